@@ -1,0 +1,112 @@
+/*
+ * Capture: samples every thread in this PID namespace and keeps a timeline of the recent past.
+ *
+ * It runs on threads of its own. Every function here but capture_free() may be called from any
+ * thread, at the same time as others, and none of them delays sampling.
+ */
+#pragma once
+
+#include "daemon/profile/selection.h"
+
+#include <sys/types.h>
+
+#define CAPTURE_ERROR (capture_error_quark())
+GQuark capture_error_quark(void);
+
+/* Each comes with one line for a person: the thing, the cause, the remedy. */
+enum capture_error {
+	CAPTURE_ERROR_FAILED,
+	CAPTURE_ERROR_NO_MATCH,
+	CAPTURE_ERROR_DENIED,
+};
+
+#define CAPTURE_DEFAULT_HZ 99
+#define CAPTURE_MAX_HZ 10000
+#define CAPTURE_DEFAULT_SWEEP_HZ 19
+#define CAPTURE_DEFAULT_TIMELINE_BYTES ((size_t)64 << 20)
+
+struct capture;
+struct capture_lease;
+
+struct capture_options {
+	unsigned int frequency_hz;
+	unsigned int sweep_hz; /* the highest; it falls when sweeps are dear */
+	bool on_demand;	       /* sample only what a lease selects */
+	bool record_command_lines;
+	size_t timeline_bytes;
+	const char *const *debug_dirs; /* NULL: the default */
+	const char *debuginfod_cache;  /* may be NULL */
+	/* Called, on any thread, for a file that has a build ID and no DWARF. May be NULL. */
+	void (*want_debug_file)(const char *build_id, void *context);
+	void *context;
+	const char *proc_root; /* NULL: /proc */
+	const char *btf_path;  /* NULL: the running kernel's */
+};
+
+/* Who asks. Without @privileged: no kernel frames, and only what @uid and @gid could ptrace. */
+struct viewer {
+	bool privileged;
+	uid_t uid;
+	gid_t gid;
+};
+
+struct capture_counter {
+	const char *name; /* static, like @help */
+	const char *help;
+	uint64_t value;
+};
+
+struct capture_status {
+	uint64_t uptime_ns;
+	uint64_t history_ns;	   /* how far back the timeline reaches */
+	unsigned int frequency_hz; /* the timer's, which leases raise */
+	double sweep_hz;	   /* achieved */
+	uint64_t processes;
+	uint64_t threads;
+	uint64_t modules;
+	uint64_t leases;
+	uint64_t cpu_samples;
+	uint64_t walked_samples; /* of those, the ones whose user stack the kernel walked */
+	uint64_t sweeps;
+	uint64_t timeline_bytes;
+	uint64_t unwind_table_bytes;
+	uint64_t bpf_map_bytes;
+	uint64_t bpf_run_ns;  /* 0 unless the kernel keeps BPF statistics */
+	pid_t worker_pids[2]; /* 0 where none runs */
+	size_t n_losses;
+	struct capture_counter losses[24];
+};
+
+/* Returns once sampling has begun and every thread has been seen. */
+struct capture *capture_new(const struct capture_options *options, GError **error);
+
+/* Makes calls in progress, and later ones, return soon. */
+void capture_interrupt(struct capture *capture);
+
+/* No call may be in progress, and no lease left. */
+void capture_free(struct capture *capture);
+
+/*
+ * Samples what @selection picks at @frequency_hz (0: the base rate) until the lease is freed. Fails
+ * if it names a PID or TID that does not exist or that @viewer may not see.
+ */
+struct capture_lease *capture_attach(struct capture *capture, const struct selection *selection,
+				     const struct viewer *viewer, unsigned int frequency_hz,
+				     GError **error);
+
+/* Does not block. */
+void capture_lease_free(struct capture_lease *lease);
+
+/* Whether a process that the lease selects is alive. Does not block. */
+bool capture_lease_is_alive(const struct capture_lease *lease);
+
+/*
+ * The profile of @selection up to this instant: since @lease began if there is one, else over its
+ * last_ns. Blocks while stacks are unwound and named, for a few seconds at most.
+ */
+struct profile *capture_query(struct capture *capture, const struct selection *selection,
+			      const struct viewer *viewer, const struct capture_lease *lease,
+			      GError **error);
+
+/* Does not block. */
+void capture_get_status(struct capture *capture, struct capture_status *status);

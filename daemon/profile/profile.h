@@ -1,0 +1,151 @@
+/*
+ * A profile: how long each thread spent in each stack and state. Live data and imported files
+ * both become one, and every summary and export reads one.
+ *
+ * Modules, functions, frames and stacks are interned and named by dense indexes. The profile
+ * copies every string given to it, made valid UTF-8; what it returns lives as long as it does.
+ * It belongs to one thread at a time.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct profile;
+
+enum thread_state {
+	STATE_RUNNING,
+	STATE_SPINNING, /* running in a lock's loop */
+	STATE_RUNNABLE,
+	STATE_BLOCKED,
+	STATE_WAITING, /* blocked on a synchronisation primitive */
+	N_THREAD_STATES,
+};
+
+/* Why the walk of a stack stopped short of its thread's entry point. */
+enum truncation {
+	TRUNCATION_STACK_LIMIT, /* the stack goes on past the bytes that were copied */
+	TRUNCATION_NO_MAPPING,	/* an address in no known mapping */
+	TRUNCATION_NO_FILE,	/* a file that could not be opened or read in time */
+	TRUNCATION_NO_RULE,	/* code with neither unwind rules nor a frame pointer */
+	TRUNCATION_BAD_RULE,	/* a rule that cannot be followed, or leads backwards */
+	TRUNCATION_UNSUPPORTED, /* a 32-bit process */
+	N_TRUNCATIONS,
+};
+
+/* Markers stand where frames are missing. Each is the outermost frame of its stack. */
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_UNSAMPLED "[unsampled]"
+#define MARKER_UNAVAILABLE "[stack unavailable]"
+
+enum function_kind {
+	FUNCTION_NATIVE,
+	FUNCTION_KERNEL,
+	FUNCTION_JIT, /* compiled at run time, or interpreted */
+	FUNCTION_MARKER,
+};
+
+struct profile_module {
+	const char *name;     /* "libc.so.6", "kernel", "[vdso]"; "" when unknown */
+	const char *path;     /* may be NULL, like all below */
+	const char *build_id; /* in hex */
+	const char *problem;  /* why it lacks names, when installing its debug file is no remedy */
+};
+
+struct profile_function {
+	const char *name; /* without a symbol: "module+0xoffset" */
+	const char *file; /* where it is defined; may be NULL */
+	uint32_t module;
+	enum function_kind kind;
+	bool unnamed;
+};
+
+struct profile_frame {
+	uint32_t function;
+	bool inlined;		 /* into the frame above it */
+	const char *file;	 /* of @line; may be NULL */
+	uint32_t line;		 /* 0 when unknown */
+	uint64_t elf_vaddr;	 /* 0 when unknown, and for kernel frames */
+	uint32_t offset;	 /* of the address, from the start of the function that holds it */
+	const char *instruction; /* may be NULL */
+};
+
+/* A stack is its innermost frame on top of a shorter stack, whose index is lower. */
+#define STACK_EMPTY 0
+struct profile_stack {
+	uint32_t caller;
+	uint32_t frame;
+};
+
+/* One program image: a PID that execs, or is reused, is several processes. */
+struct profile_process {
+	uint32_t pid; /* 0 when unknown */
+	int64_t start_unix_ns;
+	const char *comm;
+	const char *exe; /* may be NULL, like the strings below */
+	const char *cmdline;
+	const char *cgroup;
+	const char *unit;
+	const char *container;
+	bool exited;
+	/* Its descendants that ran in the period but are not in this profile. */
+	uint32_t n_children;
+	uint64_t children_running_ns;
+};
+
+struct profile_thread {
+	uint32_t process;
+	uint32_t tid; /* 0 when unknown */
+	const char *name;
+};
+
+struct profile_entry {
+	uint32_t thread;
+	uint32_t stack;
+	enum thread_state state;
+	const char *title; /* the process's command line at the time; may be NULL */
+	uint64_t samples;
+	uint64_t ns;
+};
+
+struct profile_quality {
+	uint64_t samples;
+	uint64_t lost;	    /* taken, but not recorded */
+	uint64_t truncated; /* samples under MARKER_TRUNCATED */
+	uint64_t unnamed;   /* samples whose leaf has no name */
+	uint64_t truncated_by[N_TRUNCATIONS];
+	double cpu_hz; /* the rates achieved; 0 when unknown */
+	double sweep_hz;
+};
+
+struct profile_info {
+	int64_t since_unix_ns; /* the period covered; both 0 when unknown */
+	int64_t until_unix_ns;
+	bool counts_only;   /* its source has counts and no times: every ns is 0 */
+	bool kernel_hidden; /* kernel frames were withheld from the one who asked */
+	struct profile_quality quality;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+typedef struct profile profile_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile_t, profile_free)
+
+const struct profile_info *profile_get_info(const struct profile *profile);
+void profile_set_info(struct profile *profile, const struct profile_info *info);
+
+uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module);
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function);
+uint32_t profile_intern_frame(struct profile *profile, const struct profile_frame *frame);
+uint32_t profile_intern_marker(struct profile *profile, const char *marker); /* gives a frame */
+uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame);
+
+uint32_t profile_add_process(struct profile *profile, const struct profile_process *process);
+uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread);
+
+/* Adds to the entry with the same thread, stack, state and title, if there is one. */
+void profile_add_entry(struct profile *profile, const struct profile_entry *entry);
+
+/* Sets the quality's samples, truncated and unnamed from the entries. */
+void profile_count_quality(struct profile *profile);

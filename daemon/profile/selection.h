@@ -1,0 +1,33 @@
+/* Which threads, period and states a question is about. Every criterion given must hold. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+struct selection {
+	uint32_t pid;	 /* 0: any */
+	bool children;	 /* with @pid: its descendants too */
+	bool after_exec; /* with @pid: leave out the image that it has on attaching */
+	uint32_t tid;	 /* 0: any */
+	char *comm;	 /* globs; NULL: any */
+	char *cmdline;
+	char *thread;
+	char *unit;	  /* a name, with or without ".service", or a glob */
+	char *cgroup;	  /* that cgroup and those below it */
+	char *container;  /* an ID, or the start of one */
+	uint32_t states;  /* a bit for each enum thread_state; 0: all */
+	uint64_t last_ns; /* the period, which ends now; 0: the default */
+};
+
+#define SELECTION_DEFAULT_LAST_NS (60 * UINT64_C(1000000000))
+
+void selection_copy(struct selection *to, const struct selection *from);
+void selection_clear(struct selection *selection);
+
+/* Checks comm, unit, cgroup and container. The caller knows of ancestors and titles. */
+bool selection_matches_labels(const struct selection *selection,
+			      const struct profile_process *process);
+bool selection_matches_cmdline(const struct selection *selection, const char *cmdline);
+bool selection_matches_thread(const struct selection *selection, uint32_t tid, const char *name);
+
+/* Running includes spinning, and blocked includes waiting. */
+bool selection_matches_state(const struct selection *selection, enum thread_state state);

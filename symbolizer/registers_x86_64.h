@@ -1,0 +1,27 @@
+/* The registers that unwinding follows, by their DWARF numbers (System V x86-64 psABI). */
+#pragma once
+
+enum {
+	UNWIND_RAX,
+	UNWIND_RDX,
+	UNWIND_RCX,
+	UNWIND_RBX,
+	UNWIND_RSI,
+	UNWIND_RDI,
+	UNWIND_RBP,
+	UNWIND_RSP,
+	UNWIND_R8,
+	UNWIND_R9,
+	UNWIND_R10,
+	UNWIND_R11,
+	UNWIND_R12,
+	UNWIND_R13,
+	UNWIND_R14,
+	UNWIND_R15,
+	UNWIND_RIP,
+	UNWIND_N_REGS,
+
+	UNWIND_FP = UNWIND_RBP,
+	UNWIND_SP = UNWIND_RSP,
+	UNWIND_PC = UNWIND_RIP,
+};

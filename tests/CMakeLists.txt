@@ -1,0 +1,3 @@
+add_subdirectory(workloads)
+add_subdirectory(unit)
+add_subdirectory(system)
