@@ -149,3 +149,28 @@ void profile_add_entry(struct profile *profile, const struct profile_entry *entr
 
 /* Sets the quality's samples, truncated and unnamed from the entries. */
 void profile_count_quality(struct profile *profile);
+
+/* Each table is an array that may move when something is added to it. @count may be NULL. */
+const struct profile_module *profile_modules(const struct profile *profile, uint32_t *count);
+const struct profile_function *profile_functions(const struct profile *profile, uint32_t *count);
+const struct profile_frame *profile_frames(const struct profile *profile, uint32_t *count);
+const struct profile_stack *profile_stacks(const struct profile *profile, uint32_t *count);
+const struct profile_process *profile_processes(const struct profile *profile, uint32_t *count);
+const struct profile_thread *profile_threads(const struct profile *profile, uint32_t *count);
+const struct profile_entry *profile_entries(const struct profile *profile, uint32_t *count);
+
+const char *thread_state_name(enum thread_state state);
+const char *truncation_name(enum truncation truncation);
+
+static inline bool thread_state_is_on_cpu(enum thread_state state)
+{
+	return state == STATE_RUNNING || state == STATE_SPINNING;
+}
+
+#define PROFILE_ERROR (profile_error_quark())
+GQuark profile_error_quark(void);
+
+enum profile_error {
+	PROFILE_ERROR_INVALID,	/* a malformed encoding, file or option */
+	PROFILE_ERROR_NO_MATCH, /* a selection that picks nothing */
+};

@@ -1,0 +1,42 @@
+/* Profiles to and from the files of other tools. Errors are in the domain PROFILE_ERROR. */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+#include <stdio.h>
+
+/* The most that is imported, before and after decompression. Readers need read no further. */
+#define IMPORT_MAX_BYTES ((size_t)512 << 20)
+
+enum weight_unit {
+	WEIGHT_AUTO, /* what the profile or the file holds */
+	WEIGHT_MICROSECONDS,
+	WEIGHT_SAMPLES,
+};
+
+struct format_options {
+	enum weight_unit weight;
+	bool no_thread_frame; /* folded stacks start with a function, not a thread's name */
+};
+
+/* Reads the value of --weight: "us" or "samples". */
+bool weight_unit_parse(const char *text, enum weight_unit *unit, GError **error);
+
+struct exporter {
+	const char *name;
+	bool binary; /* not for a terminal */
+	/* Fails before it writes anything. A failure to write is left in ferror(@out). */
+	bool (*write)(const struct profile *profile, const struct format_options *options,
+		      FILE *out, GError **error);
+};
+
+/* For an unknown name, an error that lists the known ones. */
+const struct exporter *exporter_find(const char *name, GError **error);
+
+/*
+ * Tells the format from the content, gzipped or not. @file_name is only for messages. Where a
+ * guess had to be made, *@warning is set to a line for the user, which the caller frees.
+ */
+struct profile *profile_import(GBytes *content, const char *file_name,
+			       const struct format_options *options, char **warning,
+			       GError **error);

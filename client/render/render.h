@@ -1,0 +1,30 @@
+/*
+ * Renderers print a report (daemon/summary/report.h). Whatever names it holds, the output stays
+ * within its format and cannot steer a terminal or a spreadsheet.
+ */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+#define RENDER_DEFAULT_WIDTH 100
+
+struct render_options {
+	bool colour;
+	unsigned int width; /* of the terminal, in columns; 0: the default */
+};
+
+struct render_format {
+	const char *name;
+	bool abridged; /* what to pass to report_options_init() */
+	/* A failure to write is left in ferror(@out). */
+	void (*render)(const json_t *report, const struct render_options *options, FILE *out);
+};
+
+/* "text", "json" or "csv". For another name, an error that lists these. */
+const struct render_format *render_format_find(const char *name, GError **error);
+
+/* A copy of @text that is safe on a terminal: controls and invalid UTF-8 are spelled as escapes. */
+char *render_escape(const char *text);

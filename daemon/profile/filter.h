@@ -1,0 +1,14 @@
+/* Applies a selection to a finished profile, such as one read from a file. */
+#pragma once
+
+#include "daemon/profile/selection.h"
+
+/*
+ * A new profile of what @selection picks, or PROFILE_ERROR_NO_MATCH. A profile has no timeline and
+ * no process tree, so last_ns, children and after_exec have no effect.
+ */
+struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
+			       GError **error);
+
+/* Turns "running,blocked" into a selection's states. */
+bool selection_parse_states(const char *list, uint32_t *states, GError **error);
