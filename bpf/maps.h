@@ -1,0 +1,124 @@
+/* The maps and globals of all the programs. The daemon sizes those that depend on the machine. */
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "bpf/shared.h"
+
+const volatile bool record_titles;
+
+struct settings settings;
+__u64 losses[N_BPF_LOSSES];
+
+/* The daemon's PID namespace, and its depth. */
+__u64 own_pid_ns;
+__u32 own_pid_level;
+
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 20);
+};
+
+/* Three rings, so that a flood of one kind costs the others nothing. */
+struct ring events SEC(".maps");
+struct ring samples SEC(".maps");
+struct ring observations SEC(".maps");
+
+enum stack_need {
+	STACK_NOT_NEEDED,
+	STACK_NEEDED,
+	STACK_OVERDUE, /* needed still, and already reported as unavailable */
+};
+
+/* What was last reported of a thread. While that stays true, its interval grows by itself. */
+struct thread_memo {
+	struct process_key process;
+	__u64 swept_ns;
+	__u64 title_hash;
+	__u32 tid;
+	__u32 switches;
+	__u32 sleeps;
+	__u32 sweeps;
+	__u32 lost;
+	__u8 state;
+	__u8 stack_need;
+	bool reported;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread_memo);
+} memos SEC(".maps");
+
+/* Not BPF_MAP_TYPE_STACK_TRACE, which drops a stack when its bucket is taken. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, WALKED_STACKS_MAX);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u64);
+	__type(value, struct walked_stack);
+} walked_stacks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 16384);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u32);
+	__type(value, struct leased_rate);
+} leased_rates SEC(".maps");
+
+/* Processes found to keep frame pointers throughout. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4096);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct process_key);
+	__type(value, __u8);
+} walkable SEC(".maps");
+
+/* PIDs in whose memory a copy is stuck. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 128);
+	__type(key, __u32);
+	__type(value, __u8);
+} hung SEC(".maps");
+
+/* Cgroups whose path the daemon has been sent. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, KNOWN_CGROUPS_MAX);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u64);
+	__type(value, __u8);
+} known_cgroups SEC(".maps");
+
+static __always_inline void loss_count(enum bpf_loss kind)
+{
+	__sync_fetch_and_add(&losses[kind], 1);
+}
+
+static __always_inline bool ring_is_past(void *ring, __u64 quarters)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 4 >
+	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * quarters;
+}
+
+/* The daemon reads on a timer: waking it for each record would cost more than the record. */
+static __always_inline bool ring_send(void *ring, void *record, __u64 size, bool urgent)
+{
+	__u64 wake = urgent || ring_is_past(ring, 1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+
+	return bpf_ringbuf_output(ring, record, size, wake) == 0;
+}
+
+/* The sampling period of process @pid, or 0 if nobody wants it sampled. */
+static __always_inline __u32 process_period_ns(__u32 pid)
+{
+	struct leased_rate *rate =
+		settings.leases ? bpf_map_lookup_elem(&leased_rates, &pid) : NULL;
+	__u32 base = settings.base_period_ns;
+
+	return rate && (!base || rate->period_ns < base) ? rate->period_ns : base;
+}

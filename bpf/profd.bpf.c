@@ -1,0 +1,6 @@
+/* The programs share their maps, so they are one object. */
+#include "bpf/lifecycle.h"
+#include "bpf/sampler.h"
+#include "bpf/sweep.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

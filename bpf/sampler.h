@@ -1,0 +1,70 @@
+/* The CPU sampler: runs in the timer interrupt, on whatever thread it interrupted. */
+#pragma once
+
+#include "bpf/snapshot.h"
+
+/* The most that a snapshot may take once the ring is half full. */
+#define SNAPSHOT_SQUEEZED_BYTES (16 << 10)
+
+/* One for each CPU. A per-CPU map cannot hold a value this large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} cpu_scratch SEC(".maps");
+
+/* The time that this tick stands for in process @pid, or 0 if the process's rate leaves it out. */
+static __always_inline __u64 sample_weight_ns(__u32 pid)
+{
+	__u64 wanted = process_period_ns(pid), timer = settings.timer_period_ns;
+
+	if (!wanted || !timer)
+		return 0;
+	if (wanted <= timer)
+		return settings.jittered_period_ns;
+	if ((bpf_get_prandom_u32() * wanted) >> 32 >= timer)
+		return 0;
+	return settings.jittered_period_ns * wanted / timer;
+}
+
+SEC("perf_event")
+int sample_cpu(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 cpu = bpf_get_smp_processor_id(), pid = task_pid(task);
+	__u64 weight_ns = pid ? sample_weight_ns(pid) : 0;
+	struct scratch *scratch = bpf_map_lookup_elem(&cpu_scratch, &cpu);
+
+	if (!weight_ns || !scratch)
+		return 0;
+
+	struct thread_memo *memo = memo_find(task);
+	struct thread_status *status = record_begin(scratch, RECORD_SAMPLE, task, memo);
+	__u64 title_hash = memo ? memo->title_hash : 0;
+
+	segment_close(scratch, (struct segment *)(status + 1), SEGMENT_WEIGHT, 0, weight_ns);
+	record_add_own_kernel_stack(scratch, context);
+	if (task_has_user_stack(task)) {
+		bool squeezed = ring_is_past(&samples, 2);
+
+		title_hash = record_add_title(scratch, task, NULL, title_hash);
+		if (!record_add_user_stack(scratch, task, NULL,
+					   squeezed ? SNAPSHOT_SQUEEZED_BYTES
+						    : SNAPSHOT_MAX_BYTES) &&
+		    squeezed)
+			loss_count(BPF_LOSS_CUT_SNAPSHOTS);
+	} else {
+		status->header.flags |= RECORD_KERNEL_ONLY;
+	}
+
+	if (record_send(&samples, scratch, false)) {
+		if (memo)
+			memo->title_hash = title_hash;
+	} else {
+		loss_count(BPF_LOSS_SAMPLES);
+		if (memo)
+			memo->lost++;
+	}
+	/* Zero keeps perf from also writing a sample of its own. */
+	return 0;
+}

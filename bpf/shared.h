@@ -1,0 +1,157 @@
+/*
+ * The types that the BPF programs and the daemon share.
+ *
+ * A record about a thread is a struct thread_status followed by typed segments. All times are on
+ * CLOCK_MONOTONIC, and all PIDs are those of the daemon's namespace.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum record_type {
+	RECORD_FORK,
+	RECORD_EXEC,
+	RECORD_EXIT,
+	RECORD_RELEASE,	    /* the task is gone; of its status only identity and accounts are set */
+	RECORD_SWEPT,	    /* pass one of a sweep met a thread that has moved */
+	RECORD_OBSERVATION, /* the stack of a thread off the CPU */
+	RECORD_SAMPLE,	    /* the stack of a running thread */
+	RECORD_CGROUP,	    /* a struct cgroup_record */
+};
+
+struct record_header {
+	__u64 time_ns;
+	__u32 type;
+	__u32 flags;
+};
+
+enum record_flag {
+	RECORD_LAST_THREAD = 1 << 0, /* an exit that ends the process */
+	RECORD_KERNEL_ONLY = 1 << 1, /* no user stack exists: a kernel thread, exec or exit */
+	RECORD_UNAVAILABLE = 1 << 2, /* the user stack could not be copied without waiting */
+	RECORD_RACED = 1 << 3,	     /* the thread ran while its stack was being copied */
+	RECORD_OWNER_KNOWN = 1 << 4, /* owner_uid and owner_gid are set */
+	RECORD_KERNEL_THREAD = 1 << 5,
+};
+
+enum sched_state {
+	SCHED_STATE_RUNNING,
+	SCHED_STATE_RUNNABLE,
+	SCHED_STATE_BLOCKED,
+};
+
+#define OWNER_NOBODY ((__u32)-1)
+#define COMM_BYTES 16
+
+struct process_key {
+	__u64 start_ns;
+	__u32 pid;
+	__u32 exec_id;
+};
+
+struct thread_status {
+	struct record_header header;
+	struct process_key process;
+	__u64 thread_start_ns;
+	__u64 running_ns; /* the kernel's accounts, since the thread began */
+	__u64 runnable_ns;
+	__u64 still_until_ns; /* the last sweep before this record */
+	__u64 cgroup_id;
+	__u32 tid;
+	__u32 parent_pid;
+	__u32 switches;	 /* context switches of both kinds */
+	__u32 sleeps;	 /* voluntary ones */
+	__u32 sweeps;	 /* that have visited the thread */
+	__u32 lost;	 /* its samples that found no room */
+	__u32 owner_uid; /* who could ptrace it without privilege, or OWNER_NOBODY */
+	__u32 owner_gid;
+	__u32 mount_ns;
+	__u32 state;
+	char comm[COMM_BYTES];
+	char process_comm[COMM_BYTES];
+};
+
+enum segment_type {
+	SEGMENT_WEIGHT,	      /* value: the time that the sample stands for */
+	SEGMENT_KERNEL_STACK, /* data: addresses, leaf first; value: the hash of the rest, or 0 */
+	SEGMENT_USER_CONTEXT, /* data: a struct user_context */
+	SEGMENT_USER_STACK,   /* return addresses by frame pointer, encoded like the kernel's */
+	SEGMENT_MEMORY,	      /* data: the bytes at the address in value, within one page */
+	SEGMENT_TITLE,	      /* data: the argument area; value: the length of the arguments */
+};
+
+struct segment {
+	__u32 type;
+	__u32 size; /* of data; the next segment starts at a multiple of 8 */
+	__u64 value;
+	__u8 data[];
+};
+
+#define SAVED_REGS_WORDS 21
+
+struct user_context {
+	__u64 regs[SAVED_REGS_WORDS]; /* the kernel's struct pt_regs */
+	__u64 code_start;	      /* the main program's text */
+	__u64 code_end;
+	__u64 initial_sp; /* at the process's first instruction */
+};
+
+#define CGROUP_PATH_BYTES 1024
+#define CGROUP_NAME_BYTES 256
+
+struct cgroup_record {
+	struct record_header header;
+	__u64 id;
+	__u32 size;
+	__u32 complete;
+	char names[CGROUP_PATH_BYTES + CGROUP_NAME_BYTES]; /* innermost first, each with its NUL */
+};
+
+/* A stack that the kernel walked. A zero ends it. */
+#define WALKED_STACK_WORDS 64
+#define WALKED_STACKS_MAX 4096
+struct walked_stack {
+	__u64 addrs[WALKED_STACK_WORDS];
+};
+
+#define KERNEL_STACK_MAX_FRAMES 127
+#define PAGE_BYTES 4096
+#define SNAPSHOT_MAX_BYTES (256 << 10)
+#define RECORD_MAX_BYTES (SNAPSHOT_MAX_BYTES + 4 * PAGE_BYTES)
+#define KNOWN_CGROUPS_MAX 16384
+
+/* Where a record is put together. A segment may start anywhere below RECORD_MAX_BYTES. */
+struct scratch {
+	__u64 size;
+	__u8 bytes[RECORD_MAX_BYTES + 2 * PAGE_BYTES];
+};
+
+/* The sampling rate of a process under a lease. */
+struct leased_rate {
+	__u32 period_ns;
+	__u32 inherited_period_ns; /* for the children that it forks; 0: none */
+};
+
+/* What the daemon changes while the programs run. */
+struct settings {
+	__u32 base_period_ns;	  /* 0: only leased processes are sampled */
+	__u32 timer_period_ns;	  /* nominal: that of the fastest rate asked for */
+	__u32 jittered_period_ns; /* the timer's real one, which the kernel misreports */
+	__u32 leases;
+	__u32 report_all;    /* pass one reports threads that have not moved too */
+	__u32 copies_paused; /* the daemon has no room for more snapshots of sleeping threads */
+};
+
+enum bpf_loss {
+	BPF_LOSS_SAMPLES,
+	BPF_LOSS_EVENTS,
+	BPF_LOSS_CUT_SNAPSHOTS,
+	BPF_LOSS_THREADS,
+	N_BPF_LOSSES,
+};
+
+/* Pass one writes one for each thread whose stack is wanted. */
+struct sweep_target {
+	__u32 pid;
+	__u32 uid;
+};

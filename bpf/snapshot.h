@@ -1,0 +1,119 @@
+/* A thread's user stack: its registers and the live part of its stack, for the daemon to unwind. */
+#pragma once
+
+#include "bpf/walk.h"
+#include "bpf/x86_64.h"
+
+/* Pages tried for one stack. Holes count, since each costs a fault. */
+#define SNAPSHOT_MAX_PAGES 256
+/* Farther than this from a known end of stack, the thread is taken to be on some other stack. */
+#define STACK_MAX_DEPTH_BYTES (64 << 20)
+#define FOREIGN_STACK_BYTES (64 << 10)
+/* Enough to step out of a leaf that has not set up its frame pointer. */
+#define LEAF_FRAME_BYTES 512
+
+struct stack_copy {
+	struct scratch *scratch;
+	struct task_struct *task;
+	__u64 max_record_bytes;
+	__u64 next_addr;
+	__u64 end_addr;
+};
+
+static __always_inline long stack_copy_page(struct stack_copy *copy, struct task_struct *remote)
+{
+	struct scratch *scratch = copy->scratch;
+	struct segment *segment = segment_open(scratch);
+	__u64 addr = copy->next_addr, size = PAGE_BYTES - addr % PAGE_BYTES;
+
+	if (!segment || addr >= copy->end_addr || scratch->size >= copy->max_record_bytes)
+		return 1;
+	if (size > copy->end_addr - addr)
+		size = copy->end_addr - addr;
+	barrier_var(size);
+	if (size > PAGE_BYTES)
+		return 1;
+	if (user_read(segment->data, size, addr, remote))
+		segment_close(scratch, segment, SEGMENT_MEMORY, size, addr);
+	copy->next_addr = addr + size;
+	return 0;
+}
+
+static long stack_copy_own_page(__u32 index, struct stack_copy *copy)
+{
+	return stack_copy_page(copy, NULL);
+}
+
+static long stack_copy_remote_page(__u32 index, struct stack_copy *copy)
+{
+	return copy->task ? stack_copy_page(copy, copy->task) : 1;
+}
+
+static __always_inline void stack_copy_range(struct stack_copy *copy, __u64 sp, __u64 end_addr,
+					     struct task_struct *remote)
+{
+	copy->next_addr = (sp - RED_ZONE_BYTES) & ~7ULL;
+	copy->end_addr = (end_addr + 7) & ~7ULL;
+	if (remote)
+		bpf_loop(SNAPSHOT_MAX_PAGES, stack_copy_remote_page, copy, 0);
+	else
+		bpf_loop(SNAPSHOT_MAX_PAGES, stack_copy_own_page, copy, 0);
+}
+
+/* A pthread's stack lies just below its thread control block. */
+static __always_inline __u64 stack_end(struct task_struct *task, __u64 sp)
+{
+	__u64 main_end = task->mm->start_stack + 8, thread_end = task_thread_pointer(task);
+
+	if (main_end - sp < STACK_MAX_DEPTH_BYTES)
+		return main_end;
+	if (thread_end - sp < STACK_MAX_DEPTH_BYTES)
+		return thread_end;
+	return sp + FOREIGN_STACK_BYTES;
+}
+
+static __always_inline struct user_context *record_add_user_context(struct scratch *scratch,
+								    struct task_struct *task)
+{
+	struct segment *segment = segment_open(scratch);
+
+	if (!segment)
+		return NULL;
+
+	struct user_context *context = (struct user_context *)segment->data;
+
+	bpf_probe_read_kernel(context->regs, sizeof(context->regs), (void *)bpf_task_pt_regs(task));
+	context->code_start = task->mm->start_code;
+	context->code_end = task->mm->end_code;
+	context->initial_sp = task->mm->start_stack;
+	segment_close(scratch, segment, SEGMENT_USER_CONTEXT, sizeof(*context), 0);
+	return context;
+}
+
+/* Adds @task's user stack, walked or copied. Returns false if @max_bytes cut it short. */
+static __always_inline bool record_add_user_stack(struct scratch *scratch, struct task_struct *task,
+						  struct task_struct *remote, __u64 max_bytes)
+{
+	struct thread_status *status = (struct thread_status *)scratch->bytes;
+	struct user_context *context = record_add_user_context(scratch, task);
+	struct stack_copy copy = {scratch, task, scratch->size + max_bytes};
+
+	if (!context)
+		return false;
+
+	__u64 sp = context->regs[REGS_SP];
+	__u64 alternate_end = task->sas_ss_sp + task->sas_ss_size;
+
+	if (bpf_map_lookup_elem(&walkable, &status->process) &&
+	    record_add_user_chain(scratch, context->regs[REGS_FP], remote)) {
+		stack_copy_range(&copy, sp, sp + LEAF_FRAME_BYTES, remote);
+		return true;
+	}
+	if (sp > task->sas_ss_sp && sp <= alternate_end) {
+		stack_copy_range(&copy, sp, alternate_end, remote);
+		sp = signal_interrupted_sp(alternate_end, remote);
+	}
+	if (sp)
+		stack_copy_range(&copy, sp, stack_end(task, sp), remote);
+	return copy.next_addr >= copy.end_addr;
+}

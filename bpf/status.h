@@ -1,0 +1,215 @@
+/* Reads who a task is, and what the kernel has accounted to it. */
+#pragma once
+
+#include "bpf/maps.h"
+
+#define CGROUP_MAX_DEPTH 24
+
+/* The task's number at the daemon's level, and the namespace there. */
+static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level, __u64 *ns)
+{
+	void *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
+		     level * bpf_core_type_size(struct upid);
+	__u32 number = 0;
+
+	bpf_probe_read_kernel(ns, sizeof(*ns), upid + bpf_core_field_offset(struct upid, ns));
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      upid + bpf_core_field_offset(struct upid, nr));
+	return number;
+}
+
+/* 0 for a task outside the daemon's PID namespace and those below it. */
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	__u64 ns = 0;
+
+	if (!pid || BPF_CORE_READ(pid, level) < own_pid_level)
+		return 0;
+
+	__u32 number = pid_at_level(pid, own_pid_level, &ns);
+
+	return ns == own_pid_ns ? number : 0;
+}
+
+static __always_inline __u32 task_pid(struct task_struct *task)
+{
+	return task_tid(task->group_leader);
+}
+
+static __always_inline __u32 task_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+static __always_inline enum sched_state task_state(struct task_struct *task)
+{
+	/* An int in some kernels and a byte in others. */
+	if (BPF_CORE_READ_BITFIELD(task, on_cpu))
+		return SCHED_STATE_RUNNING;
+	return task->__state & ~(TASK_WAKING | TASK_NEW) ? SCHED_STATE_BLOCKED
+							 : SCHED_STATE_RUNNABLE;
+}
+
+/* False for kernel threads, after exit has let go of the memory, and while exec builds it. */
+static __always_inline bool task_has_image(struct task_struct *task)
+{
+	return !(task->flags & PF_KTHREAD) && task->mm && task->mm->start_code;
+}
+
+static __always_inline bool task_has_user_stack(struct task_struct *task)
+{
+	return task_has_image(task) && !(task->flags & PF_IO_WORKER);
+}
+
+static __always_inline bool task_is_dumpable(struct task_struct *task)
+{
+	struct mm_struct___bitmap *newer = (void *)task->mm;
+
+	if (bpf_core_field_exists(task->exec_state))
+		return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
+	if (bpf_core_field_exists(newer->flags.__mm_flags))
+		return (newer->flags.__mm_flags[0] & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
+	return (task->mm->flags & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
+}
+
+/* The test of ptrace_may_access() for a caller without capabilities. */
+static __always_inline void status_read_owner(struct thread_status *status,
+					      struct task_struct *task)
+{
+	const struct cred *cred = task->real_cred;
+	__u32 uid = cred->uid.val, gid = cred->gid.val;
+	__u64 capabilities = 1;
+
+	if (!task_has_image(task))
+		return;
+	bpf_core_read(&capabilities, sizeof(capabilities), &cred->cap_permitted);
+
+	__u32 differences = (cred->euid.val ^ uid) | (cred->suid.val ^ uid) |
+			    (cred->fsuid.val ^ uid) | (cred->egid.val ^ gid) |
+			    (cred->sgid.val ^ gid) | (cred->fsgid.val ^ gid);
+	bool open = !differences && !capabilities && task_is_dumpable(task);
+
+	status->header.flags |= RECORD_OWNER_KNOWN;
+	status->owner_uid = open ? uid : OWNER_NOBODY;
+	status->owner_gid = open ? gid : OWNER_NOBODY;
+}
+
+struct cgroup_walk {
+	struct cgroup_record *record;
+	struct cgroup *cgroup;
+};
+
+static long cgroup_append_name(__u32 depth, struct cgroup_walk *walk)
+{
+	struct cgroup_record *record = walk->record;
+	struct cgroup *cgroup = walk->cgroup;
+	struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+	__u64 size = record->size;
+
+	record->complete = !parent;
+	if (!parent || size > CGROUP_PATH_BYTES)
+		return 1;
+
+	long length = bpf_probe_read_kernel_str(record->names + size, CGROUP_NAME_BYTES,
+						BPF_CORE_READ(cgroup, kn, name));
+
+	if (length <= 0)
+		return 1;
+	record->size = size + length;
+	walk->cgroup = BPF_CORE_READ(parent, cgroup);
+	return 0;
+}
+
+/* The path is sent from here because a short-lived service's cgroup is soon removed. */
+static __noinline void cgroup_announce(struct task_struct *task, __u64 id)
+{
+	struct cgroup_walk walk = {
+		.record = bpf_ringbuf_reserve(&events, sizeof(*walk.record), 0),
+		.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp),
+	};
+	struct cgroup_record *record = walk.record;
+	__u8 present = 1;
+
+	if (!record)
+		return;
+	record->header = (struct record_header){bpf_ktime_get_ns(), RECORD_CGROUP, 0};
+	record->id = id;
+	record->size = 0;
+	bpf_loop(CGROUP_MAX_DEPTH, cgroup_append_name, &walk, 0);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	bpf_map_update_elem(&known_cgroups, &id, &present, BPF_ANY);
+}
+
+static __always_inline void status_read_accounts(struct thread_status *status,
+						 struct task_struct *task,
+						 const struct thread_memo *memo)
+{
+	status->thread_start_ns = task->start_time;
+	status->running_ns = task->se.sum_exec_runtime;
+	if (bpf_core_field_exists(task->sched_info.run_delay))
+		status->runnable_ns = task->sched_info.run_delay;
+	status->switches = task_switches(task);
+	status->sleeps = task->nvcsw;
+	if (memo) {
+		status->sweeps = memo->sweeps;
+		status->lost = memo->lost;
+		status->still_until_ns = memo->swept_ns;
+	}
+}
+
+/* @memo may be NULL. */
+static __noinline void status_read(struct thread_status *status, enum record_type type,
+				   struct task_struct *task, const struct thread_memo *memo)
+{
+	struct task_struct *leader = task->group_leader;
+	__u64 cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+
+	if (!bpf_map_lookup_elem(&known_cgroups, &cgroup_id))
+		cgroup_announce(task, cgroup_id);
+
+	__builtin_memset(status, 0, sizeof(*status));
+	status->header.time_ns = bpf_ktime_get_ns();
+	status->header.type = type;
+	status->header.flags = task->flags & PF_KTHREAD ? RECORD_KERNEL_THREAD : 0;
+	status->process.start_ns = leader->start_time;
+	status->process.pid = task_tid(leader);
+	status->process.exec_id = task->self_exec_id;
+	status->tid = task_tid(task);
+	status->parent_pid = task_pid(leader->real_parent);
+	status->cgroup_id = cgroup_id;
+	status->mount_ns = task->nsproxy->mnt_ns->ns.inum;
+	status->state = task_state(task);
+	bpf_core_read(status->comm, COMM_BYTES, &task->comm);
+	bpf_core_read(status->process_comm, COMM_BYTES, &leader->comm);
+	status_read_accounts(status, task, memo);
+	status_read_owner(status, task);
+}
+
+static __always_inline struct thread_memo *memo_find(struct task_struct *task)
+{
+	return bpf_task_storage_get(&memos, task, NULL, 0);
+}
+
+static __always_inline struct thread_memo *memo_ensure(struct task_struct *task)
+{
+	struct thread_memo *memo =
+		bpf_task_storage_get(&memos, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!memo)
+		loss_count(BPF_LOSS_THREADS);
+	return memo;
+}
+
+/* Notes that the daemon has been sent @status. */
+static __always_inline void memo_update(struct thread_memo *memo,
+					const struct thread_status *status)
+{
+	memo->process = status->process;
+	memo->tid = status->tid;
+	memo->switches = status->switches;
+	memo->sleeps = status->sleeps;
+	memo->state = status->state;
+	memo->swept_ns = status->header.time_ns;
+	memo->reported = true;
+}

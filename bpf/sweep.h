@@ -1,0 +1,157 @@
+/*
+ * The thread sweep: two task iterators that find where threads are while they do not run.
+ *
+ * Pass one never sleeps. It reports the threads that have moved and names their processes to the
+ * sweeper, which runs pass two on each of those to copy stacks. Both return SWEEP_RETRY when a ring
+ * is full: read() then fails with EAGAIN, and the next read() meets the same thread.
+ */
+#pragma once
+
+#include "bpf/snapshot.h"
+
+#define SWEEP_NEXT 0
+#define SWEEP_RETRY 1
+
+/* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(max_entries, 128);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(max_entries, 1);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(struct scratch));
+		});
+} sweeper_scratch SEC(".maps");
+
+static __always_inline struct scratch *sweeper_find_scratch(void)
+{
+	__u32 tid = task_tid(bpf_get_current_task_btf()), first = 0;
+	void *area = bpf_map_lookup_elem(&sweeper_scratch, &tid);
+
+	return area ? bpf_map_lookup_elem(area, &first) : NULL;
+}
+
+/* Whether a copy would queue behind a writer, and make the target's own threads queue too. */
+static __always_inline bool memory_is_contended(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->mm->mmap_lock.count) &&
+	       (task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS);
+}
+
+/* Sends the stack of a thread off the CPU: with @remote the whole, else just the kernel's part. */
+static __always_inline int thread_observe(struct task_struct *task, struct thread_memo *memo,
+					  struct task_struct *remote)
+{
+	struct scratch *scratch = sweeper_find_scratch();
+	__u64 title_hash = memo->title_hash;
+
+	if (!scratch)
+		return SWEEP_NEXT;
+
+	struct thread_status *status = record_begin(scratch, RECORD_OBSERVATION, task, memo);
+
+	if (status->state != SCHED_STATE_RUNNING) {
+		record_add_kernel_stack(scratch, task);
+		if (!task_has_user_stack(task)) {
+			status->header.flags |= RECORD_KERNEL_ONLY;
+		} else if (!remote || memory_is_contended(task)) {
+			status->header.flags |= RECORD_UNAVAILABLE;
+		} else {
+			record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
+		}
+		if (task_switches(task) != status->switches ||
+		    task_state(task) == SCHED_STATE_RUNNING) {
+			status->header.flags |= RECORD_RACED;
+			scratch->size = sizeof(*status);
+		}
+	}
+
+	bool unavailable = status->header.flags & RECORD_UNAVAILABLE;
+
+	if (unavailable && memo->stack_need == STACK_OVERDUE)
+		return SWEEP_NEXT;
+	if (remote && task_has_image(task) && !memory_is_contended(task))
+		title_hash = record_add_title(scratch, task, remote, title_hash);
+	if (!record_send(&observations, scratch, false))
+		return SWEEP_RETRY;
+	memo_update(memo, status);
+	memo->title_hash = title_hash;
+	memo->stack_need = unavailable ? STACK_OVERDUE : STACK_NOT_NEEDED;
+	return SWEEP_NEXT;
+}
+
+/* Sends the thread's status if the daemon's is out of date. False if the ring is full. */
+static __always_inline bool thread_report(struct task_struct *task, struct thread_memo *memo)
+{
+	enum sched_state state = task_state(task);
+	bool moved =
+		!memo->reported || state != memo->state || task_switches(task) != memo->switches;
+	struct thread_status status;
+
+	if (!moved && state == SCHED_STATE_BLOCKED && !settings.report_all) {
+		memo->swept_ns = bpf_ktime_get_ns();
+		memo->sweeps++;
+		return true;
+	}
+	/* The upper half of the ring is kept for events that cannot be tried again. */
+	if (ring_is_past(&events, 2))
+		return false;
+	status_read(&status, RECORD_SWEPT, task, memo);
+	if (!ring_send(&events, &status, sizeof(status), false))
+		return false;
+	/*
+	 * A running thread that also sleeps gets its turn in pass two, or short sleeps would be
+	 * missed more often than they are met. One seen for the first time gets it for its title.
+	 */
+	if (state != SCHED_STATE_RUNNING ? moved : !memo->reported || status.sleeps != memo->sleeps)
+		memo->stack_need = STACK_NEEDED;
+	memo_update(memo, &status);
+	memo->sweeps++;
+	return true;
+}
+
+SEC("iter/task")
+int sweep_threads(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || task->exit_state)
+		return SWEEP_NEXT;
+
+	struct thread_memo *memo = memo_ensure(task);
+
+	if (!memo)
+		return SWEEP_NEXT;
+	if (!thread_report(task, memo))
+		return SWEEP_RETRY;
+
+	struct sweep_target target = {memo->process.pid, task->real_cred->uid.val};
+
+	if (memo->stack_need == STACK_NOT_NEEDED || task == bpf_get_current_task_btf() ||
+	    !process_period_ns(target.pid))
+		return SWEEP_NEXT;
+	if (!task_has_user_stack(task) || bpf_map_lookup_elem(&hung, &target.pid))
+		return thread_observe(task, memo, NULL);
+	bpf_seq_write(context->meta->seq, &target, sizeof(target));
+	return SWEEP_NEXT;
+}
+
+SEC("iter.s/task")
+int sweep_stacks(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || task->exit_state)
+		return SWEEP_NEXT;
+
+	struct thread_memo *memo = memo_find(task);
+
+	if (!memo || memo->stack_need == STACK_NOT_NEEDED)
+		return SWEEP_NEXT;
+	if (settings.copies_paused || ring_is_past(&observations, 2))
+		return SWEEP_RETRY;
+	return thread_observe(task, memo, task);
+}
