@@ -150,7 +150,10 @@ void profile_add_entry(struct profile *profile, const struct profile_entry *entr
 /* Sets the quality's samples, truncated and unnamed from the entries. */
 void profile_count_quality(struct profile *profile);
 
-/* Each table is an array that may move when something is added to it. @count may be NULL. */
+/*
+ * Each table is an array that may move when something is added to it. @count may be NULL. Within
+ * a profile, equal strings have the same address.
+ */
 const struct profile_module *profile_modules(const struct profile *profile, uint32_t *count);
 const struct profile_function *profile_functions(const struct profile *profile, uint32_t *count);
 const struct profile_frame *profile_frames(const struct profile *profile, uint32_t *count);
@@ -158,6 +161,9 @@ const struct profile_stack *profile_stacks(const struct profile *profile, uint32
 const struct profile_process *profile_processes(const struct profile *profile, uint32_t *count);
 const struct profile_thread *profile_threads(const struct profile *profile, uint32_t *count);
 const struct profile_entry *profile_entries(const struct profile *profile, uint32_t *count);
+
+/* The part of @stack that ends in its leaf: off the CPU that is the last user frame, if any. */
+uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state);
 
 const char *thread_state_name(enum thread_state state);
 const char *truncation_name(enum truncation truncation);

@@ -1,0 +1,131 @@
+#include "daemon/profile/filter.h"
+
+#define NOT_COPIED UINT32_MAX
+
+struct filter {
+	const struct profile *from;
+	struct profile *to;
+	uint32_t *process_copies;
+	uint32_t *thread_copies;
+};
+
+static bool parse_state(const char *name, uint32_t *states, GError **error)
+{
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
+		if (g_str_equal(name, thread_state_name(state))) {
+			*states |= 1U << state;
+			return true;
+		}
+	}
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "unknown state '%s'; choose from running, runnable, blocked, spinning, waiting",
+		    name);
+	return false;
+}
+
+bool selection_parse_states(const char *list, uint32_t *states, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+	uint32_t parsed = 0;
+
+	if (!names[0])
+		return parse_state("", &parsed, error);
+	for (char **name = names; *name; name++) {
+		if (!parse_state(g_strstrip(*name), &parsed, error))
+			return false;
+	}
+	*states = parsed;
+	return true;
+}
+
+/* Interning distinct rows in order gives each the index that it had. */
+static void copy_stacks(const struct profile *from, struct profile *to)
+{
+	uint32_t n_modules, n_functions, n_frames, n_stacks;
+	const struct profile_module *modules = profile_modules(from, &n_modules);
+	const struct profile_function *functions = profile_functions(from, &n_functions);
+	const struct profile_frame *frames = profile_frames(from, &n_frames);
+	const struct profile_stack *stacks = profile_stacks(from, &n_stacks);
+
+	for (uint32_t i = 0; i < n_modules; i++)
+		profile_intern_module(to, &modules[i]);
+	for (uint32_t i = 0; i < n_functions; i++)
+		profile_intern_function(to, &functions[i]);
+	for (uint32_t i = 0; i < n_frames; i++)
+		profile_intern_frame(to, &frames[i]);
+	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++)
+		profile_intern_stack(to, stacks[i].caller, stacks[i].frame);
+}
+
+static bool entry_matches(const struct profile *profile, const struct profile_entry *entry,
+			  const struct selection *selection)
+{
+	const struct profile_thread *thread = &profile_threads(profile, NULL)[entry->thread];
+	const struct profile_process *process = &profile_processes(profile, NULL)[thread->process];
+
+	return (!selection->pid || selection->pid == process->pid) &&
+	       selection_matches_state(selection, entry->state) &&
+	       selection_matches_thread(selection, thread->tid, thread->name) &&
+	       selection_matches_labels(selection, process) &&
+	       selection_matches_cmdline(selection, entry->title ? entry->title : process->cmdline);
+}
+
+static uint32_t copy_thread(struct filter *filter, uint32_t index)
+{
+	if (filter->thread_copies[index] != NOT_COPIED)
+		return filter->thread_copies[index];
+
+	struct profile_thread thread = profile_threads(filter->from, NULL)[index];
+	uint32_t *process = &filter->process_copies[thread.process];
+
+	if (*process == NOT_COPIED)
+		*process = profile_add_process(
+			filter->to, &profile_processes(filter->from, NULL)[thread.process]);
+	thread.process = *process;
+	filter->thread_copies[index] = profile_add_thread(filter->to, &thread);
+	return filter->thread_copies[index];
+}
+
+static uint32_t *copies_new(uint32_t count)
+{
+	uint32_t *copies = g_new(uint32_t, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		copies[i] = NOT_COPIED;
+	return copies;
+}
+
+struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
+			       GError **error)
+{
+	uint32_t n_processes, n_threads, n_entries, n_kept;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+
+	profile_processes(profile, &n_processes);
+	profile_threads(profile, &n_threads);
+
+	g_autoptr(profile_t) result = profile_new();
+	g_autofree uint32_t *process_copies = copies_new(n_processes);
+	g_autofree uint32_t *thread_copies = copies_new(n_threads);
+	struct filter filter = {profile, result, process_copies, thread_copies};
+
+	copy_stacks(profile, result);
+	for (uint32_t i = 0; i < n_entries; i++) {
+		struct profile_entry entry = entries[i];
+
+		if (!entry_matches(profile, &entry, selection))
+			continue;
+		entry.thread = copy_thread(&filter, entry.thread);
+		profile_add_entry(result, &entry);
+	}
+	profile_entries(result, &n_kept);
+	if (n_kept == 0) {
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
+			    "nothing in the profile matches the selection; "
+			    "report on it without one to see what it holds");
+		return NULL;
+	}
+	profile_set_info(result, profile_get_info(profile));
+	profile_count_quality(result);
+	return g_steal_pointer(&result);
+}

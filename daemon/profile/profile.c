@@ -1,0 +1,354 @@
+#include "daemon/profile/profile.h"
+
+#include <string.h>
+
+/* What tells a row from the others of its table. Strings are interned, so addresses will do. */
+struct row_key {
+	uint64_t words[5];
+};
+
+struct table {
+	GArray *rows;
+	GHashTable *indexes; /* key -> index + 1 */
+};
+
+struct profile {
+	struct profile_info info;
+	GStringChunk *strings;
+	struct table modules;
+	struct table functions;
+	struct table frames;
+	struct table stacks; /* by far the largest: its keys are packed into the pointers */
+	struct table entries;
+	GArray *processes;
+	GArray *threads;
+};
+
+G_DEFINE_QUARK(profd_profile_error, profile_error)
+G_STATIC_ASSERT(sizeof(gpointer) == sizeof(uint64_t));
+
+/* 2^64 over the golden ratio (Knuth, The Art of Computer Programming, 6.4). */
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
+static guint row_key_hash(gconstpointer data)
+{
+	const struct row_key *key = data;
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(key->words); i++)
+		hash = (hash ^ (hash >> 32) ^ key->words[i]) * HASH_MULTIPLIER;
+	return hash >> 32;
+}
+
+static gboolean row_key_equal(gconstpointer a, gconstpointer b)
+{
+	return memcmp(a, b, sizeof(struct row_key)) == 0;
+}
+
+static guint packed_key_hash(gconstpointer key)
+{
+	return ((uintptr_t)key * HASH_MULTIPLIER) >> 32;
+}
+
+static void table_init(struct table *table, size_t row_size)
+{
+	table->rows = g_array_new(false, false, row_size);
+	table->indexes = g_hash_table_new_full(row_key_hash, row_key_equal, g_free, NULL);
+}
+
+static void table_clear(struct table *table)
+{
+	g_array_unref(table->rows);
+	g_hash_table_unref(table->indexes);
+}
+
+static uint32_t table_intern(struct table *table, const struct row_key *key, const void *row)
+{
+	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(table->indexes, key));
+
+	if (found)
+		return found - 1;
+	g_array_append_vals(table->rows, row, 1);
+	g_hash_table_insert(table->indexes, g_memdup2(key, sizeof(*key)),
+			    GUINT_TO_POINTER(table->rows->len));
+	return table->rows->len - 1;
+}
+
+static const char *intern_optional(struct profile *profile, const char *text)
+{
+	g_autofree char *repaired = NULL;
+
+	if (!text)
+		return NULL;
+	if (!g_utf8_validate(text, -1, NULL))
+		repaired = g_utf8_make_valid(text, -1);
+	return g_string_chunk_insert_const(profile->strings, repaired ? repaired : text);
+}
+
+static const char *intern_required(struct profile *profile, const char *text)
+{
+	return intern_optional(profile, text ? text : "");
+}
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = g_new0(struct profile, 1);
+
+	profile->strings = g_string_chunk_new(16384);
+	table_init(&profile->modules, sizeof(struct profile_module));
+	table_init(&profile->functions, sizeof(struct profile_function));
+	table_init(&profile->frames, sizeof(struct profile_frame));
+	table_init(&profile->entries, sizeof(struct profile_entry));
+	profile->stacks.rows = g_array_new(false, true, sizeof(struct profile_stack));
+	profile->stacks.indexes = g_hash_table_new(packed_key_hash, NULL);
+	g_array_set_size(profile->stacks.rows, STACK_EMPTY + 1);
+	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
+	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	g_string_chunk_free(profile->strings);
+	table_clear(&profile->modules);
+	table_clear(&profile->functions);
+	table_clear(&profile->frames);
+	table_clear(&profile->stacks);
+	table_clear(&profile->entries);
+	g_array_unref(profile->processes);
+	g_array_unref(profile->threads);
+	g_free(profile);
+}
+
+const struct profile_info *profile_get_info(const struct profile *profile)
+{
+	return &profile->info;
+}
+
+void profile_set_info(struct profile *profile, const struct profile_info *info)
+{
+	profile->info = *info;
+}
+
+uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module)
+{
+	struct profile_module row = {
+		.name = intern_required(profile, module->name),
+		.path = intern_optional(profile, module->path),
+		.build_id = intern_optional(profile, module->build_id),
+		.problem = intern_optional(profile, module->problem),
+	};
+	struct row_key key = {{(uintptr_t)row.name, (uintptr_t)row.path, (uintptr_t)row.build_id,
+			       (uintptr_t)row.problem}};
+
+	return table_intern(&profile->modules, &key, &row);
+}
+
+uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
+{
+	struct profile_function row = *function;
+
+	g_assert(row.module < profile->modules.rows->len);
+	row.name = intern_required(profile, row.name);
+	row.file = intern_optional(profile, row.file);
+
+	struct row_key key = {
+		{(uintptr_t)row.name, (uintptr_t)row.file, row.module, row.kind, row.unnamed}};
+
+	return table_intern(&profile->functions, &key, &row);
+}
+
+uint32_t profile_intern_frame(struct profile *profile, const struct profile_frame *frame)
+{
+	struct profile_frame row = *frame;
+
+	g_assert(row.function < profile->functions.rows->len);
+	row.file = intern_optional(profile, row.file);
+	row.instruction = intern_optional(profile, row.instruction);
+
+	struct row_key key = {{(uint64_t)row.function << 1 | row.inlined, (uintptr_t)row.file,
+			       (uint64_t)row.line << 32 | row.offset, row.elf_vaddr,
+			       (uintptr_t)row.instruction}};
+
+	return table_intern(&profile->frames, &key, &row);
+}
+
+uint32_t profile_intern_marker(struct profile *profile, const char *marker)
+{
+	struct profile_function function = {
+		.name = marker,
+		.module = profile_intern_module(profile, &(struct profile_module){.name = ""}),
+		.kind = FUNCTION_MARKER,
+	};
+	struct profile_frame frame = {.function = profile_intern_function(profile, &function)};
+
+	return profile_intern_frame(profile, &frame);
+}
+
+uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame)
+{
+	struct table *stacks = &profile->stacks;
+	gpointer key = (gpointer)((uintptr_t)caller << 32 | frame);
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->indexes, key));
+
+	if (index != STACK_EMPTY)
+		return index;
+	g_assert(caller < stacks->rows->len && frame < profile->frames.rows->len);
+	index = stacks->rows->len;
+	g_array_append_vals(stacks->rows, &(struct profile_stack){caller, frame}, 1);
+	g_hash_table_insert(stacks->indexes, key, GUINT_TO_POINTER(index));
+	return index;
+}
+
+uint32_t profile_add_process(struct profile *profile, const struct profile_process *process)
+{
+	struct profile_process row = *process;
+
+	row.comm = intern_required(profile, row.comm);
+	row.exe = intern_optional(profile, row.exe);
+	row.cmdline = intern_optional(profile, row.cmdline);
+	row.cgroup = intern_optional(profile, row.cgroup);
+	row.unit = intern_optional(profile, row.unit);
+	row.container = intern_optional(profile, row.container);
+	g_array_append_val(profile->processes, row);
+	return profile->processes->len - 1;
+}
+
+uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
+{
+	struct profile_thread row = *thread;
+
+	g_assert(row.process < profile->processes->len);
+	row.name = intern_required(profile, row.name);
+	g_array_append_val(profile->threads, row);
+	return profile->threads->len - 1;
+}
+
+void profile_add_entry(struct profile *profile, const struct profile_entry *entry)
+{
+	struct profile_entry row = {entry->thread, entry->stack, entry->state,
+				    intern_optional(profile, entry->title)};
+	struct row_key key = {{row.thread, row.stack, row.state, (uintptr_t)row.title}};
+
+	g_assert(row.thread < profile->threads->len && row.stack < profile->stacks.rows->len);
+
+	uint32_t index = table_intern(&profile->entries, &key, &row);
+	struct profile_entry *sum =
+		&g_array_index(profile->entries.rows, struct profile_entry, index);
+
+	sum->samples += entry->samples;
+	sum->ns += entry->ns;
+}
+
+void profile_count_quality(struct profile *profile)
+{
+	uint32_t n_stacks, n_entries;
+	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	const struct profile_frame *frames = profile_frames(profile, NULL);
+	const struct profile_function *functions = profile_functions(profile, NULL);
+	struct profile_quality *quality = &profile->info.quality;
+	g_autofree bool *truncated = g_new0(bool, n_stacks);
+
+	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++) {
+		if (stacks[i].caller != STACK_EMPTY)
+			truncated[i] = truncated[stacks[i].caller];
+		else
+			truncated[i] = g_str_equal(functions[frames[stacks[i].frame].function].name,
+						   MARKER_TRUNCATED);
+	}
+	quality->samples = quality->truncated = quality->unnamed = 0;
+	for (uint32_t i = 0; i < n_entries; i++) {
+		const struct profile_entry *entry = &entries[i];
+		uint32_t leaf = profile_leaf_stack(profile, entry->stack, entry->state);
+
+		quality->samples += entry->samples;
+		if (truncated[entry->stack])
+			quality->truncated += entry->samples;
+		if (leaf != STACK_EMPTY && functions[frames[stacks[leaf].frame].function].unnamed)
+			quality->unnamed += entry->samples;
+	}
+}
+
+uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state)
+{
+	const struct profile_stack *stacks = profile_stacks(profile, NULL);
+	const struct profile_frame *frames = profile_frames(profile, NULL);
+	const struct profile_function *functions = profile_functions(profile, NULL);
+
+	if (thread_state_is_on_cpu(state))
+		return stack;
+	for (uint32_t at = stack; at != STACK_EMPTY; at = stacks[at].caller) {
+		enum function_kind kind = functions[frames[stacks[at].frame].function].kind;
+
+		if (kind != FUNCTION_KERNEL)
+			return at;
+	}
+	return stack;
+}
+
+static const void *array_rows(const GArray *array, uint32_t *count)
+{
+	if (count)
+		*count = array->len;
+	return array->data;
+}
+
+const struct profile_module *profile_modules(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->modules.rows, count);
+}
+
+const struct profile_function *profile_functions(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->functions.rows, count);
+}
+
+const struct profile_frame *profile_frames(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->frames.rows, count);
+}
+
+const struct profile_stack *profile_stacks(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->stacks.rows, count);
+}
+
+const struct profile_process *profile_processes(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->processes, count);
+}
+
+const struct profile_thread *profile_threads(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->threads, count);
+}
+
+const struct profile_entry *profile_entries(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->entries.rows, count);
+}
+
+const char *thread_state_name(enum thread_state state)
+{
+	static const char *const names[N_THREAD_STATES] = {
+		[STATE_RUNNING] = "running",   [STATE_SPINNING] = "spinning",
+		[STATE_RUNNABLE] = "runnable", [STATE_BLOCKED] = "blocked",
+		[STATE_WAITING] = "waiting",
+	};
+
+	return names[state];
+}
+
+const char *truncation_name(enum truncation truncation)
+{
+	static const char *const names[N_TRUNCATIONS] = {
+		[TRUNCATION_STACK_LIMIT] = "stack_limit", [TRUNCATION_NO_MAPPING] = "no_mapping",
+		[TRUNCATION_NO_FILE] = "no_file",	  [TRUNCATION_NO_RULE] = "no_rule",
+		[TRUNCATION_BAD_RULE] = "bad_rule",	  [TRUNCATION_UNSUPPORTED] = "unsupported",
+	};
+
+	return names[truncation];
+}

@@ -1,0 +1,108 @@
+#include "daemon/profile/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* The kernel keeps this many bytes of a name (TASK_COMM_LEN, less the terminator). */
+#define COMM_MAX_LENGTH 15
+
+void selection_copy(struct selection *to, const struct selection *from)
+{
+	*to = *from;
+	to->comm = g_strdup(from->comm);
+	to->cmdline = g_strdup(from->cmdline);
+	to->thread = g_strdup(from->thread);
+	to->unit = g_strdup(from->unit);
+	to->cgroup = g_strdup(from->cgroup);
+	to->container = g_strdup(from->container);
+}
+
+void selection_clear(struct selection *selection)
+{
+	g_free(selection->comm);
+	g_free(selection->cmdline);
+	g_free(selection->thread);
+	g_free(selection->unit);
+	g_free(selection->cgroup);
+	g_free(selection->container);
+	*selection = (struct selection){0};
+}
+
+/* A name pasted from a report matches itself, even one like "worker [3]". */
+static bool glob_matches(const char *glob, const char *text)
+{
+	return !glob || (text && (g_str_equal(glob, text) || fnmatch(glob, text, 0) == 0));
+}
+
+/* People type "systemd-journald"; the kernel knows it as "systemd-journal". */
+static bool comm_matches(const char *glob, const char *comm)
+{
+	return glob_matches(glob, comm) ||
+	       (comm && strlen(comm) == COMM_MAX_LENGTH && g_str_has_prefix(glob, comm));
+}
+
+static bool unit_matches(const char *glob, const char *unit)
+{
+	if (glob_matches(glob, unit))
+		return true;
+
+	g_autofree char *service = g_strconcat(glob, ".service", NULL);
+
+	return glob_matches(service, unit);
+}
+
+static bool cgroup_matches(const char *ancestor, const char *cgroup)
+{
+	static const char mount_point[] = "/sys/fs/cgroup";
+
+	if (!ancestor)
+		return true;
+	if (!cgroup)
+		return false;
+	if (g_str_has_prefix(ancestor, mount_point))
+		ancestor += strlen(mount_point);
+	ancestor += strspn(ancestor, "/");
+	cgroup += strspn(cgroup, "/");
+
+	size_t length = strlen(ancestor);
+
+	while (length > 0 && ancestor[length - 1] == '/')
+		length--;
+	return length == 0 || (strncmp(ancestor, cgroup, length) == 0 &&
+			       (cgroup[length] == '\0' || cgroup[length] == '/'));
+}
+
+static bool container_matches(const char *prefix, const char *container)
+{
+	return !prefix || (container && g_str_has_prefix(container, prefix));
+}
+
+bool selection_matches_labels(const struct selection *selection,
+			      const struct profile_process *process)
+{
+	return comm_matches(selection->comm, process->comm) &&
+	       unit_matches(selection->unit, process->unit) &&
+	       cgroup_matches(selection->cgroup, process->cgroup) &&
+	       container_matches(selection->container, process->container);
+}
+
+bool selection_matches_cmdline(const struct selection *selection, const char *cmdline)
+{
+	return glob_matches(selection->cmdline, cmdline);
+}
+
+bool selection_matches_thread(const struct selection *selection, uint32_t tid, const char *name)
+{
+	return (!selection->tid || selection->tid == tid) && comm_matches(selection->thread, name);
+}
+
+bool selection_matches_state(const struct selection *selection, enum thread_state state)
+{
+	uint32_t states = selection->states;
+
+	if (states & (1U << STATE_RUNNING))
+		states |= 1U << STATE_SPINNING;
+	if (states & (1U << STATE_BLOCKED))
+		states |= 1U << STATE_WAITING;
+	return !states || (states & (1U << state));
+}
