@@ -1,0 +1,95 @@
+"""Fixtures for the system tests. docs/testing.md describes them."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Build, Daemon, Processes, sandbox  # noqa: E402
+
+# High, so that a fraction of a second yields enough samples.
+TEST_HZ = 999
+
+
+def pytest_configure():
+    try:
+        sandbox.require_isolation()
+    except RuntimeError as error:
+        raise pytest.UsageError(error)
+    if "PROFD_BUILD" not in os.environ:
+        raise pytest.UsageError("PROFD_BUILD is not set: set it to the build directory")
+    os.umask(0o022)
+    os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+@pytest.fixture(scope="session")
+def build():
+    return Build(Path(os.environ["PROFD_BUILD"]))
+
+
+@pytest.fixture
+def scratch():
+    """Like tmp_path, but every user can read it, and its name is short enough for a socket."""
+    path = sandbox.make_directory("test")
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def daemon(build):
+    """One daemon for all the tests of a file."""
+    with Daemon(build, "--freq", TEST_HZ) as started:
+        yield started
+
+
+@pytest.fixture
+def profctl(daemon):
+    """Root's client of `daemon`."""
+    already_logged = len(daemon.log())
+    yield daemon.profctl
+    print(daemon.log()[already_logged:], end="")
+
+
+@pytest.fixture
+def start_daemon(build):
+    """start_daemon(*flags, config="...") gives a daemon for this test alone."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            started = Daemon(build, *flags, **options)
+            stack.callback(lambda: print(started.log(), end=""))
+            return stack.enter_context(started)
+
+        yield start
+
+
+@pytest.fixture
+def spawn():
+    """spawn(*argv, **popen_options) gives a Process that is killed after the test."""
+    with Processes() as processes:
+        yield processes
+
+
+@pytest.fixture
+def workload(build, spawn):
+    """workload(name, *args) starts a program of tests/workloads and waits until it is ready."""
+
+    def start(name, *args, **options):
+        program = name if isinstance(name, Path) else build.workload(name)
+        return spawn(program, *args, **options).wait_ready()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def require():
+    """require(program) gives its path, or skips the test."""
+
+    def find(program):
+        return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+    return find
