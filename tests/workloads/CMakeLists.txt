@@ -1,5 +1,8 @@
 # Programs to profile. They are built as distributions build theirs, optimised and without frame
 # pointers, whatever the flags of the rest of the build.
+enable_language(ASM CXX)
+find_program(GO NAMES go REQUIRED)
+
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
@@ -18,5 +21,52 @@ function(workload name)
   target_link_options(workload_${name} PRIVATE ${arg_LINK})
 endfunction()
 
-workload(spin)
-workload(threads)
+foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockstep many_stacks
+             mappings named read_file reload shares spin thread_exec threads vdso with_pid)
+  workload(${name})
+endforeach()
+
+foreach(name last_call prologue signal_handler)
+  workload(${name} SOURCES ${name}.c edges_x86_64.S)
+endforeach()
+
+# Layouts. With lld and mold, code has a file offset that differs from its address.
+workload(callback_static SOURCES callback.c LINK -static)
+workload(callback_static_pie SOURCES callback.c LINK -static-pie)
+workload(callback_no_pie SOURCES callback.c COMPILE -fno-pie LINK -no-pie)
+workload(callback_lld SOURCES callback.c LINK -fuse-ld=lld)
+workload(callback_mold SOURCES callback.c LINK -fuse-ld=mold)
+workload(spin_static SOURCES spin.c LINK -static)
+
+# The same code at the same addresses as spin, under other names.
+workload(twin SOURCES spin.c COMPILE -Dinner=twin_inner -Douter=twin_outer)
+
+workload(big_stack COMPILE -fno-stack-clash-protection)
+workload(missing_page COMPILE -fno-stack-clash-protection)
+workload(plt SOURCES plt_x86_64.c COMPILE -fcf-protection=none LINK -Wl,-z,lazy)
+workload(huge_text COMPILE -fno-pie LINK -no-pie -Wl,-z,max-page-size=0x200000,-z,norelro)
+workload(neighbour LINK -rdynamic)
+workload(mangled SOURCES mangled.cpp)
+workload(cyclic_dwarf SOURCES last_call.c cyclic_dwarf_x86_64.S COMPILE -g0)
+
+# Frame pointers throughout, which lets the kernel walk their stacks.
+foreach(name many_stacks prologue)
+  workload(${name}_fp SOURCES ${name}.c freestanding_x86_64.S
+    COMPILE -fno-omit-frame-pointer -momit-leaf-frame-pointer -fno-stack-protector -fno-pie
+    LINK -nostdlib -static)
+endforeach()
+target_sources(workload_prologue_fp PRIVATE edges_x86_64.S)
+
+foreach(name first second)
+  add_library(workload_${name} MODULE plugin.c)
+  set_target_properties(workload_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "")
+  target_compile_definitions(workload_${name} PRIVATE PLUGIN_WORK=${name}_work)
+endforeach()
+
+set(spin_go ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/spin_go)
+add_custom_command(OUTPUT ${spin_go}
+  COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+          GOPATH=${CMAKE_CURRENT_BINARY_DIR}/go-path
+          ${GO} build -o ${spin_go} ${CMAKE_CURRENT_SOURCE_DIR}/spin.go
+  DEPENDS spin.go)
+add_custom_target(workload_spin_go ALL DEPENDS ${spin_go})

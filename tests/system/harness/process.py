@@ -59,7 +59,7 @@ class Process:
 
     def __init__(self, *argv: object, **options: Any) -> None:
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
-        self.argv = [arg if isinstance(arg, bytes) else str(arg) for arg in argv]
+        self.argv = [str(arg) for arg in argv]
         self.popen = subprocess.Popen(self.argv, bufsize=0, start_new_session=True, **options)
         self.pid = self.popen.pid
 
@@ -67,9 +67,9 @@ class Process:
         assert self.popen.stdout
         if not select.select([self.popen.stdout], [], [], PATIENCE_S)[0]:
             raise TimeoutError(f"{self.argv} printed nothing")
-        line: bytes = self.popen.stdout.readline()
+        line = os.fsdecode(self.popen.stdout.readline())
         assert line, f"{self.argv} ended with status {self.wait()}"
-        return line.decode().rstrip("\n")
+        return line.rstrip("\n")
 
     def wait_ready(self) -> "Process":
         """A workload prints "ready" as it enters the state that it exists to show."""
