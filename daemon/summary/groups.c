@@ -1,0 +1,270 @@
+#include "daemon/summary/groups.h"
+
+#include <string.h>
+
+/* A thread is idle if it ran, or wanted to, for less than this share of its time. */
+#define IDLE_PERCENT 1.0
+
+struct grouping {
+	const struct view *view;
+	const struct report_options *options;
+	const struct profile_process *processes;
+	const struct profile_thread *threads;
+	const struct profile_entry *entries;
+	uint32_t n_processes;
+	uint32_t n_threads;
+	uint32_t n_entries;
+	GArray *groups;
+	uint32_t *group_of_entry;
+	GStringChunk *names;
+};
+
+static struct group *group_at(const struct grouping *grouping, uint32_t index)
+{
+	return &g_array_index(grouping->groups, struct group, index);
+}
+
+/* The name of @entry's group, and in *@key what tells that group from others. */
+static const char *label_entry(const struct grouping *grouping, const struct profile_entry *entry,
+			       const void **key)
+{
+	const struct profile_thread *thread = &grouping->threads[entry->thread];
+	const struct profile_process *process = &grouping->processes[thread->process];
+
+	switch (grouping->options->group_by) {
+	case GROUP_BY_THREAD:
+		*key = thread;
+		return thread->name;
+	case GROUP_BY_PROCESS:
+		*key = process;
+		return process->comm;
+	case GROUP_BY_THREAD_NAME:
+		return *key = thread->name;
+	case GROUP_BY_COMM:
+		return *key = process->comm;
+	case GROUP_BY_TITLE:
+		return *key = entry->title ?: process->cmdline ?: process->comm;
+	case GROUP_BY_UNIT:
+		return *key = process->unit ?: process->container ?: "[no unit]";
+	case GROUP_BY_ALL:
+		break;
+	}
+	return *key = "[all]";
+}
+
+static void assign_entries(struct grouping *grouping)
+{
+	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
+	const struct view *view = grouping->view;
+
+	for (uint32_t i = 0; i < grouping->n_entries; i++) {
+		const struct profile_entry *entry = &grouping->entries[i];
+		const void *key;
+		const char *name = label_entry(grouping, entry, &key);
+		uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(by_key, key));
+
+		if (!number) {
+			g_array_append_vals(grouping->groups,
+					    &(struct group){.name = name, .heaviest = entry}, 1);
+			number = grouping->groups->len;
+			g_hash_table_insert(by_key, (void *)key, GUINT_TO_POINTER(number));
+		}
+
+		struct group *group = group_at(grouping, number - 1);
+
+		grouping->group_of_entry[i] = number - 1;
+		group->n_entries++;
+		view_add_times(view, &group->times, entry);
+		if (view_weight(view, entry) > view_weight(view, group->heaviest))
+			group->heaviest = entry;
+	}
+}
+
+/* "pool-1" and "pool-2" give "pool-*". */
+static const char *common_name(GStringChunk *names, const char *a, const char *b)
+{
+	size_t length = 0;
+
+	if (a == b)
+		return a;
+	while (a[length] && a[length] == b[length])
+		length++;
+
+	const char *end;
+
+	g_utf8_validate(a, length, &end);
+
+	g_autofree char *name = g_strdup_printf("%.*s*", (int)(end - a), a);
+
+	return g_string_chunk_insert_const(names, name);
+}
+
+/* What idle groups must share to collapse; 0 for one that keeps its own row. */
+static uint64_t idle_key(const struct grouping *grouping, const struct group *group)
+{
+	const struct view *view = grouping->view;
+
+	if (percent_of(times_busy(&group->times), times_total(&group->times)) >= IDLE_PERCENT)
+		return 0;
+
+	uint32_t leaf = view_sample(view, group->heaviest).leaf;
+
+	/* Stacks that nobody saw are not the same stack. */
+	return view_function_at(view, leaf)->kind == FUNCTION_MARKER ? 0 : view->path_hashes[leaf];
+}
+
+static void collapse_idle(struct grouping *grouping)
+{
+	g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
+	g_autofree uint32_t *moved_to = g_new(uint32_t, grouping->groups->len);
+	uint32_t n_kept = 0;
+
+	for (uint32_t i = 0; i < grouping->groups->len; i++) {
+		const struct group *group = group_at(grouping, i);
+		void *key = (void *)idle_key(grouping, group);
+		struct group *first = key ? g_hash_table_lookup(by_stack, key) : NULL;
+
+		if (first) {
+			first->collapsed = true;
+			first->name = common_name(grouping->names, first->name, group->name);
+			first->n_entries += group->n_entries;
+			times_add(&first->times, &group->times);
+		} else {
+			first = group_at(grouping, n_kept++);
+			*first = *group;
+			if (key)
+				g_hash_table_insert(by_stack, key, first);
+		}
+		moved_to[i] = first - group_at(grouping, 0);
+	}
+	g_array_set_size(grouping->groups, n_kept);
+	for (uint32_t i = 0; i < grouping->n_entries; i++)
+		grouping->group_of_entry[i] = moved_to[grouping->group_of_entry[i]];
+}
+
+/* Gives each group its slice of @slots, and fills it. */
+static void distribute_entries(const struct grouping *grouping, const struct profile_entry **slots)
+{
+	for (uint32_t i = 0; i < grouping->groups->len; i++) {
+		struct group *group = group_at(grouping, i);
+
+		group->entries = slots;
+		slots += group->n_entries;
+		group->n_entries = 0;
+	}
+	for (uint32_t i = 0; i < grouping->n_entries; i++) {
+		struct group *group = group_at(grouping, grouping->group_of_entry[i]);
+
+		group->entries[group->n_entries++] = &grouping->entries[i];
+	}
+}
+
+/* For each thread and process, the last group that counted it. */
+struct census {
+	const struct group **thread_seen_by;
+	const struct group **process_seen_by;
+	const struct times *process_times;
+	struct groups *totals;
+};
+
+static void count_members(const struct grouping *grouping, struct group *group,
+			  const struct census *census)
+{
+	group->lowest_tid = UINT32_MAX;
+	for (uint32_t i = 0; i < group->n_entries; i++) {
+		uint32_t thread = group->entries[i]->thread;
+		uint32_t process = grouping->threads[thread].process;
+
+		if (census->thread_seen_by[thread] == group)
+			continue;
+		census->totals->n_threads += !census->thread_seen_by[thread];
+		census->thread_seen_by[thread] = group;
+		group->n_threads++;
+		group->lowest_tid = MIN(group->lowest_tid, grouping->threads[thread].tid);
+
+		if (census->process_seen_by[process] == group)
+			continue;
+		census->totals->n_processes += !census->process_seen_by[process];
+		census->process_seen_by[process] = group;
+		group->process = group->n_processes++ ? SEVERAL_PROCESSES : process;
+		times_add(&group->process_times, &census->process_times[process]);
+	}
+}
+
+static void take_census(const struct grouping *grouping, struct groups *totals)
+{
+	g_autofree const struct group **threads = g_new0(const struct group *, grouping->n_threads);
+	g_autofree const struct group **processes =
+		g_new0(const struct group *, grouping->n_processes);
+	g_autofree struct times *process_times = g_new0(struct times, grouping->n_processes);
+	struct census census = {threads, processes, process_times, totals};
+
+	for (uint32_t i = 0; i < grouping->n_entries; i++) {
+		const struct profile_entry *entry = &grouping->entries[i];
+
+		view_add_times(grouping->view,
+			       &process_times[grouping->threads[entry->thread].process], entry);
+	}
+	for (uint32_t i = 0; i < grouping->groups->len; i++) {
+		count_members(grouping, group_at(grouping, i), &census);
+		times_add(&totals->times, &group_at(grouping, i)->times);
+	}
+}
+
+static int compare_groups(const void *left, const void *right, void *context)
+{
+	const struct group *a = left, *b = right;
+	enum report_sort sort = *(const enum report_sort *)context;
+	int order;
+
+	if (sort == SORT_NAME)
+		order = strcmp(a->name, b->name);
+	else if (sort == SORT_DEFAULT)
+		order = compare_descending(times_busy(&a->times), times_busy(&b->times));
+	else
+		order = compare_descending(times_measure(&a->times, sort),
+					   times_measure(&b->times, sort));
+	if (!order)
+		order = compare_descending(times_total(&a->times), times_total(&b->times));
+	return order ? order : compare_descending(b->lowest_tid, a->lowest_tid);
+}
+
+void groups_init(struct groups *groups, const struct view *view,
+		 const struct report_options *options)
+{
+	struct grouping grouping = {
+		.view = view,
+		.options = options,
+		.groups = g_array_new(false, false, sizeof(struct group)),
+		.names = g_string_chunk_new(256),
+	};
+	enum report_sort sort = options->sort;
+
+	grouping.processes = profile_processes(view->profile, &grouping.n_processes);
+	grouping.threads = profile_threads(view->profile, &grouping.n_threads);
+	grouping.entries = profile_entries(view->profile, &grouping.n_entries);
+	grouping.group_of_entry = g_new(uint32_t, grouping.n_entries);
+	*groups = (struct groups){
+		.entries = g_new(const struct profile_entry *, grouping.n_entries),
+		.names = grouping.names,
+	};
+
+	assign_entries(&grouping);
+	if (options->abridged && options->group_by == GROUP_BY_THREAD &&
+	    options->thread_limit != REPORT_ALL_THREADS)
+		collapse_idle(&grouping);
+	distribute_entries(&grouping, groups->entries);
+	take_census(&grouping, groups);
+	g_array_sort_with_data(grouping.groups, compare_groups, &sort);
+
+	g_free(grouping.group_of_entry);
+	groups->n_rows = grouping.groups->len;
+	groups->rows = (struct group *)g_array_free(grouping.groups, false);
+}
+
+void groups_clear(struct groups *groups)
+{
+	g_free(groups->rows);
+	g_free(groups->entries);
+	g_string_chunk_free(groups->names);
+}

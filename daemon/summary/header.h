@@ -1,0 +1,13 @@
+/* The parts of a report that describe the profile as a whole. */
+#pragma once
+
+#include "daemon/summary/groups.h"
+
+/* Sets every key of @report that is about neither its rows nor its options. */
+void header_put(json_t *report, const struct view *view, const struct groups *groups);
+
+/* What the report says of @process, without its times and threads. */
+json_t *header_describe_process(const struct profile_process *process);
+
+/* The length of the period covered; 0 when it is unknown. */
+uint64_t header_duration_ns(const struct profile_info *info);

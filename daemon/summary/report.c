@@ -1,0 +1,264 @@
+#include "daemon/summary/report.h"
+
+#include "daemon/summary/header.h"
+#include "daemon/summary/sections.h"
+#include "daemon/summary/unnamed.h"
+
+/* With the header, this many rows of the Thread Summary fill a screen. */
+#define ABRIDGED_SUMMARY_ROWS 10
+#define MAX_OMITTED_COMMANDS 3
+
+struct builder {
+	const struct report_options *options;
+	struct view view;
+	struct groups groups;
+	struct ranking ranking;
+	struct unnamed_survey unnamed;
+	json_t *processes;
+	json_t **process_objects;    /* borrowed; NULL until one of its rows is listed */
+	struct times *process_times; /* of the rows that belong to it alone */
+};
+
+static const struct profile_process *process_of(const struct builder *builder,
+						const struct profile_entry *entry)
+{
+	const struct profile *profile = builder->view.profile;
+
+	return &profile_processes(profile,
+				  NULL)[profile_threads(profile, NULL)[entry->thread].process];
+}
+
+static json_t *append_process(struct builder *builder, const struct profile_process *process,
+			      const struct times *times)
+{
+	json_t *json = header_describe_process(process);
+
+	put_times(json, times, builder->view.counts_only);
+	json_object_set_new_nocheck(json, "threads", json_array());
+	json_array_append_new(builder->processes, json);
+	return json;
+}
+
+/* A row that spans processes stands under one with PID 0, which has the labels that they share. */
+static json_t *append_merged_process(struct builder *builder, const struct group *group)
+{
+	const struct profile_process *first = process_of(builder, group->entries[0]);
+	struct profile_process merged = {
+		.comm = first->comm, .exe = first->exe, .unit = first->unit, .exited = true};
+
+	for (uint32_t i = 0; i < group->n_entries; i++) {
+		const struct profile_process *process = process_of(builder, group->entries[i]);
+
+		merged.comm = process->comm == merged.comm ? merged.comm : "";
+		merged.exe = process->exe == merged.exe ? merged.exe : NULL;
+		merged.unit = process->unit == merged.unit ? merged.unit : NULL;
+		merged.exited &= process->exited;
+	}
+	return append_process(builder, &merged, &group->times);
+}
+
+static json_t *find_process(struct builder *builder, uint32_t index)
+{
+	if (!builder->process_objects[index])
+		builder->process_objects[index] = append_process(
+			builder, &profile_processes(builder->view.profile, NULL)[index],
+			&builder->process_times[index]);
+	return builder->process_objects[index];
+}
+
+static void put_sections(struct subject *subject, json_t *thread)
+{
+	uint32_t wanted = subject->options->sections;
+	json_t *omitted = json_object();
+
+	/* Paths give their frames' modules through the index. */
+	if (wanted & (1U << SECTION_PATHS))
+		wanted |= 1U << SECTION_INDEX;
+	for (size_t i = 0; i < N_SECTIONS; i++) {
+		const struct section *section = &sections[i];
+		struct cutoff cutoff;
+		bool cut = section_get_cutoff(section, subject->options, &cutoff);
+		uint32_t n_omitted = 0;
+
+		if (!section->build || !(wanted & (1U << i)))
+			continue;
+		json_object_set_new_nocheck(
+			thread, section->name,
+			section->build(subject, cut ? &cutoff : NULL, &n_omitted));
+		if (n_omitted)
+			put_integer(omitted, section->name, n_omitted);
+	}
+	json_object_set_new_nocheck(thread, "locks", json_array());
+	json_object_set_new_nocheck(thread, "stalls", json_array());
+	json_object_set_new_nocheck(thread, "omitted_rows", omitted);
+}
+
+static json_t *describe_thread(const struct builder *builder, const struct subject *subject)
+{
+	const struct group *group = subject->group;
+	const struct view *view = &builder->view;
+	uint64_t duration_ns = header_duration_ns(profile_get_info(view->profile));
+	json_t *thread = json_object();
+
+	put_integer(thread, "tid",
+		    group->n_threads == 1 || group->collapsed ? group->lowest_tid : 0);
+	put_string(thread, "name", group->name);
+	put_string(thread, "start_routine", subject_start_routine(subject));
+	put_integer(thread, "rank", group - builder->groups.rows + 1);
+	put_integer(thread, "n_threads", group->n_threads);
+	put_integer(thread, "n_processes", group->n_processes);
+	put_times(thread, &group->times, view->counts_only);
+	put_percent(thread, "percent", times_total(&group->times), times_total(subject->whole));
+	put_percent(thread, "percent_of_report", times_total(&group->times),
+		    times_total(&builder->groups.times));
+	if (duration_ns && !view->counts_only)
+		put_percent(thread, "cpu_percent", times_running(&group->times), duration_ns);
+	subject_put_places(subject, thread);
+	return thread;
+}
+
+static void list_group(struct builder *builder, const struct group *group, bool with_sections)
+{
+	json_t *process = group->process == SEVERAL_PROCESSES
+				  ? append_merged_process(builder, group)
+				  : find_process(builder, group->process);
+	struct subject subject;
+
+	subject_init(&subject, group, builder->options, &builder->ranking);
+
+	json_t *thread = describe_thread(builder, &subject);
+
+	if (with_sections)
+		put_sections(&subject, thread);
+	unnamed_survey_add(&builder->unnamed, &subject);
+	json_array_append_new(json_object_get(process, "threads"), thread);
+	subject_clear(&subject);
+}
+
+/* Thousands of short processes can outweigh every row listed, so they are summed by command. */
+static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed)
+{
+	const struct view *view = &builder->view;
+	g_auto(tally_t) commands = {0};
+	json_t *omitted = json_object(), *busiest = json_array();
+	uint64_t n_threads = 0;
+
+	for (uint32_t i = n_listed; i < builder->groups.n_rows; i++) {
+		const struct group *group = &builder->groups.rows[i];
+
+		n_threads += group->n_threads;
+		for (uint32_t j = 0; j < group->n_entries; j++) {
+			const char *comm = process_of(builder, group->entries[j])->comm;
+
+			view_add_times(view, &tally_row(&commands, (uintptr_t)comm, comm)->times,
+				       group->entries[j]);
+		}
+	}
+
+	struct times sum = tally_sum(&commands, 0);
+	uint32_t n_commands = tally_cut(&commands, SORT_RUNNING, NULL, &sum);
+
+	for (uint32_t i = 0; i < MIN(n_commands, MAX_OMITTED_COMMANDS); i++) {
+		json_t *command = json_object();
+
+		put_string(command, "name", commands.rows[i].name);
+		put_percent(command, "percent", times_running(&commands.rows[i].times),
+			    times_running(&sum));
+		json_array_append_new(busiest, command);
+	}
+	put_integer(omitted, "n_rows", builder->groups.n_rows - n_listed);
+	put_integer(omitted, "n_threads", n_threads);
+	put_times(omitted, &sum, view->counts_only);
+	put_percent(omitted, "percent_of_report", times_total(&sum),
+		    times_total(&builder->groups.times));
+	if (header_duration_ns(profile_get_info(view->profile)) && !view->counts_only)
+		put_percent(omitted, "cpu_percent", times_running(&sum),
+			    header_duration_ns(profile_get_info(view->profile)));
+	json_object_set_new(omitted, "commands", busiest);
+	return omitted;
+}
+
+static json_t *describe_cutoffs(const struct report_options *options)
+{
+	json_t *cutoffs = json_object();
+	struct cutoff cutoff;
+
+	for (size_t i = 0; i < N_SECTIONS; i++) {
+		if (section_get_cutoff(&sections[i], options, &cutoff))
+			json_object_set_new(cutoffs, sections[i].name,
+					    json_pack("{sf sf sI}", "percent", cutoff.percent,
+						      "cumulative_percent",
+						      cutoff.cumulative_percent, "minimum_rows",
+						      (json_int_t)cutoff.minimum_rows));
+	}
+	return cutoffs;
+}
+
+static uint32_t count_listed(const struct report_options *options, uint32_t n_rows)
+{
+	uint32_t limit = options->thread_limit;
+
+	if (options->abridged)
+		limit = MAX(limit, ABRIDGED_SUMMARY_ROWS);
+	return MIN(limit, n_rows);
+}
+
+static void put_rows(struct builder *builder, json_t *report)
+{
+	const struct report_options *options = builder->options;
+	const struct groups *groups = &builder->groups;
+	uint32_t n_listed = count_listed(options, groups->n_rows), n_processes;
+	bool any_sections = !options->brief && (options->sections & ~(1U << SECTION_THREADS));
+
+	profile_processes(builder->view.profile, &n_processes);
+
+	g_autofree json_t **process_objects = g_new0(json_t *, n_processes);
+	g_autofree struct times *process_times = g_new0(struct times, n_processes);
+
+	builder->process_objects = process_objects;
+	builder->process_times = process_times;
+	for (uint32_t i = 0; i < groups->n_rows; i++) {
+		if (groups->rows[i].process != SEVERAL_PROCESSES)
+			times_add(&process_times[groups->rows[i].process], &groups->rows[i].times);
+	}
+	/* The one process that was asked about is described even if it has no rows. */
+	if (n_processes == 1)
+		find_process(builder, 0);
+	for (uint32_t i = 0; i < n_listed; i++)
+		list_group(builder, &groups->rows[i], any_sections && i < options->thread_limit);
+	if (n_listed < groups->n_rows)
+		json_object_set_new(report, "omitted", describe_omitted(builder, n_listed));
+}
+
+json_t *report_build(const struct profile *profile, const struct report_options *options)
+{
+	struct builder builder = {.options = options, .processes = json_array()};
+	json_t *report = json_object();
+
+	view_init(&builder.view, profile);
+	groups_init(&builder.groups, &builder.view, options);
+	ranking_init(&builder.ranking, &builder.view);
+
+	header_put(report, &builder.view, &builder.groups);
+	json_object_set_new(report, "options", report_options_to_json(options));
+	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
+	put_rows(&builder, report);
+	json_object_set_new(report, "unnamed_modules", unnamed_survey_finish(&builder.unnamed));
+	json_object_set_new(report, "processes", builder.processes);
+
+	ranking_clear(&builder.ranking);
+	groups_clear(&builder.groups);
+	view_clear(&builder.view);
+	return report;
+}
+
+bool report_check(const json_t *report, GError **error)
+{
+	if (json_integer_value(json_object_get(report, "version")) == REPORT_VERSION &&
+	    json_is_array(json_object_get(report, "processes")))
+		return true;
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "the report is not of version %d; use matching profd and profctl",
+		    REPORT_VERSION);
+	return false;
+}

@@ -1,0 +1,141 @@
+/*
+ * Call Graph. A sample counts once for each function in it: its caller is that of the outermost
+ * occurrence, and its callee that of the innermost. So a function's callers sum to its inclusive
+ * time, and so do its callees with its self time.
+ */
+#include "daemon/summary/sections.h"
+
+struct node {
+	struct tally callers;
+	struct tally callees;
+	uint32_t last_path; /* the last that it occurred in */
+	uint32_t caller;    /* in that path, the outermost so far */
+};
+
+struct graph {
+	struct subject *subject;
+	const struct ranking *ranking;
+	struct node *nodes; /* for the functions listed, in the ranking's order */
+	uint32_t n_nodes;
+	struct node **in_path; /* room for each node once */
+};
+
+static void add_edge(const struct graph *graph, struct tally *edges, uint32_t function,
+		     const struct tally_row *path)
+{
+	const char *name = graph->ranking->view->functions[function].name;
+
+	times_add(&tally_row(edges, function, name)->times, &path->times);
+}
+
+static void add_path(const struct graph *graph, const struct tally_row *path, uint32_t number)
+{
+	const struct view *view = graph->ranking->view;
+	uint32_t stack = path->heaviest->leaf, callee = NO_FUNCTION, n_in_path = 0;
+
+	do {
+		struct view_call call = view->calls[stack];
+		uint32_t position = graph->ranking->indexes[call.function] - 1;
+
+		if (position < graph->n_nodes) {
+			struct node *node = &graph->nodes[position];
+
+			if (node->last_path != number) {
+				node->last_path = number;
+				graph->in_path[n_in_path++] = node;
+				if (callee != NO_FUNCTION)
+					add_edge(graph, &node->callees, callee, path);
+			}
+			node->caller = call.caller == STACK_EMPTY
+					       ? view->root
+					       : view->calls[call.caller].function;
+		}
+		callee = call.function;
+		stack = call.caller;
+	} while (stack != STACK_EMPTY);
+
+	add_edge(graph, &graph->nodes[0].callees, callee, path);
+	for (uint32_t i = 0; i < n_in_path; i++)
+		add_edge(graph, &graph->in_path[i]->callers, graph->in_path[i]->caller, path);
+}
+
+static uint64_t weight_to_ns(const struct graph *graph, uint64_t weight)
+{
+	return graph->ranking->view->counts_only ? 0 : weight;
+}
+
+static void append_edge(const struct graph *graph, json_t *list, json_t *edge,
+			const struct times *times, const struct times *whole)
+{
+	put_integer(edge, "ns", weight_to_ns(graph, times_total(times)));
+	put_integer(edge, "samples", times->samples);
+	put_percent(edge, "percent", times_total(times), times_total(whole));
+	json_array_append_new(list, edge);
+}
+
+/* Edges below the cutoff become one, so that the sums still hold. */
+static json_t *list_edges(const struct graph *graph, struct tally *edges,
+			  const struct cutoff *cutoff, const struct times *whole)
+{
+	uint32_t n_listed = tally_cut(edges, SORT_TIME, cutoff, whole);
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < n_listed; i++) {
+		json_t *edge = json_object();
+
+		subject_put_function(graph->subject, edge, edges->rows[i].key);
+		append_edge(graph, list, edge, &edges->rows[i].times, whole);
+	}
+	if (n_listed < edges->n_rows) {
+		struct times rest = tally_sum(edges, n_listed);
+		json_t *edge = json_pack("{ss ss sI}", "name", "[other]", "module", "", "functions",
+					 (json_int_t)(edges->n_rows - n_listed));
+
+		append_edge(graph, list, edge, &rest, whole);
+	}
+	return list;
+}
+
+static json_t *describe_node(const struct graph *graph, uint32_t position,
+			     const struct cutoff *cutoff)
+{
+	const struct ranked_function *function = ranking_at(graph->ranking, position);
+	const struct times *total = &function->total;
+	struct node *node = &graph->nodes[position];
+	json_t *row = json_object();
+
+	subject_put_function(graph->subject, row, function->function);
+	put_integer(row, "total_ns", weight_to_ns(graph, times_total(total)));
+	put_integer(row, "self_ns", weight_to_ns(graph, function->self_weight));
+	put_integer(row, "samples", total->samples);
+	put_integer(row, "self_samples", function->self_samples);
+	put_shares(row, total, graph->subject->whole);
+	put_percent(row, "self_percent", function->self_weight, times_total(total));
+	json_object_set_new_nocheck(row, "callers",
+				    list_edges(graph, &node->callers, cutoff, total));
+	json_object_set_new_nocheck(row, "callees",
+				    list_edges(graph, &node->callees, cutoff, total));
+	return row;
+}
+
+json_t *section_build_graph(struct subject *subject, const struct cutoff *cutoff,
+			    uint32_t *n_omitted)
+{
+	const struct tally *paths = subject_paths(subject);
+	const struct ranking *ranking = subject_ranking(subject);
+	uint32_t n_nodes = ranking_cut(ranking, cutoff, subject->whole);
+	g_autofree struct node *nodes = g_new0(struct node, n_nodes);
+	g_autofree struct node **in_path = g_new(struct node *, n_nodes);
+	struct graph graph = {subject, ranking, nodes, n_nodes, in_path};
+	json_t *rows = json_array();
+
+	for (uint32_t i = 0; n_nodes > 0 && i < paths->n_rows; i++)
+		add_path(&graph, &paths->rows[i], i + 1);
+	for (uint32_t i = 0; i < n_nodes; i++) {
+		json_array_append_new(rows, describe_node(&graph, i, cutoff));
+		tally_clear(&nodes[i].callers);
+		tally_clear(&nodes[i].callees);
+	}
+	*n_omitted = ranking->rows->len - n_nodes;
+	return rows;
+}

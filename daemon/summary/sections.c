@@ -1,0 +1,28 @@
+#include "daemon/summary/sections.h"
+
+/* Built in this order: the index lists the functions that the sections before it showed. */
+const struct section sections[N_SECTIONS] = {
+	[SECTION_THREADS] = {"threads"},
+	[SECTION_MODULES] = {"modules", section_build_modules, &(const struct cutoff){0.1, 100, 5}},
+	[SECTION_FUNCTIONS] = {"functions", section_build_functions,
+			       &(const struct cutoff){0.1, 100, 5}},
+	[SECTION_DETAILS] = {"details", section_build_details, &(const struct cutoff){1, 100, 3}},
+	[SECTION_PATHS] = {"paths", section_build_paths, &(const struct cutoff){1, 100, 5}},
+	[SECTION_GRAPH] = {"graph", section_build_graph, &(const struct cutoff){1, 100, 5}},
+	[SECTION_INDEX] = {"index", section_build_index},
+};
+
+bool section_get_cutoff(const struct section *section, const struct report_options *options,
+			struct cutoff *cutoff)
+{
+	if (!section->cutoff || (!options->abridged && options->n_cutoff_fields == 0))
+		return false;
+	*cutoff = *section->cutoff;
+	if (options->n_cutoff_fields > 0)
+		cutoff->percent = options->cutoff.percent;
+	if (options->n_cutoff_fields > 1)
+		cutoff->cumulative_percent = options->cutoff.cumulative_percent;
+	if (options->n_cutoff_fields > 2)
+		cutoff->minimum_rows = options->cutoff.minimum_rows;
+	return true;
+}

@@ -1,0 +1,64 @@
+#include "daemon/summary/subject.h"
+
+#define INDEXED_SECTIONS (1U << SECTION_PATHS | 1U << SECTION_GRAPH | 1U << SECTION_INDEX)
+
+void subject_init(struct subject *subject, const struct group *group,
+		  const struct report_options *options, struct ranking *ranking)
+{
+	*subject = (struct subject){
+		.view = ranking->view,
+		.options = options,
+		.group = group,
+		.whole = options->percent_of_process ? &group->process_times : &group->times,
+		.samples = g_new(struct sample, group->n_entries),
+		.n_samples = group->n_entries,
+		.ranking = ranking,
+	};
+	for (uint32_t i = 0; i < group->n_entries; i++)
+		subject->samples[i] = view_sample(subject->view, group->entries[i]);
+}
+
+void subject_clear(struct subject *subject)
+{
+	tally_clear(&subject->paths);
+	g_free(subject->samples);
+}
+
+struct tally *subject_paths(struct subject *subject)
+{
+	const struct view *view = subject->view;
+
+	if (subject->paths.n_rows > 0)
+		return &subject->paths;
+	for (uint32_t i = 0; i < subject->n_samples; i++) {
+		const struct sample *sample = &subject->samples[i];
+
+		tally_add(&subject->paths, view->path_hashes[sample->leaf], view, sample);
+	}
+	return &subject->paths;
+}
+
+struct ranking *subject_ranking(struct subject *subject)
+{
+	if (!subject->ranked)
+		ranking_fill(subject->ranking, subject_paths(subject));
+	subject->ranked = true;
+	return subject->ranking;
+}
+
+void subject_put_function(struct subject *subject, json_t *object, uint32_t function)
+{
+	if (subject->options->sections & INDEXED_SECTIONS)
+		json_object_set_nocheck(object, "index",
+					ranking_show(subject_ranking(subject), function));
+	view_put_function(subject->view, object, function);
+}
+
+void subject_put_row(const struct subject *subject, json_t *object, const struct tally_row *row,
+		     uint64_t *listed)
+{
+	*listed += times_total(&row->times);
+	put_times(object, &row->times, subject->view->counts_only);
+	put_percent(object, "percent", times_total(&row->times), times_total(subject->whole));
+	put_percent(object, "cumulative_percent", *listed, times_total(subject->whole));
+}

@@ -1,0 +1,58 @@
+#include "daemon/summary/times.h"
+
+uint64_t times_measure(const struct times *times, enum report_sort sort)
+{
+	switch (sort) {
+	case SORT_RUNNING:
+		return times_running(times);
+	case SORT_RUNNABLE:
+		return times->weights[STATE_RUNNABLE];
+	case SORT_BLOCKED:
+		return times_blocked(times);
+	case SORT_SPINNING:
+		return times->weights[STATE_SPINNING];
+	case SORT_WAITING:
+		return times->weights[STATE_WAITING];
+	case SORT_SAMPLES:
+		return times->samples;
+	default:
+		return times_total(times);
+	}
+}
+
+void put_times(json_t *object, const struct times *times, bool counts_only)
+{
+	const struct times *ns = counts_only ? &(const struct times){0} : times;
+
+	put_integer(object, "samples", times->samples);
+	put_integer(object, "running_ns", times_running(ns));
+	put_integer(object, "runnable_ns", ns->weights[STATE_RUNNABLE]);
+	put_integer(object, "blocked_ns", times_blocked(ns));
+	put_integer(object, "spinning_ns", ns->weights[STATE_SPINNING]);
+	put_integer(object, "waiting_ns", ns->weights[STATE_WAITING]);
+}
+
+void put_shares(json_t *object, const struct times *times, const struct times *whole)
+{
+	uint64_t total = times_total(times), running = times_running(times);
+
+	put_percent(object, "percent", total, times_total(whole));
+	put_percent(object, "running_percent", running, times_total(whole));
+	put_percent(object, "blocked_percent", total - running, times_total(whole));
+}
+
+void put_integer(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new_nocheck(object, key, json_integer(MIN(value, INT64_MAX)));
+}
+
+void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole)
+{
+	json_object_set_new_nocheck(object, key, json_real(percent_of(part, whole)));
+}
+
+void put_string(json_t *object, const char *key, const char *text)
+{
+	if (text)
+		json_object_set_new_nocheck(object, key, json_string_nocheck(text));
+}

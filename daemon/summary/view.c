@@ -1,0 +1,238 @@
+#include "daemon/summary/view.h"
+
+#include <string.h>
+
+static const char *const system_modules[] = {
+	"libc.so", "libc-2.",  "libpthread", "libm.so", "librt.so",   "libstdc++", "libc++",
+	"libgcc_", "ld-linux", "ld-musl",    "[vdso]",	"linux-vdso", NULL,
+};
+
+static const char *const scheduler_functions[] = {
+	"__schedule",	    "schedule",		  "io_schedule",
+	"preempt_schedule", "__cond_resched",	  "__switch_to",
+	"context_switch",   "finish_task_switch", NULL,
+};
+
+bool has_any_prefix(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++) {
+		if (text[0] == (*prefixes)[0] && g_str_has_prefix(text, *prefixes))
+			return true;
+	}
+	return false;
+}
+
+/* SYSCALL_DEFINE makes __ARCH_sys_NAME, __se_sys_NAME and __do_sys_NAME; any may be inlined. */
+static const char *find_syscall_name(const char *function)
+{
+	const char *infix = g_str_has_prefix(function, "__") ? strstr(function, "_sys_") : NULL;
+
+	return infix ? infix + strlen("_sys_") : NULL;
+}
+
+static struct view_function describe_function(const struct profile_function *function,
+					      const struct profile_module *module)
+{
+	bool kernel = function->kind == FUNCTION_KERNEL;
+
+	return (struct view_function){
+		.name = function->name,
+		.module = module->name,
+		.file = function->file,
+		.kind = function->kind,
+		.unnamed = function->unnamed,
+		.system = kernel || has_any_prefix(module->name, system_modules),
+		.scheduler = kernel && has_any_prefix(function->name, scheduler_functions),
+		.syscall = kernel ? find_syscall_name(function->name) : NULL,
+	};
+}
+
+static guint function_hash(gconstpointer data)
+{
+	const struct view_function *function = data;
+
+	return hash_mix((uintptr_t)function->name * 31 + (uintptr_t)function->module);
+}
+
+static gboolean function_equal(gconstpointer left, gconstpointer right)
+{
+	const struct view_function *a = left, *b = right;
+
+	return a->name == b->name && a->module == b->module && a->kind == b->kind;
+}
+
+/* Compilation units reach one header by different paths. */
+static bool same_file_name(const char *a, const char *b)
+{
+	return a == b || g_str_equal(basename(a), basename(b));
+}
+
+/* Fills the view's functions, and returns the one that each of the profile's became. */
+static uint32_t *merge_functions(struct view *view)
+{
+	uint32_t count;
+	const struct profile_function *functions = profile_functions(view->profile, &count);
+	const struct profile_module *modules = profile_modules(view->profile, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(function_hash, function_equal);
+	uint32_t *merged = g_new(uint32_t, count);
+
+	/* With room for *ROOT* and [no stack]. */
+	view->functions = g_new(struct view_function, (size_t)count + 2);
+	for (uint32_t i = 0; i < count; i++) {
+		struct view_function *next = &view->functions[view->n_functions];
+
+		*next = describe_function(&functions[i], &modules[functions[i].module]);
+
+		struct view_function *first = g_hash_table_lookup(seen, next);
+
+		if (!first) {
+			g_hash_table_add(seen, next);
+			merged[i] = view->n_functions++;
+			continue;
+		}
+		merged[i] = first - view->functions;
+		if (first->file && next->file && !same_file_name(first->file, next->file))
+			first->file = NULL;
+	}
+	return merged;
+}
+
+static uint32_t add_marker(struct view *view, const char *name)
+{
+	view->functions[view->n_functions] =
+		(struct view_function){.name = name, .module = "", .kind = FUNCTION_MARKER};
+	return view->n_functions++;
+}
+
+void view_init(struct view *view, const struct profile *profile)
+{
+	uint32_t n_stacks;
+	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
+	const struct profile_frame *frames = profile_frames(profile, NULL);
+
+	*view = (struct view){
+		.profile = profile,
+		.counts_only = profile_get_info(profile)->counts_only,
+		.calls = g_new(struct view_call, n_stacks),
+		.path_hashes = g_new(uint64_t, n_stacks),
+	};
+
+	g_autofree uint32_t *merged = merge_functions(view);
+
+	view->root = add_marker(view, "*ROOT*");
+	view->calls[STACK_EMPTY] = (struct view_call){STACK_EMPTY, add_marker(view, "[no stack]")};
+	view->path_hashes[STACK_EMPTY] = hash_mix(1);
+	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++) {
+		uint32_t function = merged[frames[stacks[i].frame].function];
+
+		view->calls[i] = (struct view_call){stacks[i].caller, function};
+		view->path_hashes[i] = hash_mix(view->path_hashes[stacks[i].caller] + function);
+	}
+}
+
+void view_clear(struct view *view)
+{
+	for (uint32_t i = 0; i < view->n_functions; i++) {
+		json_decref(view->functions[i].name_json);
+		json_decref(view->functions[i].module_json);
+	}
+	g_free(view->functions);
+	g_free(view->calls);
+	g_free(view->path_hashes);
+}
+
+void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry)
+{
+	sum->samples += entry->samples;
+	sum->weights[entry->state] += view_weight(view, entry);
+}
+
+static uint32_t skip_scheduler(const struct view *view, uint32_t stack)
+{
+	while (view_function_at(view, stack)->scheduler && view->calls[stack].caller != STACK_EMPTY)
+		stack = view->calls[stack].caller;
+	return stack;
+}
+
+struct sample view_sample(const struct view *view, const struct profile_entry *entry)
+{
+	uint32_t leaf = profile_leaf_stack(view->profile, entry->stack, entry->state);
+
+	/* Without user frames, the kernel's are all there is to show. */
+	if (!thread_state_is_on_cpu(entry->state)) {
+		enum function_kind kind = view_function_at(view, leaf)->kind;
+
+		if (kind == FUNCTION_KERNEL || kind == FUNCTION_MARKER)
+			leaf = skip_scheduler(view, entry->stack);
+	}
+	return (struct sample){entry, leaf, view_weight(view, entry)};
+}
+
+const struct profile_frame *view_frame_at(const struct view *view, uint32_t stack)
+{
+	static const struct profile_frame nothing;
+
+	if (stack == STACK_EMPTY)
+		return &nothing;
+	return &profile_frames(view->profile,
+			       NULL)[profile_stacks(view->profile, NULL)[stack].frame];
+}
+
+const struct profile_module *view_module_at(const struct view *view, uint32_t stack)
+{
+	uint32_t function = view_frame_at(view, stack)->function;
+
+	g_assert(stack != STACK_EMPTY);
+	return &profile_modules(view->profile,
+				NULL)[profile_functions(view->profile, NULL)[function].module];
+}
+
+struct system_call_site view_find_call_site(const struct view *view, uint32_t stack)
+{
+	struct system_call_site leaf_alone = {view->calls[stack].function, STACK_EMPTY};
+	struct system_call_site site = leaf_alone;
+
+	while (view_function_at(view, stack)->system) {
+		site = (struct system_call_site){view->calls[stack].function,
+						 view->calls[stack].caller};
+		stack = site.caller;
+	}
+	return view_function_at(view, stack)->kind == FUNCTION_MARKER ? leaf_alone : site;
+}
+
+json_t *view_name_json(const struct view *view, uint32_t function)
+{
+	struct view_function *row = &view->functions[function];
+
+	if (!row->name_json) {
+		row->name_json = json_string_nocheck(row->name);
+		row->module_json = json_string_nocheck(row->module);
+	}
+	return row->name_json;
+}
+
+void view_put_function(const struct view *view, json_t *object, uint32_t function)
+{
+	json_object_set_nocheck(object, "name", view_name_json(view, function));
+	json_object_set_nocheck(object, "module", view->functions[function].module_json);
+}
+
+void view_put_wait(const struct view *view, json_t *object, const struct sample *sample)
+{
+	const char *syscall = NULL, *wait_site = NULL;
+
+	if (!sample)
+		return;
+	for (uint32_t at = sample->entry->stack;
+	     view_function_at(view, at)->kind == FUNCTION_KERNEL; at = view->calls[at].caller) {
+		const struct view_function *function = view_function_at(view, at);
+
+		if (function->syscall)
+			syscall = function->syscall;
+		else if (!syscall && !wait_site && !function->scheduler)
+			wait_site = function->name;
+	}
+	put_string(object, "syscall", syscall);
+	if (view_function_at(view, sample->leaf)->kind != FUNCTION_KERNEL)
+		put_string(object, "wait_site", wait_site);
+}

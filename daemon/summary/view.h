@@ -1,0 +1,96 @@
+/*
+ * A profile as summaries see it: stacks of functions rather than of addresses. Functions with the
+ * same name in modules of the same name are one, however many frames and files they came from.
+ */
+#pragma once
+
+#include "daemon/summary/times.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+struct view_function {
+	const char *name;
+	const char *module;
+	const char *file; /* NULL when unknown, or when the functions merged here disagree */
+	enum function_kind kind;
+	bool unnamed;
+	bool system;	     /* of the kernel or a language's runtime: its caller says more */
+	bool scheduler;	     /* every wait in the kernel ends in these */
+	const char *syscall; /* the system call that it implements, or NULL */
+	json_t *name_json;   /* made on first use, then shared */
+	json_t *module_json;
+};
+
+/* One for each of the profile's stacks. The empty stack is a call of "[no stack]". */
+struct view_call {
+	uint32_t caller;
+	uint32_t function;
+};
+
+struct view {
+	const struct profile *profile;
+	bool counts_only;
+	struct view_function *functions;
+	uint32_t n_functions;
+	uint32_t root; /* the function "*ROOT*" */
+	struct view_call *calls;
+	uint64_t *path_hashes; /* equal for stacks of the same functions */
+};
+
+/* An entry of the profile, and the part of its stack that reports show. */
+struct sample {
+	const struct profile_entry *entry;
+	uint32_t leaf; /* a stack */
+	uint64_t weight;
+};
+
+/* Where a stack leaves the program for system code. */
+struct system_call_site {
+	uint32_t callee; /* the outermost of the system functions above the leaf, else the leaf */
+	uint32_t caller; /* the stack that calls it; STACK_EMPTY if no system function was called */
+};
+
+/* @profile must outlive the view, unchanged. */
+void view_init(struct view *view, const struct profile *profile);
+void view_clear(struct view *view);
+
+static inline uint64_t view_weight(const struct view *view, const struct profile_entry *entry)
+{
+	return view->counts_only ? entry->samples : entry->ns;
+}
+
+static inline const struct view_function *view_function_at(const struct view *view, uint32_t stack)
+{
+	return &view->functions[view->calls[stack].function];
+}
+
+void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry);
+struct sample view_sample(const struct view *view, const struct profile_entry *entry);
+
+/* The innermost frame of @stack; for the empty stack, one that says nothing. */
+const struct profile_frame *view_frame_at(const struct view *view, uint32_t stack);
+
+/* The module of that frame, with the path and build ID that merging leaves behind. */
+const struct profile_module *view_module_at(const struct view *view, uint32_t stack);
+
+struct system_call_site view_find_call_site(const struct view *view, uint32_t stack);
+
+/* A borrowed reference. */
+json_t *view_name_json(const struct view *view, uint32_t function);
+
+/* Sets "name" and "module". */
+void view_put_function(const struct view *view, json_t *object, uint32_t function);
+
+/* Sets "syscall" and "wait_site" from the kernel frames below @sample's leaf. It may be NULL. */
+void view_put_wait(const struct view *view, json_t *object, const struct sample *sample);
+
+/* A bijection that spreads every bit over all others: the finaliser of SplitMix64. */
+static inline uint64_t hash_mix(uint64_t value)
+{
+	value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
+	return value ^ (value >> 31);
+}
+
+/* NULL-terminated @prefixes. */
+bool has_any_prefix(const char *text, const char *const *prefixes);
