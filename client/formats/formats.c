@@ -1,0 +1,80 @@
+#include "client/formats/formats.h"
+
+#include "client/formats/folded.h"
+#include "client/formats/gzip.h"
+
+static const struct exporter exporters[] = {
+	{"folded", false, folded_export},
+};
+
+/* Tried in order. Folded stacks have no signature, so they come last. */
+static const struct importer {
+	bool (*recognise)(GBytes *content);
+	struct profile *(*read)(GBytes *content, const char *file_name,
+				const struct format_options *options, char **warning,
+				GError **error);
+} importers[] = {
+	{folded_recognise, folded_import},
+};
+
+bool weight_unit_parse(const char *text, enum weight_unit *unit, GError **error)
+{
+	if (g_str_equal(text, "us") || g_str_equal(text, "samples")) {
+		*unit = g_str_equal(text, "us") ? WEIGHT_MICROSECONDS : WEIGHT_SAMPLES;
+		return true;
+	}
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "--weight: '%s' is not a unit; choose from us, samples", text);
+	return false;
+}
+
+const struct exporter *exporter_find(const char *name, GError **error)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(exporters); i++) {
+		if (g_str_equal(exporters[i].name, name))
+			return &exporters[i];
+		g_string_append_printf(names, "%s%s", i ? ", " : "", exporters[i].name);
+	}
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "--format: '%s' is not available for an export; choose from %s", name,
+		    names->str);
+	return NULL;
+}
+
+static GBytes *unwrap(GBytes *content, GError **error)
+{
+	if (g_bytes_get_size(content) > IMPORT_MAX_BYTES) {
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "it is larger than %zu MiB; split it, or export a shorter period",
+			    IMPORT_MAX_BYTES >> 20);
+		return NULL;
+	}
+	return gzip_recognise(content) ? gzip_inflate(content, IMPORT_MAX_BYTES, error)
+				       : g_bytes_ref(content);
+}
+
+static const struct importer *find_importer(GBytes *content, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
+		if (importers[i].recognise(content))
+			return &importers[i];
+	}
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "it is binary or UTF-16; profctl reads folded stacks in UTF-8, gzipped or not");
+	return NULL;
+}
+
+struct profile *profile_import(GBytes *content, const char *file_name,
+			       const struct format_options *options, char **warning, GError **error)
+{
+	g_autoptr(GBytes) plain = unwrap(content, error);
+	const struct importer *importer = plain ? find_importer(plain, error) : NULL;
+	struct profile *profile =
+		importer ? importer->read(plain, file_name, options, warning, error) : NULL;
+
+	if (!profile)
+		g_prefix_error(error, "%s: ", file_name);
+	return profile;
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+bool gzip_recognise(GBytes *content);
+
+/* Every member of @compressed, one after the other. Fails once they pass @max_bytes. */
+GBytes *gzip_inflate(GBytes *compressed, size_t max_bytes, GError **error);

@@ -1,0 +1,136 @@
+#include "client/render/csv.h"
+
+#include "client/render/document.h"
+
+#include <string.h>
+
+/* After the columns that say whose record it is, each holds the key of that name. */
+static const char *const columns[] = {
+	"index",      "module",	     "name",	   "file",	  "line",
+	"offset",     "text",	     "syscall",	   "percent",	  "samples",
+	"running_ns", "runnable_ns", "blocked_ns", "spinning_ns", "waiting_ns",
+	"total_ns",   "self_ns",     "ns",	   "frames",
+};
+
+/* An array of a thread or of one of its rows, and the records made from it. */
+struct record_kind {
+	const char *key; /* also the first column */
+	const struct record_kind *children[2];
+};
+
+static const struct record_kind instructions = {"instructions"};
+static const struct record_kind lines = {"lines", {&instructions}};
+static const struct record_kind callers = {"callers"};
+static const struct record_kind callees = {"callees"};
+
+static const struct record_kind thread_sections[] = {
+	{"modules"},
+	{"functions"},
+	{"details", {&lines}},
+	{"paths"},
+	{"graph", {&callers, &callees}},
+	{"index"},
+};
+
+/* RFC 4180, with the defence against formulas that OWASP gives under "CSV Injection". */
+static void put_text(FILE *out, const char *text)
+{
+	g_autofree char *safe = render_escape(text);
+	char first = safe[strspn(safe, " ")];
+	/* Where the comma is a decimal mark, spreadsheets split at semicolons. */
+	bool quoted = strpbrk(safe, ",;\"");
+
+	fputs(quoted ? ",\"" : ",", out);
+	if (first && strchr("=+-@", first))
+		fputc('\'', out);
+	for (const char *at = safe; *at; at++) {
+		if (*at == '"')
+			fputc_unlocked('"', out);
+		fputc_unlocked(*at, out);
+	}
+	if (quoted)
+		fputc('"', out);
+}
+
+static void put_frames(FILE *out, const json_t *frames)
+{
+	g_autoptr(GString) joined = g_string_new(NULL);
+
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		g_string_append(joined, i ? " <- " : "");
+		g_string_append(joined, json_string_value(json_array_get(frames, i)) ?: "");
+	}
+	put_text(out, joined->str);
+}
+
+static void put_value(FILE *out, const json_t *value)
+{
+	char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (json_is_integer(value))
+		fprintf(out, ",%lld", json_integer_value(value));
+	else if (json_is_real(value))
+		fprintf(out, ",%s",
+			g_ascii_formatd(number, sizeof(number), "%.4f", json_real_value(value)));
+	else if (json_is_string(value))
+		put_text(out, json_string_value(value));
+	else if (json_array_size(value) > 0)
+		put_frames(out, value);
+	else
+		fputc(',', out);
+}
+
+/* @function is the row that @values stands under, or NULL. */
+static void print_record(FILE *out, const char *section, const struct report_row *owner,
+			 const json_t *function, const json_t *values)
+{
+	fputs(section, out);
+	put_value(out, json_object_get(owner->process, "pid"));
+	put_value(out, json_object_get(owner->process, "comm"));
+	put_value(out, json_object_get(owner->thread, "tid"));
+	put_value(out, json_object_get(owner->thread, "name"));
+	put_value(out, json_object_get(owner->thread, "start_routine"));
+	put_value(out, json_object_get(function, "name"));
+	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+		const json_t *value = json_object_get(values, columns[i]);
+		/* A thread's "index" is a section, not a number. */
+		bool is_section = json_is_object(json_array_get(value, 0));
+
+		put_value(out, is_section ? NULL : value);
+	}
+	fputc('\n', out);
+}
+
+static void print_records(FILE *out, const struct record_kind *kind, const struct report_row *owner,
+			  const json_t *function, const json_t *parent)
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(parent, kind->key), i, row) {
+		print_record(out, kind->key, owner, function, row);
+		for (size_t j = 0; j < G_N_ELEMENTS(kind->children) && kind->children[j]; j++)
+			print_records(out, kind->children[j], owner, function ?: row, row);
+	}
+}
+
+void render_csv(const json_t *report, const struct render_options *options G_GNUC_UNUSED, FILE *out)
+{
+	g_autoptr(GArray) rows = report_rows(report);
+
+	fputs("section,pid,comm,tid,thread,start_routine,parent", out);
+	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+		fprintf(out, ",%s", columns[i]);
+	fputc('\n', out);
+
+	for (guint i = 0; i < rows->len; i++) {
+		const struct report_row *row = &g_array_index(rows, struct report_row, i);
+
+		if (report_has_section(report, "threads"))
+			print_record(out, "threads", row, NULL, row->thread);
+		for (size_t j = 0; j < G_N_ELEMENTS(thread_sections); j++) {
+			if (report_has_section(report, thread_sections[j].key))
+				print_records(out, &thread_sections[j], row, NULL, row->thread);
+		}
+	}
+}

@@ -1,0 +1,70 @@
+/* The text report. Each section is a file with a printer, and a row of the table in text.c. */
+#pragma once
+
+#include "client/render/canvas.h"
+#include "client/render/document.h"
+#include "client/render/render.h"
+#include "client/render/source_cache.h"
+
+void render_text(const json_t *report, const struct render_options *options, FILE *out);
+
+struct page {
+	struct canvas *canvas;
+	const json_t *report;
+	const json_t *totals;
+	const json_t *options;
+	struct source_cache *sources;
+	bool has_times; /* a file may hold only counts, or only times */
+	bool has_samples;
+	int decimals; /* of seconds: one unit throughout, so that sizes show at a glance */
+	size_t time_width;
+	size_t samples_width;
+};
+
+void text_print_header(const struct page *page);
+void text_print_threads(const struct page *page, const GArray *rows);
+
+/* What the reader should know before trusting the summary, and what to do about it. */
+void text_print_children_note(const struct page *page);
+void text_print_unnamed_notes(const struct page *page);
+
+/* Prints the @rows of one section of @thread, between its title and its footer. */
+typedef void section_printer(const struct page *page, const json_t *thread, const json_t *rows);
+
+section_printer text_print_modules;
+section_printer text_print_functions;
+section_printer text_print_details;
+section_printer text_print_paths;
+section_printer text_print_graph;
+section_printer text_print_index;
+
+/* Parts that the sections share. */
+
+enum runnable_time {
+	RUNNABLE_APART, /* in a column of its own */
+	RUNNABLE_AS_BLOCKED,
+};
+
+/* Samples and times. Spinning and waiting have columns only if the report has such time. */
+size_t text_times_width(const struct page *page, enum runnable_time runnable);
+void text_put_time_headings(const struct page *page, enum runnable_time runnable);
+void text_put_times(const struct page *page, const json_t *row, enum runnable_time runnable);
+
+/* The three percentages of a path or a function: run+block, run and block. */
+void text_put_share_headings(const struct page *page);
+void text_put_shares(const struct page *page, const json_t *row);
+
+/* "1.25s", or "-" for none. */
+char *text_format_seconds(const struct page *page, double ns);
+
+/* "1 thread", "1,200 threads". */
+char *text_format_count(json_int_t count, const char *one, const char *many);
+
+enum style text_heat(double percent);
+
+/* "module::function [index]" and @remark, which may be NULL, within @width columns. */
+void text_put_function(const struct page *page, const json_t *function, const char *remark,
+		       size_t width);
+
+/* "(inlined; in read, pipe_read)", or NULL. @row has the wait, and may be NULL. */
+char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site);

@@ -1,0 +1,151 @@
+/* The lines that open a report: who, when, how busy, and how far to trust the rest. */
+#include "client/render/text.h"
+
+#define VALUE_COLUMN 9
+#define SHORT_CONTAINER_ID 12
+
+static void start_line(const struct page *page, const char *label)
+{
+	canvas_put(page->canvas, STYLE_FAINT, label);
+	canvas_move_to(page->canvas, VALUE_COLUMN);
+}
+
+static void append_placement(GString *text, const json_t *totals)
+{
+	const char *unit = get_string(totals, "unit"), *container = get_string(totals, "container");
+
+	if (*container)
+		g_string_append_printf(text, ", container %.*s", SHORT_CONTAINER_ID, container);
+	if (*unit)
+		g_string_append_printf(text, ", unit %s", unit);
+}
+
+static void print_who(const struct page *page)
+{
+	const json_t *processes = json_object_get(page->report, "processes");
+	json_int_t n_processes = get_integer(page->totals, "n_processes");
+	const json_t *process = n_processes <= 1 ? json_array_get(processes, 0) : NULL;
+	json_int_t pid = get_integer(process, "pid");
+	g_autofree char *many = text_format_count(n_processes, "process", "processes");
+	g_autofree char *threads =
+		text_format_count(get_integer(page->totals, "n_threads"), "thread", "threads");
+	g_autoptr(GString) text = g_string_new(process ? get_string(process, "comm") : many);
+	const char *command = get_string(process, "cmdline");
+
+	if (pid)
+		g_string_append_printf(text, ", PID %lld%s", pid,
+				       get_flag(process, "exited") ? " (exited)" : "");
+	g_string_append_printf(text, ", %s", threads);
+	append_placement(text, page->totals);
+	start_line(page, pid ? "Process" : "Profile");
+	canvas_put_cut(page->canvas, STYLE_STRONG, text->str, canvas_room(page->canvas, 0));
+	canvas_end_line(page->canvas);
+
+	command = *command ? command : get_string(process, "exe");
+	if (!*command)
+		return;
+	start_line(page, "Command");
+	canvas_put_cut(page->canvas, STYLE_PLAIN, command, canvas_room(page->canvas, 0));
+	canvas_end_line(page->canvas);
+}
+
+static GDateTime *read_local_time(const json_t *window, const char *key)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(get_string(window, key), NULL);
+
+	return time ? g_date_time_to_local(time) : NULL;
+}
+
+static void print_period(const struct page *page)
+{
+	const json_t *window = json_object_get(page->report, "window");
+	g_autoptr(GDateTime) since = read_local_time(window, "since");
+	g_autoptr(GDateTime) until = read_local_time(window, "until");
+
+	if (!since || !until)
+		return;
+
+	bool same_day = g_date_time_get_day_of_year(since) == g_date_time_get_day_of_year(until);
+	g_autofree char *from = g_date_time_format(since, "%F %T");
+	g_autofree char *to = g_date_time_format(until, same_day ? "%T %Z" : "%F %T %Z");
+	g_autofree char *length = text_format_seconds(page, get_number(window, "duration_ns"));
+
+	start_line(page, "Period");
+	canvas_printf(page->canvas, STYLE_PLAIN, "%s, from %s to %s", length, from, to);
+	canvas_end_line(page->canvas);
+}
+
+static char *format_total(const struct page *page, const char *key)
+{
+	double ns = get_number(page->totals, key);
+
+	return ns > 0 ? text_format_seconds(page, ns) : g_strdup("0s");
+}
+
+static void print_time(const struct page *page)
+{
+	g_autofree char *running = format_total(page, "running_ns");
+	g_autofree char *runnable = format_total(page, "runnable_ns");
+	g_autofree char *blocked = format_total(page, "blocked_ns");
+
+	if (!page->has_times)
+		return;
+	start_line(page, "Time");
+	canvas_printf(page->canvas, STYLE_PLAIN, "%s running", running);
+	if (json_object_get(page->totals, "cpu_percent"))
+		canvas_printf(page->canvas, STYLE_STRONG, " (%.1f%% of one CPU)",
+			      get_number(page->totals, "cpu_percent"));
+	canvas_printf(page->canvas, STYLE_PLAIN, ", %s runnable, %s blocked", runnable, blocked);
+	canvas_end_line(page->canvas);
+}
+
+static void append_share(GString *text, const json_t *quality, const char *key)
+{
+	double count = get_number(quality, key);
+	double percent = 100 * count / MAX(get_number(quality, "samples"), 1);
+
+	if (count > 0 && percent >= 0.1)
+		g_string_append_printf(text, ", %.1f%% %s", percent, key);
+	else
+		g_string_append_printf(text, ", %.0f %s", count, key);
+}
+
+static void append_rates(GString *text, const json_t *quality)
+{
+	double cpu_hz = get_number(quality, "cpu_hz"), sweep_hz = get_number(quality, "sweep_hz");
+
+	if (cpu_hz > 0 && sweep_hz > 0)
+		g_string_append_printf(text, " (%.0f Hz on CPU, %.0f Hz off)", cpu_hz, sweep_hz);
+	else if (cpu_hz > 0 || sweep_hz > 0)
+		g_string_append_printf(text, " (%.0f Hz %s CPU)", MAX(cpu_hz, sweep_hz),
+				       cpu_hz > 0 ? "on" : "off");
+}
+
+static void print_quality(const struct page *page)
+{
+	const json_t *quality = json_object_get(page->report, "quality");
+	g_autofree char *samples =
+		text_format_count(get_integer(quality, "samples"), "sample", "samples");
+	g_autoptr(GString) text = g_string_new(samples);
+
+	append_rates(text, quality);
+	g_string_append_printf(text, ", %lld lost", get_integer(quality, "lost"));
+	append_share(text, quality, "truncated");
+	append_share(text, quality, "unnamed");
+	if (!page->has_samples && get_integer(page->totals, "n_threads") > 0)
+		g_string_assign(text, "times only, without sample counts");
+	if (!page->has_times)
+		g_string_append(text, "; counts only, without times");
+	if (get_flag(quality, "kernel_hidden"))
+		g_string_append(text, "; kernel frames need root or the group profd");
+	start_line(page, "Quality");
+	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
+}
+
+void text_print_header(const struct page *page)
+{
+	print_who(page);
+	print_period(page);
+	print_time(page);
+	print_quality(page);
+}
