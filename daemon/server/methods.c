@@ -1,0 +1,61 @@
+#include "daemon/server/methods.h"
+
+#include "daemon/profile/encoding.h"
+#include "daemon/server/interfaces.h"
+#include "daemon/server/protocol.h"
+
+static const struct method methods[] = {
+	{"Report", {"selection", "options"}, .blocks = true, method_report},
+	{"GetProfile", {"selection"}, .blocks = true, method_get_profile},
+	{"Attach", {"selection", "frequency_hz"}, .blocks = true, method_attach},
+	{"CheckLease", {NULL}, .blocks = false, method_check_lease},
+	{"Status", {NULL}, .blocks = false, method_status},
+};
+
+struct service methods_service(struct capture *capture)
+{
+	return (struct service){
+		.interface = PROTOCOL_INTERFACE,
+		.description = INTERFACE_IO_PROFD,
+		.methods = methods,
+		.n_methods = G_N_ELEMENTS(methods),
+		.context = capture,
+		.session_free = (GDestroyNotify)capture_lease_free,
+	};
+}
+
+bool call_get_viewer(const struct call *call, struct viewer *viewer, GError **error)
+{
+	const struct peer *peer = call->peer;
+
+	if (peer->other_pid_namespace) {
+		g_set_error(
+			error, VARLINK_ERROR, VARLINK_ERROR_DENIED,
+			"this client is in another PID namespace than the daemon, so their PIDs "
+			"differ; run it beside the daemon, outside any container");
+		return false;
+	}
+	*viewer = (struct viewer){peer->privileged, peer->uid, peer->gid};
+	return true;
+}
+
+bool call_get_selection(struct call *call, struct selection *selection, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (selection_from_json(call_get_parameter(call, "selection"), selection, &cause))
+		return true;
+	call_reject_parameter(call, "selection", cause->message, error);
+	return false;
+}
+
+void methods_translate_error(const GError *cause, GError **error)
+{
+	enum varlink_error code = VARLINK_ERROR_FAILED;
+
+	if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH))
+		code = VARLINK_ERROR_NO_MATCH;
+	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_DENIED))
+		code = VARLINK_ERROR_DENIED;
+	g_set_error_literal(error, VARLINK_ERROR, code, cause->message);
+}
