@@ -2,3 +2,15 @@ add_subdirectory(profile)
 add_subdirectory(summary)
 add_subdirectory(capture)
 add_subdirectory(server)
+add_subdirectory(fetch)
+
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+
+add_library(profd_config STATIC config.c)
+target_link_libraries(profd_config PUBLIC profd_varlink)
+
+add_executable(profd daemon.c main.c)
+target_link_libraries(profd PRIVATE
+  profd_config profd_server profd_capture profd_fetcher PkgConfig::SYSTEMD)
+add_dependencies(profd profd-fetch)
+install(TARGETS profd RUNTIME DESTINATION bin)

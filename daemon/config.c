@@ -1,0 +1,263 @@
+#include "daemon/config.h"
+
+#include "daemon/capture/capture.h"
+#include "daemon/server/server.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+
+#define DEFAULT_GROUP "profd"
+#define MAX_FILE_BYTES ((size_t)1 << 20)
+#define MIB ((uint64_t)1 << 20)
+
+struct setting {
+	const char *key;
+	size_t offset;
+	/* Writes the field on success only. */
+	bool (*parse)(const struct setting *setting, const char *value, void *field);
+	const char *expected;
+	uint64_t min, max;
+};
+
+static bool parse_count(const struct setting *setting, const char *value, void *field)
+{
+	uint64_t count;
+
+	if (!g_ascii_string_to_unsigned(value, 10, setting->min, setting->max, &count, NULL))
+		return false;
+	*(unsigned int *)field = count;
+	return true;
+}
+
+static bool parse_size(const struct setting *setting, const char *value, void *field)
+{
+	static const char units[] = "KMG";
+	char *end;
+	uint64_t count = g_ascii_strtoull(value, &end, 10);
+	const char *unit = *end ? strchr(units, g_ascii_toupper(*end)) : NULL;
+	unsigned int shift = unit ? 10 * (unit - units + 1) : 0;
+
+	if (!g_ascii_isdigit(*value) || end[unit != NULL] != '\0' ||
+	    count > setting->max >> shift || count << shift < setting->min)
+		return false;
+	*(size_t *)field = count << shift;
+	return true;
+}
+
+static bool parse_switch(G_GNUC_UNUSED const struct setting *setting, const char *value,
+			 void *field)
+{
+	static const char *const yes[] = {"yes", "true", "on", NULL};
+	static const char *const no[] = {"no", "false", "off", NULL};
+
+	if (!g_strv_contains(yes, value) && !g_strv_contains(no, value))
+		return false;
+	*(bool *)field = g_strv_contains(yes, value);
+	return true;
+}
+
+/* An empty list is stored as NULL. */
+static bool parse_words(const char *value, gboolean (*is_valid)(const char *word), GStrv *field)
+{
+	g_auto(GStrv) words = g_strsplit_set(value, " \t", -1);
+	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
+
+	for (char **word = words; *word; word++) {
+		if (**word == '\0')
+			continue;
+		if (!is_valid(*word))
+			return false;
+		g_strv_builder_add(list, *word);
+	}
+	g_strfreev(*field);
+	*field = *value ? g_strv_builder_end(list) : NULL;
+	return true;
+}
+
+static bool parse_directories(G_GNUC_UNUSED const struct setting *setting, const char *value,
+			      void *field)
+{
+	return parse_words(value, g_path_is_absolute, field);
+}
+
+static gboolean is_url(const char *word)
+{
+	return g_str_has_prefix(word, "http://") || g_str_has_prefix(word, "https://") ||
+	       g_str_has_prefix(word, "file:///");
+}
+
+static bool parse_urls(G_GNUC_UNUSED const struct setting *setting, const char *value, void *field)
+{
+	return parse_words(value, is_url, field);
+}
+
+static bool parse_group(G_GNUC_UNUSED const struct setting *setting, const char *value, void *field)
+{
+	uint64_t gid;
+
+	if (!g_ascii_string_to_unsigned(value, 10, 0, PEER_NO_GROUP - 1, &gid, NULL)) {
+		const struct group *group = getgrnam(value);
+
+		if (!group)
+			return false;
+		gid = group->gr_gid;
+	}
+	*(gid_t *)field = gid;
+	return true;
+}
+
+#define FIELD(name) offsetof(struct config, name)
+
+static const struct setting settings[] = {
+	{"frequency", FIELD(frequency_hz), parse_count,
+	 "a rate from 1 to " G_STRINGIFY(CAPTURE_MAX_HZ) ", in Hz", 1, CAPTURE_MAX_HZ},
+	{"sweep_frequency", FIELD(sweep_hz), parse_count, "a rate from 1 to 1000, in Hz", 1, 1000},
+	{"timeline_memory", FIELD(timeline_bytes), parse_size, "a size from 1M to 64G", MIB,
+	 MIB << 16},
+	{"record_command_lines", FIELD(record_command_lines), parse_switch, "yes or no"},
+	{"debug_dirs", FIELD(debug_dirs), parse_directories,
+	 "absolute paths, with spaces between them"},
+	{"debuginfod_urls", FIELD(debuginfod_urls), parse_urls,
+	 "http://, https:// or file:/// URLs, with spaces between them"},
+	{"debuginfod_cache_size", FIELD(debuginfod_cache_bytes), parse_size,
+	 "a size from 1K to 1024G", 1024, MIB << 20},
+	{"debuginfod_timeout", FIELD(debuginfod_timeout_s), parse_count, "seconds, from 1 to 3600",
+	 1, 3600},
+	{"group", FIELD(group), parse_group, "the name of a group that exists, or a GID"},
+	{"client_timeout", FIELD(client_timeout_s), parse_count, "seconds, from 1 to 600", 1, 600},
+};
+
+struct config *config_new(void)
+{
+	struct config *config = g_new(struct config, 1);
+
+	*config = (struct config){
+		.frequency_hz = CAPTURE_DEFAULT_HZ,
+		.sweep_hz = CAPTURE_DEFAULT_SWEEP_HZ,
+		.timeline_bytes = CAPTURE_DEFAULT_TIMELINE_BYTES,
+		.record_command_lines = true,
+		.debuginfod_cache_bytes = 2048 * MIB,
+		.debuginfod_timeout_s = 300,
+		.group = PEER_NO_GROUP,
+		.client_timeout_s = SERVER_DEFAULT_STALL_S,
+	};
+	parse_group(NULL, DEFAULT_GROUP, &config->group);
+	return config;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	g_strfreev(config->debug_dirs);
+	g_strfreev(config->debuginfod_urls);
+	g_free(config);
+}
+
+static bool fail_unknown_key(const char *key, GError **error)
+{
+	g_autofree char *printable = g_strescape(key, NULL);
+	g_autoptr(GString) known = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+		g_string_append_printf(known, "%s%s", i ? ", " : "", settings[i].key);
+	g_set_error(error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_KEY_NOT_FOUND,
+		    "there is no setting \"%s\"; use one of %s", printable, known->str);
+	return false;
+}
+
+bool config_set(struct config *config, const char *key, const char *value, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+		const struct setting *setting = &settings[i];
+
+		if (!g_str_equal(key, setting->key))
+			continue;
+		if (setting->parse(setting, value, (char *)config + setting->offset))
+			return true;
+
+		g_autofree char *printable = g_strescape(value, NULL);
+
+		g_set_error(error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_INVALID_VALUE,
+			    "%s cannot be \"%s\"; give %s", key, printable, setting->expected);
+		return false;
+	}
+	return fail_unknown_key(key, error);
+}
+
+/* A '#' inside a word, as in a URL, is no comment. */
+static void strip_comment(char *line)
+{
+	for (char *mark = strchr(line, '#'); mark; mark = strchr(mark + 1, '#')) {
+		if (mark == line || g_ascii_isspace(mark[-1])) {
+			*mark = '\0';
+			return;
+		}
+	}
+}
+
+static bool config_apply_line(struct config *config, char *line, GError **error)
+{
+	strip_comment(line);
+	if (*g_strstrip(line) == '\0')
+		return true;
+
+	char *equals = strchr(line, '=');
+
+	if (!equals) {
+		g_set_error(
+			error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_PARSE,
+			"this line has no \"=\"; write \"key = value\", or start it with \"#\"");
+		return false;
+	}
+	*equals = '\0';
+	return config_set(config, g_strstrip(line), g_strstrip(equals + 1), error);
+}
+
+struct config *config_parse(const char *text, size_t size, const char *name, GError **error)
+{
+	if (size > MAX_FILE_BYTES || memchr(text, '\0', size)) {
+		g_set_error(error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_PARSE,
+			    "%s is binary or huge; give --config a file of \"key = value\" lines",
+			    name);
+		return NULL;
+	}
+
+	g_autoptr(config_t) config = config_new();
+	g_autofree char *copy = g_strndup(text, size);
+	g_auto(GStrv) lines = g_strsplit(copy, "\n", -1);
+
+	for (unsigned int i = 0; lines[i]; i++) {
+		if (!config_apply_line(config, lines[i], error)) {
+			g_prefix_error(error, "%s:%u: ", name, i + 1);
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&config);
+}
+
+struct config *config_load(const char *path, GError **error)
+{
+	const char *name = path ? path : CONFIG_DEFAULT_PATH;
+	g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
+	FILE *file = fopen(name, "re");
+
+	if (!file && !path && errno == ENOENT)
+		return config_new();
+
+	size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+	int cause = !file || ferror(file) ? errno : 0;
+
+	if (file)
+		fclose(file);
+	if (cause) {
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause),
+			    "cannot read %s: %s; give --config a file that profd can read", name,
+			    g_strerror(cause));
+		return NULL;
+	}
+	return config_parse(text, size, name, error);
+}

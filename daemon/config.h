@@ -1,0 +1,37 @@
+/* The configuration file: lines of "key = value", and comments that start with '#'. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define CONFIG_DEFAULT_PATH "/etc/profd.conf"
+
+struct config {
+	unsigned int frequency_hz;
+	unsigned int sweep_hz;
+	size_t timeline_bytes;
+	bool record_command_lines;
+	GStrv debug_dirs;      /* NULL: the symbolizer's default */
+	GStrv debuginfod_urls; /* NULL: nothing is fetched */
+	size_t debuginfod_cache_bytes;
+	unsigned int debuginfod_timeout_s;
+	gid_t group; /* PEER_NO_GROUP if the default one does not exist */
+	unsigned int client_timeout_s;
+};
+
+/* With every default. */
+struct config *config_new(void);
+void config_free(struct config *config);
+typedef struct config config_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(config_t, config_free)
+
+/* The error says what @key takes. */
+bool config_set(struct config *config, const char *key, const char *value, GError **error);
+
+/* Errors start with "NAME:LINE: ". */
+struct config *config_parse(const char *text, size_t size, const char *name, GError **error);
+
+/* A NULL @path means the default file, which may be missing. */
+struct config *config_load(const char *path, GError **error);
