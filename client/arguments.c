@@ -1,0 +1,170 @@
+#include "client/arguments.h"
+
+#include "client/duration.h"
+#include "client/errors.h"
+
+#define HELP_COLUMN 24
+
+/* Where GLib leaves what it finds for one option. */
+struct slot {
+	const struct option_row *row;
+	GStrv values;
+	gboolean present;
+};
+
+struct arguments {
+	GPtrArray *slots;
+	GStrv command;
+};
+
+static void slot_free(void *slot)
+{
+	g_strfreev(((struct slot *)slot)->values);
+	g_free(slot);
+}
+
+/* As file names, values are bytes: GLib would convert strings from the locale's encoding. */
+static void arguments_declare(struct arguments *arguments, const struct option_row *row,
+			      GOptionContext *context)
+{
+	struct slot *slot = g_new0(struct slot, 1);
+	GOptionEntry entries[2] = {{row->name, row->letter, 0, G_OPTION_ARG_NONE, &slot->present}};
+
+	if (row->value_name) {
+		entries[0].arg = G_OPTION_ARG_FILENAME_ARRAY;
+		entries[0].arg_data = &slot->values;
+	}
+	slot->row = row;
+	g_ptr_array_add(arguments->slots, slot);
+	g_option_context_add_main_entries(context, entries, NULL);
+}
+
+/* The options among @words, after a program's name as GLib expects. */
+static GStrv arguments_split_off_command(struct arguments *arguments, char *const *words)
+{
+	g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+
+	g_strv_builder_add(options, "profctl");
+	for (; *words && !g_str_equal(*words, "--"); words++)
+		g_strv_builder_add(options, *words);
+	if (*words)
+		arguments->command = g_strdupv((char **)words + 1);
+	return g_strv_builder_end(options);
+}
+
+static bool arguments_check_values(const struct arguments *arguments, GError **error)
+{
+	for (unsigned int i = 0; i < arguments->slots->len; i++) {
+		const struct slot *slot = arguments->slots->pdata[i];
+
+		if (slot->values && slot->values[1])
+			return fail_usage(error, "--%s is given more than once", slot->row->name);
+		if (slot->values && *slot->values[0] == '\0')
+			return fail_usage(error, "--%s is empty, but needs a %s", slot->row->name,
+					  slot->row->value_name);
+	}
+	return true;
+}
+
+struct arguments *arguments_parse(const struct option_group *const *groups, char *const *words,
+				  GError **error)
+{
+	g_autoptr(arguments_t) arguments = g_new0(struct arguments, 1);
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_auto(GStrv) options = arguments_split_off_command(arguments, words);
+	g_autoptr(GError) cause = NULL;
+
+	arguments->slots = g_ptr_array_new_with_free_func(slot_free);
+	g_option_context_set_help_enabled(context, false);
+	for (; *groups; groups++)
+		for (const struct option_row *row = (*groups)->rows; row->name; row++)
+			arguments_declare(arguments, row, context);
+
+	if (!g_option_context_parse_strv(context, &options, &cause)) {
+		fail_usage(error, "%c%s", g_ascii_tolower(*cause->message), cause->message + 1);
+		return NULL;
+	}
+	if (options[1]) {
+		fail_usage(error, "unexpected argument \"%s\"", options[1]);
+		return NULL;
+	}
+	return arguments_check_values(arguments, error) ? g_steal_pointer(&arguments) : NULL;
+}
+
+void arguments_free(struct arguments *arguments)
+{
+	if (!arguments)
+		return;
+	g_ptr_array_unref(arguments->slots);
+	g_strfreev(arguments->command);
+	g_free(arguments);
+}
+
+const char *arguments_get(const struct arguments *arguments, const char *name)
+{
+	for (unsigned int i = 0; i < arguments->slots->len; i++) {
+		const struct slot *slot = arguments->slots->pdata[i];
+
+		if (!g_str_equal(slot->row->name, name))
+			continue;
+		if (slot->values)
+			return slot->values[0];
+		return slot->present ? "" : NULL;
+	}
+	return NULL;
+}
+
+char *const *arguments_get_command(const struct arguments *arguments)
+{
+	return arguments->command;
+}
+
+bool arguments_get_number(const struct arguments *arguments, const char *name, uint32_t max,
+			  uint32_t *number, GError **error)
+{
+	const char *text = arguments_get(arguments, name);
+	uint64_t value;
+
+	if (!text)
+		return true;
+	if (!g_ascii_string_to_unsigned(text, 10, 1, max, &value, NULL))
+		return fail_usage(error, "--%s cannot be \"%s\"; give one number, from 1 to %u",
+				  name, text, max);
+	*number = value;
+	return true;
+}
+
+bool arguments_get_duration(const struct arguments *arguments, const char *name,
+			    uint64_t *duration_ns, GError **error)
+{
+	const char *text = arguments_get(arguments, name);
+
+	return !text || duration_parse(text, duration_ns) ||
+	       fail_usage(error,
+			  "--%s cannot be \"%s\"; give a length of time such as 500ms, 10s, 5m or "
+			  "1m30s",
+			  name, text);
+}
+
+static void option_row_print(const struct option_row *row, FILE *out)
+{
+	g_autoptr(GString) spelling = g_string_new("  ");
+	g_auto(GStrv) lines = g_strsplit(row->help, "\n", -1);
+
+	if (row->letter)
+		g_string_append_printf(spelling, "-%c, ", row->letter);
+	g_string_append_printf(spelling, "--%s %s", row->name,
+			       row->value_name ? row->value_name : "");
+	for (char **line = lines; *line; line++)
+		fprintf(out, "%-*s%s\n", HELP_COLUMN, line == lines ? spelling->str : "", *line);
+}
+
+void option_groups_print(const struct option_group *const *groups, FILE *out)
+{
+	for (; *groups; groups++) {
+		if ((*groups)->title)
+			fprintf(out, "\n%s:\n", (*groups)->title);
+		for (const struct option_row *row = (*groups)->rows; row->name; row++)
+			option_row_print(row, out);
+	}
+}

@@ -1,0 +1,23 @@
+/* profctl's commands. Each is a file here and a row in the table of commands.c. */
+#pragma once
+
+#include "client/arguments.h"
+
+struct command {
+	const char *name;
+	const char *summary; /* its line in the list of commands */
+	const char *usage;   /* its --help, above the options */
+	const char *examples;
+	const struct option_group *const *groups; /* ends with NULL */
+	bool (*run)(const struct arguments *arguments, GError **error);
+};
+
+extern const struct command report_command;
+extern const struct command export_command;
+extern const struct command status_command;
+
+/* -o, --socket and --help, which every command lists last. */
+extern const struct option_group common_options;
+
+/* Does what @words, the command line after the program's name, asks for. */
+bool commands_dispatch(char **words, GError **error);

@@ -1,0 +1,62 @@
+#include "client/commands/commands.h"
+#include "client/errors.h"
+#include "client/output.h"
+#include "client/query.h"
+
+static const struct option_row output_rows[] = {
+	{"format", "FORMAT", "folded (the default): one line for each stack, as flame graphs take"},
+	{NULL},
+};
+
+static const struct option_group output_options = {"Output", output_rows};
+
+static const struct option_group *const groups[] = {
+	&source_who_options, &source_when_options, &source_file_options,
+	&output_options,     &common_options,	   NULL,
+};
+
+static bool export_run(const struct arguments *arguments, GError **error)
+{
+	const char *format_name = arguments_get(arguments, "format");
+	const struct exporter *exporter =
+		exporter_find(format_name ? format_name : "folded", error);
+
+	if (!exporter)
+		return blame_usage(error);
+
+	g_autoptr(source_t) source = source_new(arguments, error);
+
+	if (!source)
+		return false;
+
+	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
+
+	if (!output)
+		return false;
+	if (exporter->binary && output_is_terminal(output))
+		return fail_usage(error,
+				  "the format %s is binary, and this is a terminal; add -o FILE",
+				  exporter->name);
+
+	g_autoptr(profile_t) profile = query_profile(source, error);
+	FILE *out = profile ? output_begin(output, false, error) : NULL;
+
+	return out && exporter->write(profile, &source->format, out, error) &&
+	       output_finish(output, error);
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "the profile in another tool's format",
+	.usage = "Usage: profctl export WHO [WHEN] [OPTION...]\n"
+		 "       profctl export [OPTION...] -- COMMAND [ARGUMENT...]\n"
+		 "       profctl export --input FILE [OPTION...]\n"
+		 "\n"
+		 "Writes every stack with its time. \"profctl report --input\" reads the result "
+		 "back.\n",
+	.examples = "  profctl export --pid 4711 -o server.folded\n"
+		    "  profctl export --all --state running | flamegraph.pl > cpu.svg\n"
+		    "  profctl export --freq 999 --weight samples -- ./benchmark\n",
+	.groups = groups,
+	.run = export_run,
+};

@@ -1,0 +1,102 @@
+#include "client/commands/commands.h"
+#include "client/errors.h"
+#include "client/output.h"
+#include "client/query.h"
+
+/* Each is handed to report_options_set(). */
+static const struct option_row table_rows[] = {
+	{"section", "LIST", "of threads, modules, functions, details, paths, graph, index"},
+	{"brief", NULL, "the first screen alone"},
+	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
+	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},
+	{"sort", "KEY", "time, running, runnable, blocked, spinning, waiting, samples or name"},
+	{"percent-of", "WHOLE", "thread (the default) or process"},
+	{"cutoff", "P[,C[,M]]",
+	 "list rows above P percent, until they add up to C percent,\nbut at least M of them"},
+	{NULL},
+};
+
+static const struct option_row output_rows[] = {
+	{"format", "FORMAT", "text, json or csv; the last two leave nothing out unless told to"},
+	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
+	{NULL},
+};
+
+static const struct option_group table_options = {"Tables", table_rows};
+static const struct option_group output_options = {"Output", output_rows};
+
+static const struct option_group *const groups[] = {
+	&source_who_options,
+	&source_when_options,
+	&source_file_options,
+	&table_options,
+	&output_options,
+	&common_options,
+	NULL,
+};
+
+static bool read_table_options(const struct arguments *arguments, struct report_options *options,
+			       GError **error)
+{
+	for (const struct option_row *row = table_rows; row->name; row++) {
+		const char *value = arguments_get(arguments, row->name);
+
+		if (value && !report_options_set(options, row->name, value, error))
+			return blame_usage(error);
+	}
+	return true;
+}
+
+static bool report_run(const struct arguments *arguments, GError **error)
+{
+	const char *format_name = arguments_get(arguments, "format");
+	const struct render_format *format =
+		render_format_find(format_name ? format_name : "text", error);
+	struct report_options options;
+
+	if (!format)
+		return blame_usage(error);
+	report_options_init(&options, format->abridged);
+	if (!read_table_options(arguments, &options, error))
+		return false;
+
+	g_autoptr(source_t) source = source_new(arguments, error);
+
+	if (!source)
+		return false;
+
+	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
+	json_auto_t *report = output ? query_report(source, &options, error) : NULL;
+
+	if (!report)
+		return false;
+
+	struct render_options style = output_get_render_options(output);
+	FILE *out = output_begin(output, !arguments_get(arguments, "no-pager"), error);
+
+	if (!out)
+		return false;
+	format->render(report, &style, out);
+	return output_finish(output, error);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "where the time went, per thread",
+	.usage = "Usage: profctl report WHO [WHEN] [OPTION...]\n"
+		 "       profctl report [OPTION...] -- COMMAND [ARGUMENT...]\n"
+		 "       profctl report --input FILE [OPTION...]\n"
+		 "\n"
+		 "Shows where each thread ran and what it waited for: by module, function and call "
+		 "path.\n"
+		 "A COMMAND is sampled with its children until it exits, and its output goes to "
+		 "stderr.\n",
+	.examples =
+		"  profctl report --pid 4711\n"
+		"  profctl report --unit postgresql --last 5m --group-by title\n"
+		"  profctl report --comm redis-server --duration 10s --freq 999 --section details\n"
+		"  profctl report --pid 4711 --state blocked --section paths\n"
+		"  profctl report --format json -o build.json -- make -j4\n",
+	.groups = groups,
+	.run = report_run,
+};

@@ -1,0 +1,55 @@
+#include "client/input.h"
+
+#include "client/errors.h"
+#include "daemon/profile/filter.h"
+
+#include <errno.h>
+
+#define READ_BYTES ((size_t)64 << 10)
+
+/* Stops just past the limit, which is enough for the importer to refuse it. */
+static GBytes *read_stream(FILE *stream)
+{
+	g_autoptr(GByteArray) content = g_byte_array_new();
+	size_t size;
+
+	do {
+		size_t start = content->len;
+
+		g_byte_array_set_size(content, start + READ_BYTES);
+		size = fread(content->data + start, 1, READ_BYTES, stream);
+		g_byte_array_set_size(content, start + size);
+	} while (size == READ_BYTES && content->len <= IMPORT_MAX_BYTES);
+	return ferror(stream) ? NULL : g_byte_array_free_to_bytes(g_steal_pointer(&content));
+}
+
+static GBytes *read_file(const char *path, const char *name, GError **error)
+{
+	FILE *stream = g_str_equal(path, "-") ? stdin : fopen(path, "re");
+	GBytes *content = stream ? read_stream(stream) : NULL;
+
+	if (!content)
+		fail(error, "cannot read %s: %s; give --input a file that you can read", name,
+		     g_strerror(errno));
+	if (stream && stream != stdin)
+		fclose(stream);
+	return content;
+}
+
+struct profile *input_read(const struct source *source, GError **error)
+{
+	const char *name = g_str_equal(source->input, "-") ? "standard input" : source->input;
+	g_autoptr(GBytes) content = read_file(source->input, name, error);
+	g_autofree char *warning = NULL;
+
+	if (!content)
+		return NULL;
+
+	g_autoptr(profile_t) whole =
+		profile_import(content, name, &source->format, &warning, error);
+	struct profile *profile = whole ? profile_filter(whole, &source->selection, error) : NULL;
+
+	if (profile && warning)
+		notice("%s", warning);
+	return profile;
+}

@@ -1,0 +1,10 @@
+/* A progress bar on stderr, drawn only while that is a terminal with profctl in its foreground. */
+#pragma once
+
+#include <stdint.h>
+
+/* The bar's line, of fewer than @width columns. */
+char *progress_format(uint64_t done_ns, uint64_t total_ns, unsigned int width);
+
+void progress_draw(uint64_t done_ns, uint64_t total_ns);
+void progress_erase(void);

@@ -1,0 +1,121 @@
+#include "client/query.h"
+
+#include "client/duration.h"
+#include "client/errors.h"
+#include "client/input.h"
+#include "client/private_daemon.h"
+#include "client/sampling.h"
+#include "daemon/profile/encoding.h"
+
+#include <unistd.h>
+
+#define PRIVATE_DURATION_NS (10 * NS_PER_S)
+
+struct link {
+	struct remote *remote;
+	struct private_daemon *private_daemon; /* NULL when the daemon is the host's */
+};
+
+static void announce_private_daemon(const struct source *source)
+{
+	g_autofree char *length = duration_format(source->duration_ns);
+
+	if (source->command)
+		notice("no daemon is listening on %s, so a private one samples this command",
+		       source->socket_path);
+	else
+		notice("no daemon is listening on %s, so there is no past to show; a private one "
+		       "samples the next %s",
+		       source->socket_path, length);
+}
+
+static bool link_open_private(struct link *link, struct source *source, GError **error)
+{
+	if (geteuid() != 0)
+		return fail(error,
+			    "no daemon is listening on %s, and only root can sample without one; "
+			    "use sudo, or start it with \"sudo systemctl start profd\"",
+			    source->socket_path);
+	link->private_daemon = private_daemon_start(&link->remote, error);
+	if (!link->private_daemon)
+		return false;
+	if (!source->duration_ns)
+		source->duration_ns = PRIVATE_DURATION_NS;
+	source->selection.last_ns = 0;
+	announce_private_daemon(source);
+	return true;
+}
+
+static bool link_open(struct link *link, struct source *source, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	link->remote = remote_connect(source->socket_path, &cause);
+	if (g_error_matches(cause, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON))
+		return link_open_private(link, source, error);
+	if (!link->remote) {
+		g_propagate_error(error, g_steal_pointer(&cause));
+		return false;
+	}
+
+	/* This tells a daemon that hangs from one that works, sooner than a query's timeout. */
+	json_auto_t *info = remote_call(link->remote, "org.varlink.service.GetInfo", NULL,
+					REMOTE_QUICK_TIMEOUT_MS, error);
+
+	return info != NULL;
+}
+
+static bool sample(struct remote *remote, struct source *source, GError **error)
+{
+	if (source->command)
+		return sample_command(remote, &source->selection, source->frequency_hz,
+				      source->command, error);
+	if (source->duration_ns)
+		return sample_for_duration(remote, &source->selection, source->frequency_hz,
+					   source->duration_ns, error);
+	return true;
+}
+
+/* Calls @method with @parameters and the selection. */
+static json_t *ask_daemon(struct source *source, const char *method, json_t *parameters,
+			  GError **error)
+{
+	struct link link = {0};
+	json_t *reply = NULL;
+
+	if (link_open(&link, source, error) && sample(link.remote, source, error)) {
+		json_object_set_new(parameters, "selection", selection_to_json(&source->selection));
+		reply = remote_call(link.remote, method, json_incref(parameters),
+				    REMOTE_QUERY_TIMEOUT_MS, error);
+	}
+	remote_free(link.remote);
+	private_daemon_free(link.private_daemon);
+	return reply;
+}
+
+struct profile *query_profile(struct source *source, GError **error)
+{
+	if (source->input)
+		return input_read(source, error);
+
+	json_auto_t *parameters = json_object();
+	json_auto_t *reply =
+		ask_daemon(source, PROTOCOL_INTERFACE ".GetProfile", parameters, error);
+
+	return reply ? profile_from_json(json_object_get(reply, "profile"), error) : NULL;
+}
+
+json_t *query_report(struct source *source, const struct report_options *options, GError **error)
+{
+	if (source->input) {
+		g_autoptr(profile_t) profile = input_read(source, error);
+
+		return profile ? report_build(profile, options) : NULL;
+	}
+
+	json_auto_t *parameters = json_pack("{s:o}", "options", report_options_to_json(options));
+	json_auto_t *reply = ask_daemon(source, PROTOCOL_INTERFACE ".Report", parameters, error);
+	json_t *report = json_object_get(reply, "report");
+
+	return reply && report_check(report, error) ? json_incref(report) : NULL;
+}

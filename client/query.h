@@ -1,0 +1,11 @@
+/*
+ * Gets a source's data: from its file, from the daemon's past, or by sampling afresh. Where no
+ * daemon listens, root is given a private one for the length of the query.
+ */
+#pragma once
+
+#include "client/source.h"
+#include "daemon/summary/report.h"
+
+struct profile *query_profile(struct source *source, GError **error);
+json_t *query_report(struct source *source, const struct report_options *options, GError **error);

@@ -1,0 +1,34 @@
+/* A connection to the daemon. Whatever the daemon does, every call returns in a bounded time. */
+#pragma once
+
+#include "daemon/server/protocol.h"
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdint.h>
+
+/* For a method that the daemon answers at once, and for one that waits its turn and works. */
+#define REMOTE_QUICK_TIMEOUT_MS 10000
+#define REMOTE_QUERY_TIMEOUT_MS (PROTOCOL_CALL_TIMEOUT_MS + REMOTE_QUICK_TIMEOUT_MS)
+
+struct remote;
+
+/* @option if it is set, else $PROFD_SOCKET, else the default. */
+const char *remote_choose_socket(const char *option);
+
+/* Fails with CLIENT_ERROR_NO_DAEMON where nothing listens. */
+struct remote *remote_connect(const char *socket_path, GError **error);
+
+/* Takes @fd, a connected socket. Errors speak of @name. */
+struct remote *remote_new(int fd, const char *name);
+
+void remote_free(struct remote *remote);
+typedef struct remote remote_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(remote_t, remote_free)
+
+/* Names the peer in later errors. */
+void remote_set_name(struct remote *remote, const char *name);
+
+/* Takes @parameters, which may be NULL. Returns those of the reply. */
+json_t *remote_call(struct remote *remote, const char *method, json_t *parameters,
+		    unsigned int timeout_ms, GError **error);

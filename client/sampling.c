@@ -1,0 +1,181 @@
+#include "client/sampling.h"
+
+#include "client/child.h"
+#include "client/duration.h"
+#include "client/errors.h"
+#include "client/progress.h"
+#include "daemon/profile/encoding.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define TICK_MS 100
+#define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
+
+/* While this is open, SIGINT and SIGTERM are read from @fd instead of ending profctl. */
+struct interrupts {
+	int fd;
+	sigset_t saved_mask;
+};
+
+static bool interrupts_open(struct interrupts *interrupts, GError **error)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	interrupts->fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (interrupts->fd < 0)
+		return fail(error, "cannot watch for Ctrl-C: %s; raise the limit on open files",
+			    g_strerror(errno));
+	sigprocmask(SIG_BLOCK, &signals, &interrupts->saved_mask);
+	return true;
+}
+
+static bool interrupts_take(const struct interrupts *interrupts, struct signalfd_siginfo *signal)
+{
+	return read(interrupts->fd, signal, sizeof(*signal)) == sizeof(*signal);
+}
+
+static void interrupts_close(const struct interrupts *interrupts)
+{
+	struct signalfd_siginfo signal;
+
+	while (interrupts_take(interrupts, &signal))
+		continue;
+	close(interrupts->fd);
+	sigprocmask(SIG_SETMASK, &interrupts->saved_mask, NULL);
+}
+
+static bool becomes_readable(int fd, int timeout_ms)
+{
+	return poll(&(struct pollfd){fd, POLLIN}, 1, timeout_ms) > 0;
+}
+
+static bool attach(struct remote *remote, const struct selection *selection,
+		   unsigned int frequency_hz, GError **error)
+{
+	json_t *parameters = json_pack("{s:o}", "selection", selection_to_json(selection));
+
+	if (frequency_hz)
+		json_object_set_new(parameters, "frequency_hz", json_integer(frequency_hz));
+
+	json_auto_t *reply = remote_call(remote, PROTOCOL_INTERFACE ".Attach", parameters,
+					 REMOTE_QUERY_TIMEOUT_MS, error);
+	int granted_hz = (int)json_integer_value(json_object_get(reply, "frequency_hz"));
+
+	if (reply && granted_hz != (int)frequency_hz)
+		notice("--freq %u is above your limit, so sampling at %d Hz; root and the group "
+		       "profd "
+		       "may go higher",
+		       frequency_hz, granted_hz);
+	return reply != NULL;
+}
+
+enum ending {
+	ENDING_TIME_UP,
+	ENDING_INTERRUPTED,
+	ENDING_TARGET_GONE,
+	ENDING_FAILED,
+};
+
+static uint64_t ns_since(int64_t start_us)
+{
+	return (g_get_monotonic_time() - start_us) * 1000;
+}
+
+/* Only a target named by number is gone for good: another process can come to match a name. */
+static enum ending await_duration(struct remote *remote, bool by_number, int interrupt_fd,
+				  uint64_t duration_ns, GError **error)
+{
+	int64_t start_us = g_get_monotonic_time();
+
+	for (uint64_t done_ns = 0; done_ns < duration_ns; done_ns = ns_since(start_us)) {
+		progress_draw(done_ns, duration_ns);
+		if (becomes_readable(interrupt_fd,
+				     (int)MIN((duration_ns - done_ns) / NS_PER_MS + 1, TICK_MS)))
+			return ENDING_INTERRUPTED;
+
+		json_auto_t *lease = remote_call(remote, PROTOCOL_INTERFACE ".CheckLease", NULL,
+						 REMOTE_QUICK_TIMEOUT_MS, error);
+
+		if (!lease)
+			return ENDING_FAILED;
+		if (by_number && json_is_false(json_object_get(lease, "alive")))
+			return ENDING_TARGET_GONE;
+	}
+	return ENDING_TIME_UP;
+}
+
+bool sample_for_duration(struct remote *remote, const struct selection *selection,
+			 unsigned int frequency_hz, uint64_t duration_ns, GError **error)
+{
+	struct interrupts interrupts;
+
+	if (!attach(remote, selection, frequency_hz, error) || !interrupts_open(&interrupts, error))
+		return false;
+
+	int64_t start_us = g_get_monotonic_time();
+	enum ending ending = await_duration(remote, selection->pid || selection->tid, interrupts.fd,
+					    duration_ns, error);
+	g_autofree char *elapsed = duration_format(ns_since(start_us));
+
+	progress_erase();
+	interrupts_close(&interrupts);
+	if (ending == ENDING_INTERRUPTED)
+		notice("interrupted after %s; this is what there is", elapsed);
+	else if (ending == ENDING_TARGET_GONE)
+		notice("the target exited after %s", elapsed);
+	return ending != ENDING_FAILED;
+}
+
+static void await_command(const struct child *child, const struct interrupts *interrupts)
+{
+	struct pollfd fds[] = {{child_get_fd(child), POLLIN}, {interrupts->fd, POLLIN}};
+	struct signalfd_siginfo signal;
+
+	TEMP_FAILURE_RETRY(poll(fds, G_N_ELEMENTS(fds), -1));
+	if (!interrupts_take(interrupts, &signal))
+		return;
+	/* The terminal signals its whole foreground group, so the command has had that one. */
+	if (signal.ssi_code != SI_KERNEL)
+		kill(child_get_pid(child), (int)signal.ssi_signo);
+	becomes_readable(child_get_fd(child), COMMAND_GRACE_MS);
+}
+
+bool sample_command(struct remote *remote, struct selection *selection, unsigned int frequency_hz,
+		    char *const *argv, GError **error)
+{
+	g_autoptr(child_t) child = child_new(argv, error);
+	struct interrupts interrupts;
+
+	if (!child)
+		return false;
+
+	/* Other criteria wait for the query: a name says nothing before the exec. */
+	struct selection family = {
+		.pid = child_get_pid(child), .children = true, .after_exec = true};
+
+	if (!attach(remote, &family, frequency_hz, error) || !interrupts_open(&interrupts, error))
+		return false;
+
+	bool released = child_release(child, error);
+
+	if (released)
+		await_command(child, &interrupts);
+	interrupts_close(&interrupts);
+	if (!released)
+		return false;
+
+	g_autofree char *end = child_describe_end(child);
+
+	if (end)
+		notice("%s", end);
+	selection->pid = family.pid;
+	selection->children = selection->after_exec = true;
+	return true;
+}

@@ -1,0 +1,155 @@
+#include "client/source.h"
+
+#include "client/errors.h"
+#include "client/remote.h"
+#include "daemon/capture/capture.h"
+#include "daemon/profile/filter.h"
+
+#define COMMAND "-- COMMAND"
+
+static const struct option_row who_rows[] = {
+	{"pid", "N", "one process"},
+	{"children", NULL, "with --pid: its descendants too"},
+	{"tid", "N", "one thread"},
+	{"comm", "GLOB", "processes by name, as ps shows it"},
+	{"cmdline", "GLOB", "processes by command line or title: '*--port 6379*'"},
+	{"thread", "GLOB", "threads by name"},
+	{"unit", "NAME", "a systemd unit"},
+	{"cgroup", "PATH", "a cgroup and those below it"},
+	{"container", "ID",
+	 "a Docker, containerd or Podman container; the start of its ID will do"},
+	{"all", NULL, "every process that you may see"},
+	{"state", "LIST", "only time that was running, runnable, blocked, spinning or waiting"},
+	{NULL},
+};
+
+static const struct option_row when_rows[] = {
+	{"last", "TIME", "the period that ends now, such as 90s or 5m (default 60s)"},
+	{"duration", "TIME", "sample afresh for this long; Ctrl-C prints what there is"},
+	{"freq", "HZ", "samples per second, with --duration or " COMMAND},
+	{NULL},
+};
+
+static const struct option_row file_rows[] = {
+	{"input", "FILE", "read a profile, or stdin for -, instead of asking the daemon"},
+	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
+	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
+	{NULL},
+};
+
+const struct option_group source_who_options = {"Who (all that are given must hold)", who_rows};
+const struct option_group source_when_options = {"When", when_rows};
+const struct option_group source_file_options = {"Files", file_rows};
+
+static const char *const targets[] = {"--pid",	  "--tid",   "--comm",	 "--cmdline",
+				      "--thread", "--unit",  "--cgroup", "--container",
+				      "--all",	  "--input", COMMAND};
+
+static const struct {
+	const char *one, *other;
+} conflicts[] = {
+	{"--input", "--duration"}, {"--input", "--last"},    {"--input", "--children"},
+	{"--input", COMMAND},	   {"--last", "--duration"}, {"--last", COMMAND},
+	{"--duration", COMMAND},   {"--pid", COMMAND},	     {"--tid", COMMAND},
+	{"--all", COMMAND},	   {"--all", "--pid"},	     {"--all", "--tid"},
+};
+
+static const struct {
+	const char *option, *needs, *or_needs;
+} dependencies[] = {
+	{"--children", "--pid", COMMAND},
+	{"--freq", "--duration", COMMAND},
+};
+
+static bool is_given(const struct arguments *arguments, const char *spelling)
+{
+	if (g_str_equal(spelling, COMMAND))
+		return arguments_get_command(arguments) != NULL;
+	return arguments_get(arguments, spelling + strlen("--")) != NULL;
+}
+
+static bool check_combination(const struct arguments *arguments, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(conflicts); i++)
+		if (is_given(arguments, conflicts[i].one) &&
+		    is_given(arguments, conflicts[i].other))
+			return fail_usage(error, "%s and %s do not go together; leave one out",
+					  conflicts[i].one, conflicts[i].other);
+	for (size_t i = 0; i < G_N_ELEMENTS(dependencies); i++)
+		if (is_given(arguments, dependencies[i].option) &&
+		    !is_given(arguments, dependencies[i].needs) &&
+		    !is_given(arguments, dependencies[i].or_needs))
+			return fail_usage(error, "%s means nothing alone; add %s",
+					  dependencies[i].option, dependencies[i].needs);
+	for (size_t i = 0; i < G_N_ELEMENTS(targets); i++)
+		if (is_given(arguments, targets[i]))
+			return true;
+	return fail_usage(error, "nothing is chosen to profile; add --pid N, --comm NAME, --unit "
+				 "NAME, --all, --input FILE or " COMMAND);
+}
+
+static bool read_pattern(const struct arguments *arguments, const char *name, char **pattern,
+			 GError **error)
+{
+	const char *text = arguments_get(arguments, name);
+
+	if (text && !g_utf8_validate(text, -1, NULL))
+		return fail_usage(error, "--%s is not valid UTF-8; write * for the odd bytes",
+				  name);
+	*pattern = g_strdup(text);
+	return true;
+}
+
+static bool read_selection(const struct arguments *arguments, struct selection *selection,
+			   GError **error)
+{
+	const char *states = arguments_get(arguments, "state");
+
+	if (states && !selection_parse_states(states, &selection->states, error))
+		return blame_usage(error);
+	selection->children = arguments_get(arguments, "children") != NULL;
+	return arguments_get_number(arguments, "pid", INT32_MAX, &selection->pid, error) &&
+	       arguments_get_number(arguments, "tid", INT32_MAX, &selection->tid, error) &&
+	       arguments_get_duration(arguments, "last", &selection->last_ns, error) &&
+	       read_pattern(arguments, "comm", &selection->comm, error) &&
+	       read_pattern(arguments, "cmdline", &selection->cmdline, error) &&
+	       read_pattern(arguments, "thread", &selection->thread, error) &&
+	       read_pattern(arguments, "unit", &selection->unit, error) &&
+	       read_pattern(arguments, "cgroup", &selection->cgroup, error) &&
+	       read_pattern(arguments, "container", &selection->container, error);
+}
+
+static bool source_read(struct source *source, const struct arguments *arguments, GError **error)
+{
+	const char *weight = arguments_get(arguments, "weight");
+
+	source->socket_path = remote_choose_socket(arguments_get(arguments, "socket"));
+	source->command = arguments_get_command(arguments);
+	source->input = arguments_get(arguments, "input");
+	source->format.no_thread_frame = arguments_get(arguments, "no-thread-frame") != NULL;
+	if (source->command && !source->command[0])
+		return fail_usage(error, "nothing follows \"--\"; name the command to profile");
+	if (weight && !weight_unit_parse(weight, &source->format.weight, error))
+		return blame_usage(error);
+	return read_selection(arguments, &source->selection, error) &&
+	       arguments_get_duration(arguments, "duration", &source->duration_ns, error) &&
+	       arguments_get_number(arguments, "freq", CAPTURE_MAX_HZ, &source->frequency_hz,
+				    error);
+}
+
+struct source *source_new(const struct arguments *arguments, GError **error)
+{
+	g_autoptr(source_t) source = g_new0(struct source, 1);
+
+	if (!source_read(source, arguments, error) || !check_combination(arguments, error))
+		return NULL;
+	return g_steal_pointer(&source);
+}
+
+void source_free(struct source *source)
+{
+	if (!source)
+		return;
+	selection_clear(&source->selection);
+	g_free(source);
+}

@@ -1,0 +1,27 @@
+/* The options that every command that reads a profile shares: who, when, and from where. */
+#pragma once
+
+#include "client/arguments.h"
+#include "client/formats/formats.h"
+#include "daemon/profile/selection.h"
+
+extern const struct option_group source_who_options;
+extern const struct option_group source_when_options;
+extern const struct option_group source_file_options;
+
+/* Its strings, outside @selection, are those of the arguments that it was read from. */
+struct source {
+	struct selection selection;
+	const char *socket_path;
+	uint64_t duration_ns;  /* 0 unless sampling afresh for a time */
+	uint32_t frequency_hz; /* 0: the daemon's */
+	char *const *command;  /* NULL unless there is one to run */
+	const char *input;     /* NULL unless reading a file; "-" for stdin */
+	struct format_options format;
+};
+
+/* Every failure is a usage error. */
+struct source *source_new(const struct arguments *arguments, GError **error);
+void source_free(struct source *source);
+typedef struct source source_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(source_t, source_free)

@@ -1,0 +1,10 @@
+/* What a descriptor's terminal, if it has one, can be used for. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether @fd is a terminal that understands escape sequences. */
+bool terminal_is_capable(int fd);
+
+/* In columns; 0 when unknown. */
+unsigned int terminal_get_width(int fd);
