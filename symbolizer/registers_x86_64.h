@@ -25,3 +25,13 @@ enum {
 	UNWIND_SP = UNWIND_RSP,
 	UNWIND_PC = UNWIND_RIP,
 };
+
+enum {
+	/* The registers that a function hands back to its caller unchanged. */
+	UNWIND_CALLEE_SAVED = 1 << UNWIND_RBX | 1 << UNWIND_RBP | 1 << UNWIND_R12 |
+			      1 << UNWIND_R13 | 1 << UNWIND_R14 | 1 << UNWIND_R15,
+
+	/* A frame record, as offsets from the CFA. The frame pointer points at its saved copy. */
+	UNWIND_RECORD_PC_OFFSET = -8,
+	UNWIND_RECORD_FP_OFFSET = -16,
+};

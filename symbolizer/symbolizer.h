@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "symbolizer/error.h"
 #include "symbolizer/unwind_table.h"
 
 #include <sys/types.h>

@@ -1,0 +1,368 @@
+#include "symbolizer/symbolizer.h"
+
+#include "symbolizer/broker.h"
+#include "symbolizer/channel.h"
+#include "symbolizer/replies.h"
+#include "symbolizer/worker_process.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+	DEFAULT_MEMORY_LIMIT_BYTES = 512 << 20,
+	DEFAULT_CALL_TIMEOUT_MS = 10000,
+	MAX_SUSPECTS = 1024,
+	MAX_ERROR_LENGTH = 200,
+};
+
+/* How much of a file the worker is still allowed to read, given what that has done to it. */
+enum trust {
+	TRUST_ALL,
+	TRUST_SYMBOL_TABLES,
+	TRUST_NOTHING,
+};
+
+struct symbolizer {
+	struct worker_process *worker;
+	struct broker *broker;
+	unsigned int call_timeout_ms;
+	GHashTable *suspects; /* file ID → enum trust; emptied when full */
+	int interrupt_fd;
+	atomic_bool interrupted;
+	_Atomic uint64_t worker_restarts;
+};
+
+static char *find_worker(const char *given_path, GError **error)
+{
+	g_autofree char *path = NULL;
+
+	if (given_path) {
+		path = g_canonicalize_filename(given_path, NULL);
+	} else {
+		g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+
+		if (!program)
+			return NULL;
+		path = g_canonicalize_filename("../../" PROFD_LIBEXEC "/profd-symbolizer", program);
+	}
+	if (access(path, X_OK) == 0)
+		return g_steal_pointer(&path);
+	symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "cannot run %s: %s; reinstall profd", path,
+			g_strerror(errno));
+	return NULL;
+}
+
+static GStrv list_debug_dirs(const struct symbolizer_options *options)
+{
+	static const char *const defaults[] = {"/usr/lib/debug", NULL};
+	GPtrArray *dirs = g_ptr_array_new();
+
+	for (const char *const *dir = options->debug_dirs ?: defaults; *dir; dir++)
+		g_ptr_array_add(dirs, g_canonicalize_filename(*dir, NULL));
+	g_ptr_array_add(dirs, NULL);
+	return (GStrv)g_ptr_array_free(dirs, false);
+}
+
+struct symbolizer *symbolizer_new(const struct symbolizer_options *options, GError **error)
+{
+	g_autofree char *worker_path = find_worker(options->worker_path, error);
+
+	if (!worker_path)
+		return NULL;
+
+	int interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	if (interrupt_fd < 0) {
+		symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "cannot create an eventfd: %s",
+				g_strerror(errno));
+		return NULL;
+	}
+
+	struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
+	unsigned int timeout_ms = options->call_timeout_ms ?: DEFAULT_CALL_TIMEOUT_MS;
+	size_t limit_bytes = options->memory_limit_bytes ?: DEFAULT_MEMORY_LIMIT_BYTES;
+	g_autofree char *limit = g_strdup_printf("%zu", limit_bytes);
+	g_autofree char *timeout = g_strdup_printf("%u", timeout_ms);
+	g_auto(GStrv) debug_dirs = list_debug_dirs(options);
+	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+
+	g_strv_builder_add_many(arguments, worker_path, limit, timeout, NULL);
+	g_strv_builder_addv(arguments, (const char **)debug_dirs);
+
+	g_auto(GStrv) argv = g_strv_builder_end(arguments);
+
+	symbolizer->worker = worker_process_new(argv);
+	symbolizer->broker = broker_new((const char *const *)debug_dirs, options->debuginfod_cache);
+	symbolizer->call_timeout_ms = timeout_ms;
+	symbolizer->suspects = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	symbolizer->interrupt_fd = interrupt_fd;
+	return symbolizer;
+}
+
+void symbolizer_free(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	worker_process_free(symbolizer->worker);
+	broker_free(symbolizer->broker);
+	g_hash_table_unref(symbolizer->suspects);
+	close(symbolizer->interrupt_fd);
+	g_free(symbolizer);
+}
+
+static void discard_worker(struct symbolizer *symbolizer)
+{
+	worker_process_stop(symbolizer->worker);
+	if (!symbolizer->interrupted)
+		symbolizer->worker_restarts++;
+}
+
+static bool has_worker(struct symbolizer *symbolizer)
+{
+	if (worker_process_is_lost(symbolizer->worker))
+		discard_worker(symbolizer);
+	return worker_process_pid(symbolizer->worker);
+}
+
+static bool answer_open(struct symbolizer *symbolizer, const struct channel *channel,
+			const struct symbolizer_file *file, struct cursor request, GError **error)
+{
+	g_auto(message) grant = {.type = WIRE_GRANT, .fd = -1};
+	uint32_t place = cursor_u32(&request);
+	const char *name = cursor_string(&request);
+
+	if (!file || !cursor_done(&request))
+		return symbolizer_fail_reply(error);
+	grant.fd = broker_open(symbolizer->broker, file, place, name);
+	return channel_send(channel, &grant, error);
+}
+
+/* Sends @request, and serves the worker's opens on behalf of @file until it says anything else. */
+static bool exchange(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+		     const struct message *request, struct message *reply, GError **error)
+{
+	struct channel channel = {
+		.fd = worker_process_socket(symbolizer->worker),
+		.interrupt_fd = symbolizer->interrupt_fd,
+		.deadline_us = g_get_monotonic_time() +
+			       symbolizer->call_timeout_ms * G_TIME_SPAN_MILLISECOND,
+	};
+
+	if (!channel_send(&channel, request, error))
+		return false;
+	while (channel_receive(&channel, reply, error)) {
+		if (reply->type == WIRE_REPLY || reply->type == WIRE_ERROR)
+			return true;
+		if (reply->type != WIRE_OPEN)
+			return symbolizer_fail_reply(error);
+		if (!answer_open(symbolizer, &channel, file, message_cursor(reply), error))
+			return false;
+		message_clear(reply);
+	}
+	return false;
+}
+
+static bool fail_as_worker_says(struct cursor reply, GError **error)
+{
+	g_autofree char *text = g_strndup(cursor_string(&reply), MAX_ERROR_LENGTH);
+	g_autofree char *printable = g_strescape(text, NULL);
+
+	return symbolizer_fail(error, SYMBOLIZER_ERROR_BAD_FILE, "%s", printable);
+}
+
+/* @file is NULL for a request that gives the worker no reason to open anything. */
+static bool call(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+		 struct message request, struct message *reply, GError **error)
+{
+	if (symbolizer->interrupted)
+		return symbolizer_fail(error, SYMBOLIZER_ERROR_INTERRUPTED,
+				       "the symbolizer was interrupted");
+	if (!has_worker(symbolizer) && !worker_process_start(symbolizer->worker, error))
+		return false;
+	if (!exchange(symbolizer, file, &request, reply, error)) {
+		discard_worker(symbolizer);
+		return false;
+	}
+	return reply->type == WIRE_REPLY || fail_as_worker_says(message_cursor(reply), error);
+}
+
+static void reject_reply(struct symbolizer *symbolizer, GError **error)
+{
+	discard_worker(symbolizer);
+	symbolizer_fail_reply(error);
+}
+
+struct code_layout *symbolizer_read_layout(struct symbolizer *symbolizer,
+					   const struct symbolizer_file *file, GError **error)
+{
+	g_auto(message) reply = MESSAGE_INIT;
+
+	if (!call(symbolizer, NULL, message_borrow(WIRE_LAYOUT, NULL, file->fd), &reply, error))
+		return NULL;
+
+	struct code_layout *layout = code_layout_decode(message_cursor(&reply));
+
+	if (!layout)
+		reject_reply(symbolizer, error);
+	return layout;
+}
+
+static enum trust get_trust(const struct symbolizer *symbolizer, uint64_t file_id)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->suspects, &file_id));
+}
+
+static void lower_trust(struct symbolizer *symbolizer, uint64_t file_id)
+{
+	enum trust trust = get_trust(symbolizer, file_id) + 1;
+
+	if (g_hash_table_size(symbolizer->suspects) >= MAX_SUSPECTS)
+		g_hash_table_remove_all(symbolizer->suspects);
+	g_hash_table_insert(symbolizer->suspects, g_memdup2(&file_id, sizeof(file_id)),
+			    GUINT_TO_POINTER(trust));
+}
+
+static GByteArray *describe_file(const struct symbolizer *symbolizer,
+				 const struct symbolizer_file *file)
+{
+	GByteArray *payload = g_byte_array_new();
+	struct wire_file wire = {
+		.id = file->id,
+		.skip_dwarf = get_trust(symbolizer, file->id) != TRUST_ALL,
+		.foreign_root = file->root_fd >= 0,
+	};
+
+	payload_add(payload, &wire, sizeof(wire));
+	payload_add_string(payload, file->path ?: "");
+	return payload;
+}
+
+static struct symbol_batch *name_once(struct symbolizer *symbolizer,
+				      const struct symbolizer_file *file,
+				      const struct symbol_request *requests, size_t n_requests,
+				      GError **error)
+{
+	g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
+	g_auto(message) reply = MESSAGE_INIT;
+
+	for (size_t i = 0; i < n_requests; i++) {
+		struct wire_request wire = {requests[i].elf_vaddr, requests[i].disassemble};
+
+		payload_add(payload, &wire, sizeof(wire));
+	}
+	if (!call(symbolizer, file, message_borrow(WIRE_NAME, payload, file->fd), &reply, error))
+		return NULL;
+
+	struct symbol_batch *batch = symbol_batch_decode(message_cursor(&reply), n_requests);
+
+	if (!batch)
+		reject_reply(symbolizer, error);
+	return batch;
+}
+
+/*
+ * Whether @failure calls for another attempt, for which it may lower the trust in the file. A
+ * worker with a past may have died of other files, so only a fresh one's death counts.
+ */
+static bool prepare_retry(struct symbolizer *symbolizer, uint64_t file_id, bool was_fresh,
+			  const GError *failure)
+{
+	if (failure->code != SYMBOLIZER_ERROR_DIED && failure->code != SYMBOLIZER_ERROR_TIMEOUT &&
+	    failure->code != SYMBOLIZER_ERROR_BAD_REPLY)
+		return false;
+	if (was_fresh || failure->code == SYMBOLIZER_ERROR_TIMEOUT)
+		lower_trust(symbolizer, file_id);
+	return get_trust(symbolizer, file_id) != TRUST_NOTHING;
+}
+
+struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
+				     const struct symbolizer_file *file,
+				     const struct symbol_request *requests, size_t n_requests,
+				     GError **error)
+{
+	if (n_requests > WIRE_MAX_REQUESTS) {
+		symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "too many addresses in one batch");
+		return NULL;
+	}
+	if (get_trust(symbolizer, file->id) == TRUST_NOTHING) {
+		symbolizer_fail(error, SYMBOLIZER_ERROR_BAD_FILE,
+				"the file has crashed or stalled the symbolizer's worker");
+		return NULL;
+	}
+	for (;;) {
+		g_autoptr(GError) failure = NULL;
+		bool is_fresh = !has_worker(symbolizer);
+		struct symbol_batch *batch =
+			name_once(symbolizer, file, requests, n_requests, &failure);
+
+		if (batch)
+			return batch;
+		if (!prepare_retry(symbolizer, file->id, is_fresh, failure)) {
+			g_propagate_error(error, g_steal_pointer(&failure));
+			return NULL;
+		}
+	}
+}
+
+enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,
+				     const struct symbolizer_file *file)
+{
+	while (get_trust(symbolizer, file->id) != TRUST_NOTHING) {
+		g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
+		struct message request = message_borrow(WIRE_RESCAN, payload, file->fd);
+		g_auto(message) reply = MESSAGE_INIT;
+		g_autoptr(GError) failure = NULL;
+		bool is_fresh = !has_worker(symbolizer);
+
+		if (call(symbolizer, file, request, &reply, &failure)) {
+			struct cursor cursor = message_cursor(&reply);
+			uint32_t source = cursor_u32(&cursor);
+
+			return source <= SYMBOL_SOURCE_DWARF ? source : SYMBOL_SOURCE_NONE;
+		}
+		if (!prepare_retry(symbolizer, file->id, is_fresh, failure))
+			break;
+	}
+	return SYMBOL_SOURCE_NONE;
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, uint64_t file_id)
+{
+	struct message request = {WIRE_FORGET, -1, &file_id, sizeof(file_id)};
+	g_auto(message) reply = MESSAGE_INIT;
+
+	g_hash_table_remove(symbolizer->suspects, &file_id);
+	/* A failed call ends the worker, which lets go of the file just as well. */
+	if (has_worker(symbolizer))
+		call(symbolizer, NULL, request, &reply, NULL);
+}
+
+void symbolizer_trim(struct symbolizer *symbolizer, unsigned int idle_ms)
+{
+	struct message request = {WIRE_TRIM, -1, &idle_ms, sizeof(idle_ms)};
+	g_auto(message) reply = MESSAGE_INIT;
+
+	if (!has_worker(symbolizer) || !call(symbolizer, NULL, request, &reply, NULL))
+		return;
+
+	struct cursor n_files_held = message_cursor(&reply);
+
+	if (cursor_u32(&n_files_held) == 0)
+		worker_process_stop(symbolizer->worker);
+}
+
+struct symbolizer_stats symbolizer_get_stats(const struct symbolizer *symbolizer)
+{
+	return (struct symbolizer_stats){
+		.worker_pid = worker_process_pid(symbolizer->worker),
+		.worker_restarts = symbolizer->worker_restarts,
+	};
+}
+
+void symbolizer_interrupt(struct symbolizer *symbolizer)
+{
+	symbolizer->interrupted = true;
+	eventfd_write(symbolizer->interrupt_fd, 1);
+}

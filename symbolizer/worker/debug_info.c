@@ -1,0 +1,329 @@
+#include "symbolizer/worker/debug_info.h"
+
+#include "symbolizer/worker/die_name.h"
+#include "symbolizer/worker/line_table.h"
+#include "symbolizer/worker/range_index.h"
+#include "symbolizer/worker/scope_tree.h"
+
+#include <dwarf.h>
+
+enum {
+	/* What libdw holds for a unit whose DIEs were read: mostly abbreviations. An estimate. */
+	LIBDW_BYTES_PER_UNIT = 32 << 10,
+};
+
+/* The main file, or its supplement. */
+struct source {
+	struct elf_file *file;
+	struct line_sections sections;
+	GHashTable *line_tables; /* by offset */
+	Dwarf *dwarf;		 /* NULL at rest */
+};
+
+struct unit {
+	uint64_t die_offset;
+	struct scope_tree *scopes; /* NULL until the unit is read */
+	struct line_table *lines;  /* may be NULL even then */
+};
+
+struct debug_info {
+	struct source main;
+	struct source supplement;
+	const struct function_table *functions;
+	GArray *units;
+	GArray *ranges; /* of the units */
+	size_t cached_bytes;
+	size_t libdw_bytes;
+	size_t max_cached_bytes;
+};
+
+static bool is_needed(const struct elf_section *section)
+{
+	static const char *const needed[] = {"info", "abbrev",	    "str",    "line_str", "line",
+					     "addr", "str_offsets", "ranges", "rnglists", NULL};
+
+	return g_strv_contains(needed, strchr(section->name, '_') + 1);
+}
+
+/* libdw inflates every section that it knows of, location lists included, unless it has no bits. */
+static void hide_section(const struct elf_section *section)
+{
+	GElf_Shdr header = section->header;
+
+	header.sh_type = SHT_NOBITS;
+	gelf_update_shdr(section->handle, &header);
+}
+
+static struct cursor contents_of(struct elf_file *file, const char *name, size_t max_bytes)
+{
+	return elf_file_contents(file, elf_file_section(file, name), max_bytes);
+}
+
+static bool source_load(struct source *source, struct elf_file *file, size_t max_bytes)
+{
+	source->file = file;
+	source->line_tables =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free);
+	for (size_t i = 0; i < file->n_sections; i++) {
+		struct elf_section *section = &file->sections[i];
+
+		if (!g_str_has_prefix(section->name, ".debug_") &&
+		    !g_str_has_prefix(section->name, ".zdebug_"))
+			continue;
+		if (!is_needed(section))
+			hide_section(section);
+		else if (elf_file_contents(file, section, max_bytes).failed)
+			return false;
+	}
+	source->sections.line = contents_of(file, ".debug_line", max_bytes);
+	source->sections.line_str = contents_of(file, ".debug_line_str", max_bytes);
+	source->sections.str = contents_of(file, ".debug_str", max_bytes);
+	return true;
+}
+
+static Dwarf *open_dwarf(struct debug_info *info)
+{
+	if (info->main.dwarf)
+		return info->main.dwarf;
+	info->main.dwarf = dwarf_begin_elf(info->main.file->elf, DWARF_C_READ, NULL);
+	if (info->main.dwarf && info->supplement.file) {
+		info->supplement.dwarf =
+			dwarf_begin_elf(info->supplement.file->elf, DWARF_C_READ, NULL);
+		dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
+	}
+	return info->main.dwarf;
+}
+
+static void close_dwarf(struct debug_info *info)
+{
+	dwarf_end(g_steal_pointer(&info->main.dwarf));
+	dwarf_end(g_steal_pointer(&info->supplement.dwarf));
+	info->libdw_bytes = 0;
+}
+
+/* From the units' own DIEs, since clang writes no .debug_aranges and a link may mix compilers. */
+static void index_units(struct debug_info *info)
+{
+	Dwarf *dwarf = open_dwarf(info);
+	Dwarf_CU *handle = NULL;
+	Dwarf_Die die;
+
+	while (dwarf_get_units(dwarf, handle, &handle, NULL, NULL, &die, NULL) == 0) {
+		if (die.addr && die_index_ranges(&die, info->ranges, info->units->len)) {
+			struct unit unit = {.die_offset = dwarf_dieoffset(&die)};
+
+			g_array_append_val(info->units, unit);
+		}
+	}
+	range_index_seal(info->ranges);
+	close_dwarf(info);
+}
+
+static bool load_sources(struct debug_info *info, const struct debug_info_options *options)
+{
+	size_t max_bytes = options->max_inflated_bytes;
+
+	return source_load(&info->main, options->file, max_bytes) &&
+	       (!options->supplement || source_load(&info->supplement, options->supplement,
+						    max_bytes - options->file->inflated_bytes));
+}
+
+struct debug_info *debug_info_new(const struct debug_info_options *options)
+{
+	struct debug_info *info = g_new0(struct debug_info, 1);
+
+	info->functions = options->functions;
+	info->max_cached_bytes = options->max_cached_bytes;
+	info->units = g_array_new(false, false, sizeof(struct unit));
+	info->ranges = range_index_new();
+	if (load_sources(info, options))
+		index_units(info);
+	if (info->units->len)
+		return info;
+	debug_info_free(info);
+	return NULL;
+}
+
+static void drop_units(struct debug_info *info)
+{
+	for (guint i = 0; i < info->units->len; i++)
+		g_clear_pointer(&g_array_index(info->units, struct unit, i).scopes,
+				scope_tree_free);
+	g_hash_table_remove_all(info->main.line_tables);
+	if (info->supplement.line_tables)
+		g_hash_table_remove_all(info->supplement.line_tables);
+	info->cached_bytes = 0;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (!info)
+		return;
+	close_dwarf(info);
+	drop_units(info);
+	g_clear_pointer(&info->main.line_tables, g_hash_table_unref);
+	g_clear_pointer(&info->supplement.line_tables, g_hash_table_unref);
+	g_array_unref(info->units);
+	g_array_unref(info->ranges);
+	g_free(info);
+}
+
+void debug_info_rest(struct debug_info *info, size_t max_cached_bytes)
+{
+	close_dwarf(info);
+	if (info->cached_bytes > max_cached_bytes)
+		drop_units(info);
+}
+
+size_t debug_info_bytes(const struct debug_info *info)
+{
+	return info->cached_bytes + info->units->len * sizeof(struct unit) +
+	       info->ranges->len * sizeof(struct range);
+}
+
+static struct line_table *get_line_table(struct debug_info *info, struct source *source,
+					 Dwarf_Die *unit_die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	if (dwarf_formudata(dwarf_attr(unit_die, DW_AT_stmt_list, &attribute), &offset) != 0)
+		return NULL;
+
+	struct line_table *table =
+		g_hash_table_lookup(source->line_tables, GSIZE_TO_POINTER(offset));
+
+	if (!table) {
+		const char *dir =
+			dwarf_formstring(dwarf_attr(unit_die, DW_AT_comp_dir, &attribute));
+
+		table = line_table_new(&source->sections, offset, dir);
+		g_hash_table_insert(source->line_tables, GSIZE_TO_POINTER(offset), table);
+		info->cached_bytes += line_table_bytes(table);
+	}
+	return table;
+}
+
+/* @contents is the root of the unit's DIEs: @die itself, unless they are in a .dwo file. */
+static bool open_unit(struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
+		      Dwarf_Die *contents)
+{
+	uint8_t type;
+
+	if (!dwarf_offdie(open_dwarf(info), unit->die_offset, die) ||
+	    dwarf_cu_info(die->cu, NULL, &type, NULL, contents, NULL, NULL, NULL) != 0)
+		return false;
+	if (type != DW_UT_skeleton || !contents->addr)
+		*contents = *die;
+	return true;
+}
+
+static bool read_unit(struct debug_info *info, struct unit *unit)
+{
+	Dwarf_Die die;
+	Dwarf_Die contents;
+
+	if (!open_unit(info, unit, &die, &contents))
+		return false;
+	unit->scopes = scope_tree_new(&contents);
+	unit->lines = get_line_table(info, &info->main, &die);
+	info->cached_bytes += scope_tree_bytes(unit->scopes);
+	info->libdw_bytes += LIBDW_BYTES_PER_UNIT;
+	return true;
+}
+
+/* The file's number counts in the unit that holds the attribute, which dwz and LTO make another. */
+static const char *find_decl_file(struct debug_info *info, const struct unit *unit, Dwarf_Die *die)
+{
+	struct line_table *table = unit->lines;
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die holder;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+	    !dwarf_cu_die(attribute.cu, &holder, NULL, NULL, NULL, NULL, NULL, NULL))
+		return NULL;
+	if (dwarf_cu_getdwarf(attribute.cu) == info->main.dwarf)
+		table = get_line_table(info, &info->main, &holder);
+	else if (dwarf_cu_getdwarf(attribute.cu) == info->supplement.dwarf)
+		table = get_line_table(info, &info->supplement, &holder);
+	return table ? line_table_file(table, index) : NULL;
+}
+
+static void describe_scope(struct debug_info *info, const struct unit *unit, struct scope *scope)
+{
+	Dwarf_Die unit_die;
+	Dwarf_Die contents;
+	Dwarf_Die die;
+
+	scope->is_described = true;
+	if (!open_unit(info, unit, &unit_die, &contents) ||
+	    !dwarf_offdie(dwarf_cu_getdwarf(contents.cu), scope->die_offset, &die))
+		return;
+	scope->function = die_name_new(&die, info->functions);
+	scope->decl_file = find_decl_file(info, unit, &die);
+	info->cached_bytes += scope->function ? strlen(scope->function) : 0;
+}
+
+/* Every unit that defined an inline function claims the copy that was kept, which is the first. */
+static struct unit *find_unit(struct debug_info *info, uint64_t elf_vaddr)
+{
+	const struct range *range = range_index_find(info->ranges, elf_vaddr);
+	uint32_t first = UINT32_MAX;
+
+	if (!range)
+		return NULL;
+	for (; range; range = range_index_next(info->ranges, range, elf_vaddr))
+		first = MIN(first, range->value);
+
+	struct unit *unit = &g_array_index(info->units, struct unit, first);
+
+	if (!unit->scopes && info->cached_bytes + info->libdw_bytes > info->max_cached_bytes)
+		debug_info_rest(info, 0);
+	return unit->scopes || read_unit(info, unit) ? unit : NULL;
+}
+
+static bool find_line(struct debug_info *info, const struct unit *unit, uint64_t elf_vaddr,
+		      struct symbol_frame *frame)
+{
+	if (!unit->lines)
+		return false;
+
+	size_t bytes_before = line_table_bytes(unit->lines);
+	bool is_found = line_table_find(unit->lines, elf_vaddr, &frame->file, &frame->line);
+
+	info->cached_bytes += line_table_bytes(unit->lines) - bytes_before;
+	return is_found;
+}
+
+size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
+		       struct symbol_frame frames[WIRE_MAX_FRAMES])
+{
+	struct unit *unit = find_unit(info, elf_vaddr);
+	struct symbol_frame frame = {0};
+	size_t n_frames = 0;
+
+	if (!unit)
+		return 0;
+
+	bool has_line = find_line(info, unit, elf_vaddr, &frame);
+
+	for (struct scope *scope = scope_tree_find(unit->scopes, elf_vaddr); scope;
+	     scope = scope_tree_caller(unit->scopes, scope)) {
+		/* A chain that is too long loses its middle: the last frame is the real one. */
+		if (n_frames < WIRE_MAX_FRAMES - 1 || !scope->caller) {
+			if (!scope->is_described)
+				describe_scope(info, unit, scope);
+			frame.function = scope->function;
+			frame.decl_file = scope->decl_file;
+			frames[n_frames++] = frame;
+		}
+		frame.line = scope->call_line;
+		frame.file = scope->caller && unit->lines
+				     ? line_table_file(unit->lines, scope->call_file)
+				     : NULL;
+	}
+	if (n_frames == 0 && has_line)
+		frames[n_frames++] = frame;
+	return n_frames;
+}

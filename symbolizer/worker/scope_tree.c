@@ -1,0 +1,129 @@
+#include "symbolizer/worker/scope_tree.h"
+
+#include "symbolizer/worker/line_table.h"
+#include "symbolizer/worker/range_index.h"
+
+#include <dwarf.h>
+
+enum {
+	MAX_NESTING = 512,
+};
+
+struct scope_tree {
+	GArray *scopes; /* in the order of their DIEs, so each after its caller */
+	GArray *ranges;
+};
+
+bool die_index_ranges(Dwarf_Die *die, GArray *index, uint32_t value)
+{
+	guint n_before = index->len;
+	Dwarf_Addr base;
+	Dwarf_Addr low;
+	Dwarf_Addr high;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &low, &high)) > 0;)
+		if (dwarf_address_is_live(low))
+			range_index_add(index, low, high, value);
+	return index->len > n_before;
+}
+
+static uint32_t read_number(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+/* Returns what the scopes inlined into @die have for a caller: 0 if it has no code. */
+static uint32_t add_scope(struct scope_tree *tree, Dwarf_Die *die, uint32_t caller)
+{
+	if (!die_index_ranges(die, tree->ranges, tree->scopes->len))
+		return 0;
+
+	struct scope scope = {.die_offset = dwarf_dieoffset(die), .caller = caller};
+
+	if (caller) {
+		scope.call_file = read_number(die, DW_AT_call_file);
+		scope.call_line = read_number(die, DW_AT_call_line);
+	}
+	g_array_append_val(tree->scopes, scope);
+	return tree->scopes->len;
+}
+
+static void add_children(struct scope_tree *tree, Dwarf_Die *parent, uint32_t caller, int nesting)
+{
+	Dwarf_Die die;
+
+	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_subprogram:
+			add_children(tree, &die, add_scope(tree, &die, 0), nesting + 1);
+			break;
+		case DW_TAG_inlined_subroutine:
+			if (caller)
+				add_children(tree, &die, add_scope(tree, &die, caller) ?: caller,
+					     nesting + 1);
+			break;
+		case DW_TAG_lexical_block:
+		case DW_TAG_try_block:
+		case DW_TAG_catch_block:
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+		case DW_TAG_enumeration_type:
+			add_children(tree, &die, caller, nesting + 1);
+			break;
+		default:
+			break;
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+struct scope_tree *scope_tree_new(Dwarf_Die *unit)
+{
+	struct scope_tree *tree = g_new(struct scope_tree, 1);
+
+	tree->scopes = g_array_new(false, false, sizeof(struct scope));
+	tree->ranges = range_index_new();
+	add_children(tree, unit, 0, 0);
+	range_index_seal(tree->ranges);
+	return tree;
+}
+
+void scope_tree_free(struct scope_tree *tree)
+{
+	if (!tree)
+		return;
+	for (guint i = 0; i < tree->scopes->len; i++)
+		g_free(g_array_index(tree->scopes, struct scope, i).function);
+	g_array_unref(tree->scopes);
+	g_array_unref(tree->ranges);
+	g_free(tree);
+}
+
+size_t scope_tree_bytes(const struct scope_tree *tree)
+{
+	return tree->scopes->len * sizeof(struct scope) + tree->ranges->len * sizeof(struct range);
+}
+
+struct scope *scope_tree_find(const struct scope_tree *tree, uint64_t elf_vaddr)
+{
+	const struct range *range = range_index_find(tree->ranges, elf_vaddr);
+	uint32_t innermost = 0;
+
+	if (!range)
+		return NULL;
+	for (; range; range = range_index_next(tree->ranges, range, elf_vaddr))
+		innermost = MAX(innermost, range->value);
+	return &g_array_index(tree->scopes, struct scope, innermost);
+}
+
+struct scope *scope_tree_caller(const struct scope_tree *tree, const struct scope *scope)
+{
+	return scope->caller ? &g_array_index(tree->scopes, struct scope, scope->caller - 1) : NULL;
+}
