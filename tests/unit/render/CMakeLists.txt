@@ -1,0 +1,1 @@
+profd_unit_tests(render profile_fixture profd_render)
