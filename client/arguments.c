@@ -84,6 +84,11 @@ struct arguments *arguments_parse(const struct option_group *const *groups, char
 		fail_usage(error, "%c%s", g_ascii_tolower(*cause->message), cause->message + 1);
 		return NULL;
 	}
+	if (options[1] && g_ascii_string_to_unsigned(options[1], 10, 1, INT32_MAX, NULL, NULL)) {
+		fail_usage(error, "%s needs an option before it, as in --pid %s", options[1],
+			   options[1]);
+		return NULL;
+	}
 	if (options[1]) {
 		fail_usage(error, "unexpected argument \"%s\"", options[1]);
 		return NULL;

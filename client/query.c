@@ -16,17 +16,18 @@ struct link {
 	struct private_daemon *private_daemon; /* NULL when the daemon is the host's */
 };
 
-static void announce_private_daemon(const struct source *source)
+static char *describe_private_daemon(const struct source *source)
 {
 	g_autofree char *length = duration_format(source->duration_ns);
 
 	if (source->command)
-		notice("no daemon is listening on %s, so a private one samples this command",
-		       source->socket_path);
-	else
-		notice("no daemon is listening on %s, so there is no past to show; a private one "
-		       "samples the next %s",
-		       source->socket_path, length);
+		return g_strdup_printf(
+			"no daemon is listening on %s, so a private one samples this command",
+			source->socket_path);
+	return g_strdup_printf(
+		"no daemon is listening on %s, so there is no past to show; a private "
+		"one samples the next %s",
+		source->socket_path, length);
 }
 
 static bool link_open_private(struct link *link, struct source *source, GError **error)
@@ -42,7 +43,6 @@ static bool link_open_private(struct link *link, struct source *source, GError *
 	if (!source->duration_ns)
 		source->duration_ns = PRIVATE_DURATION_NS;
 	source->selection.last_ns = 0;
-	announce_private_daemon(source);
 	return true;
 }
 
@@ -65,15 +65,14 @@ static bool link_open(struct link *link, struct source *source, GError **error)
 	return info != NULL;
 }
 
-static bool sample(struct remote *remote, struct source *source, GError **error)
+static bool link_sample(const struct link *link, struct source *source, GError **error)
 {
-	if (source->command)
-		return sample_command(remote, &source->selection, source->frequency_hz,
-				      source->command, error);
-	if (source->duration_ns)
-		return sample_for_duration(remote, &source->selection, source->frequency_hz,
-					   source->duration_ns, error);
-	return true;
+	g_autofree char *announcement =
+		link->private_daemon ? describe_private_daemon(source) : NULL;
+
+	if (!source->command && !source->duration_ns)
+		return true;
+	return sample_afresh(link->remote, source, announcement, error);
 }
 
 /* Calls @method with @parameters and the selection. */
@@ -83,7 +82,7 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 	struct link link = {0};
 	json_t *reply = NULL;
 
-	if (link_open(&link, source, error) && sample(link.remote, source, error)) {
+	if (link_open(&link, source, error) && link_sample(&link, source, error)) {
 		json_object_set_new(parameters, "selection", selection_to_json(&source->selection));
 		reply = remote_call(link.remote, method, json_incref(parameters),
 				    REMOTE_QUERY_TIMEOUT_MS, error);

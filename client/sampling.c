@@ -111,17 +111,20 @@ static enum ending await_duration(struct remote *remote, bool by_number, int int
 	return ENDING_TIME_UP;
 }
 
-bool sample_for_duration(struct remote *remote, const struct selection *selection,
-			 unsigned int frequency_hz, uint64_t duration_ns, GError **error)
+static bool sample_for_duration(struct remote *remote, const struct source *source,
+				const char *announcement, GError **error)
 {
+	const struct selection *selection = &source->selection;
 	struct interrupts interrupts;
 
-	if (!attach(remote, selection, frequency_hz, error) || !interrupts_open(&interrupts, error))
+	if (!interrupts_open(&interrupts, error))
 		return false;
+	if (announcement)
+		notice("%s", announcement);
 
 	int64_t start_us = g_get_monotonic_time();
 	enum ending ending = await_duration(remote, selection->pid || selection->tid, interrupts.fd,
-					    duration_ns, error);
+					    source->duration_ns, error);
 	g_autofree char *elapsed = duration_format(ns_since(start_us));
 
 	progress_erase();
@@ -147,35 +150,47 @@ static void await_command(const struct child *child, const struct interrupts *in
 	becomes_readable(child_get_fd(child), COMMAND_GRACE_MS);
 }
 
-bool sample_command(struct remote *remote, struct selection *selection, unsigned int frequency_hz,
-		    char *const *argv, GError **error)
+static bool run_command(struct child *child, const char *announcement, GError **error)
 {
-	g_autoptr(child_t) child = child_new(argv, error);
 	struct interrupts interrupts;
 
-	if (!child)
-		return false;
-
-	/* Other criteria wait for the query: a name says nothing before the exec. */
-	struct selection family = {
-		.pid = child_get_pid(child), .children = true, .after_exec = true};
-
-	if (!attach(remote, &family, frequency_hz, error) || !interrupts_open(&interrupts, error))
+	if (!interrupts_open(&interrupts, error))
 		return false;
 
 	bool released = child_release(child, error);
 
+	if (released && announcement)
+		notice("%s", announcement);
 	if (released)
 		await_command(child, &interrupts);
 	interrupts_close(&interrupts);
-	if (!released)
-		return false;
 
-	g_autofree char *end = child_describe_end(child);
+	g_autofree char *end = released ? child_describe_end(child) : NULL;
 
 	if (end)
 		notice("%s", end);
-	selection->pid = family.pid;
+	return released;
+}
+
+bool sample_afresh(struct remote *remote, struct source *source, const char *announcement,
+		   GError **error)
+{
+	struct selection *selection = &source->selection;
+
+	if (!source->command)
+		return attach(remote, selection, source->frequency_hz, error) &&
+		       sample_for_duration(remote, source, announcement, error);
+
+	g_autoptr(child_t) child = child_new(source->command, error);
+
+	if (!child)
+		return false;
+	selection->pid = child_get_pid(child);
 	selection->children = selection->after_exec = true;
-	return true;
+
+	/* Other criteria wait for the query: a name says nothing before the exec. */
+	struct selection family = {.pid = selection->pid, .children = true, .after_exec = true};
+
+	return attach(remote, &family, source->frequency_hz, error) &&
+	       run_command(child, announcement, error);
 }

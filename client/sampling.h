@@ -5,12 +5,12 @@
 #pragma once
 
 #include "client/remote.h"
-#include "daemon/profile/selection.h"
+#include "client/source.h"
 
-/* @frequency_hz may be 0, for the daemon's own rate. Ends early if the PID or TID goes away. */
-bool sample_for_duration(struct remote *remote, const struct selection *selection,
-			 unsigned int frequency_hz, uint64_t duration_ns, GError **error);
-
-/* Runs @argv to its end, and narrows @selection to that command and its descendants. */
-bool sample_command(struct remote *remote, struct selection *selection, unsigned int frequency_hz,
-		    char *const *argv, GError **error);
+/*
+ * Samples the source's command to its end, and narrows the selection to that command and its
+ * descendants; or else samples for the source's duration, ending early if its PID or TID goes away.
+ * @announcement, which may be NULL, is printed once sampling has begun.
+ */
+bool sample_afresh(struct remote *remote, struct source *source, const char *announcement,
+		   GError **error);

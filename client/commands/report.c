@@ -5,11 +5,13 @@
 
 /* Each is handed to report_options_set(). */
 static const struct option_row table_rows[] = {
-	{"section", "LIST", "of threads, modules, functions, details, paths, graph, index"},
+	{"section", "LIST", "of threads, modules, functions, details, paths, graph, index; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},
-	{"sort", "KEY", "time, running, runnable, blocked, spinning, waiting, samples or name"},
+	{"sort", "KEY",
+	 "busy (the default), time, running, runnable, blocked, spinning,\nwaiting, samples or "
+	 "name"},
 	{"percent-of", "WHOLE", "thread (the default) or process"},
 	{"cutoff", "P[,C[,M]]",
 	 "list rows above P percent, until they add up to C percent,\nbut at least M of them"},
