@@ -10,6 +10,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Build, Daemon, Processes, sandbox  # noqa: E402
+from harness.binaries import tool  # noqa: E402
+from harness.paths import ENOUGH_S  # noqa: E402
 
 # High, so that a fraction of a second yields enough samples.
 TEST_HZ = 999
@@ -83,6 +85,31 @@ def workload(build, spawn):
         return spawn(program, *args, **options).wait_ready()
 
     return start
+
+
+@pytest.fixture
+def sample(workload, profctl):
+    """sample(name, *args) runs a workload for a while, and gives the stacks that it ran in."""
+
+    def run(name, *args, seconds=ENOUGH_S, **options):
+        process = workload(name, *args, **options).burn(seconds).freeze()
+        return profctl.samples("--pid", process.pid, "--children")
+
+    return run
+
+
+@pytest.fixture
+def mount(scratch):
+    """mount(name, *arguments) mounts on a new directory of `scratch`, for this test alone."""
+    with contextlib.ExitStack() as stack:
+
+        def mount_at(name, *arguments):
+            (scratch / name).mkdir()
+            tool("mount", *arguments, scratch / name)
+            stack.callback(tool, "umount", "--lazy", scratch / name)
+            return scratch / name
+
+        yield mount_at
 
 
 @pytest.fixture(scope="session")

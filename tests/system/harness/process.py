@@ -54,6 +54,19 @@ def descendants(pid: int) -> list[int]:
     return found[1:]
 
 
+def tree_cpu_ns(root: int) -> int:
+    """Of a process and its descendants, living or reaped."""
+    total = 0
+    for pid in (root, *descendants(root)):
+        try:
+            fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            reaped_ticks = int(fields[13]) + int(fields[14])
+            total += cpu_ns(pid) + reaped_ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+        except OSError:
+            continue
+    return total
+
+
 class Process:
     """A child in a process group of its own. `options` are those of subprocess.Popen."""
 
@@ -126,14 +139,22 @@ class Processes:
 
     def __init__(self) -> None:
         self._started: list[Process] = []
+        self._farewells: dict[Process, signal.Signals] = {}
 
     def __call__(self, *argv: object, **options: Any) -> Process:
         self._started.append(Process(*argv, **options))
         return self._started[-1]
+
+    def stop_with(self, process: Process, number: signal.Signals) -> None:
+        """For a server whose children leave its process group, so that it must end them itself."""
+        self._farewells[process] = number
 
     def __enter__(self) -> "Processes":
         return self
 
     def __exit__(self, *exception: object) -> None:
         for process in reversed(self._started):
+            if process in self._farewells:
+                process.send(self._farewells[process])
+                process.wait()
             process.kill()
