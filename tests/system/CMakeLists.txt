@@ -10,3 +10,5 @@ foreach(file ${files})
   set_tests_properties(${name} PROPERTIES
     LABELS system TIMEOUT 600 ENVIRONMENT PROFD_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+add_subdirectory(../vm ${PROJECT_BINARY_DIR}/tests/vm)

@@ -1,0 +1,11 @@
+set(harness_parent ${PROJECT_SOURCE_DIR}/tests/system)
+
+foreach(series 6.1 6.12)
+  add_test(NAME vm_${series}
+    COMMAND ${harness_parent}/isolate ${PROFD_PYTHON} -m pytest -c ${harness_parent}/pytest.ini
+            --rootdir ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/test_guest.py)
+  set(environment
+    PROFD_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${harness_parent}
+    PROFD_KERNEL=${PROJECT_BINARY_DIR}/kernels/${series})
+  set_tests_properties(vm_${series} PROPERTIES LABELS vm TIMEOUT 600 ENVIRONMENT "${environment}")
+endforeach()

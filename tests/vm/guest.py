@@ -1,0 +1,85 @@
+"""A QEMU guest that holds busybox and a build's programs. It has no disk and no network."""
+
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness import Build, Process, Stack, parse_folded
+from harness.binaries import install, tool
+from harness.sandbox import make_directory
+
+QEMU = "qemu-system-x86_64"
+BUSYBOX = Path("/bin/busybox")
+
+
+def shared_libraries(program: Path) -> list[Path]:
+    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
+
+
+def make_initramfs(build: Build, kernel: Path, workloads: Iterable[str]) -> Path:
+    root = make_directory("guest")
+    install(Path(__file__).with_name("init"), root / "init")
+    install(BUSYBOX, root / "bin/busybox")
+    install(kernel / "brd.ko", root / "brd.ko")
+    helpers = (build.root / "libexec").glob("*/*")
+    for program in (build.profd, build.profctl, *helpers, *map(build.workload, workloads)):
+        install(program, root / "profd" / program.relative_to(build.root))
+        for library in shared_libraries(program):
+            install(library, root / library.relative_to("/"))
+
+    archive = root.with_suffix(".cpio")
+    tool("sh", "-c", 'chmod -R a+rX . && find . | cpio -o -H newc > "$0"', archive, cwd=root)
+    return archive
+
+
+class Guest:
+    def __init__(self, kernel: Path, initramfs: Path) -> None:
+        self._console = initramfs.with_suffix(".console")
+        self._qemu = Process(
+            *(QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
+            *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+            *("-kernel", kernel / "vmlinuz", "-initrd", initramfs),
+            # The self-tests and mitigations take most of an emulated boot.
+            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"),
+            *("-serial", f"file:{self._console}", "-serial", "stdio"),
+        )
+        self._read_answer()
+
+    def _read_answer(self) -> tuple[int, str]:
+        output = ""
+        try:
+            while not (end := re.search(r"@@ (\d+)$", line := self._qemu.read_line())):
+                output += line + "\n"
+        except (AssertionError, TimeoutError) as error:
+            raise RuntimeError(f"the guest fell silent:\n{output}{self.console()}") from error
+        return int(end[1]), output + line[: end.start()]
+
+    def console(self) -> str:
+        return self._console.read_text(errors="replace")
+
+    def run(self, command: str) -> tuple[int, str]:
+        """The exit status and both outputs of one line of shell."""
+        assert self._qemu.popen.stdin
+        self._qemu.popen.stdin.write(command.encode() + b"\n")
+        return self._read_answer()
+
+    def __call__(self, command: str) -> str:
+        status, output = self.run(command)
+        assert status == 0, f"{command}: {status}: {output}"
+        return output
+
+    def start(self, command: str) -> int:
+        """The PID of a command that is left running."""
+        return int(self(f"{command} >/dev/null 2>>/tmp/log & echo $!"))
+
+    def folded(self, options: str, user: str = "root") -> list[Stack]:
+        """Nothing, if nothing matches."""
+        export = f"/profd/bin/profctl export --format folded {options}"
+        status, output = self.run(f"su {user} -c '{export}'")
+        assert status in (0, 3), output
+        return parse_folded(output) if status == 0 else []
+
+    def close(self) -> None:
+        self._qemu.kill()

@@ -1,0 +1,151 @@
+"""What needs another kernel, or changes that only a machine of our own may suffer."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from guest import BUSYBOX, QEMU, Guest, make_initramfs
+from harness import Build, wait_until, weight
+from harness.paths import assert_mostly, matching, through
+
+WORKLOADS = ("big_stack", "bpf_loop", "prologue_fp", "read_file", "spin", "threads")
+
+# The guest has no debug file for libc.
+LIBC = r"libc\.so\.6\+0x[0-9a-f]+"
+MAIN = ("_start", "__libc_start_main", LIBC, "main")
+THREAD = (LIBC, LIBC)
+
+SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
+
+
+@pytest.fixture(scope="module")
+def machine():
+    kernel = Path(os.environ["PROFD_KERNEL"])
+    if not (shutil.which(QEMU) and shutil.which("cpio") and BUSYBOX.exists()):
+        pytest.skip("QEMU, cpio or busybox is not installed")
+    if not kernel.exists():
+        pytest.skip(f"no kernel in {kernel}: run tests/vm/fetch-kernels {kernel.parent}")
+    initramfs = make_initramfs(Build(Path(os.environ["PROFD_BUILD"])), kernel, WORKLOADS)
+    with contextlib.closing(Guest(kernel, initramfs)) as guest:
+        assert guest("uname -r").startswith(kernel.name + ".")
+        yield guest
+
+
+@pytest.fixture(scope="module")
+def older_threads(machine):
+    pid = machine.start("threads")
+    wait_until(lambda: "reader" in machine(f"cat /proc/{pid}/task/*/comm"), "the threads")
+    machine(f"kill -STOP {pid}")
+    return pid
+
+
+@pytest.fixture(scope="module")
+def daemon(machine, older_threads):
+    # The strictest setting hides the addresses in /proc/kallsyms even from root.
+    machine("sysctl -w kernel.kptr_restrict=2")
+    pid = machine.start("profd")
+    started = f"[ -S /run/profd/profd.sock ] || ! kill -0 {pid}"
+    wait_until(lambda: machine.run(started)[0] == 0, "profd to listen", 0.2)
+    assert machine.run(f"kill -0 {pid}")[0] == 0, machine("cat /tmp/log")
+    yield
+    assert machine.run(f"kill {pid}; wait {pid}")[0] == 0, machine("cat /tmp/log")
+    assert machine("cat /proc/sys/kernel/kptr_restrict") == "2\n"
+    assert not any(sign in machine("dmesg") for sign in ("BUG:", "kernel/bpf/", "kernel/events/"))
+
+
+@pytest.fixture
+def guest(machine, daemon):
+    yield machine
+    print(machine("cat /tmp/log"), machine.console())
+
+
+@pytest.fixture
+def start(guest):
+    pids = []
+
+    def start_one(command):
+        pids.append(guest.start(command))
+        return pids[-1]
+
+    yield start_one
+    for pid in pids:
+        guest.run(f"kill -KILL {pid}; wait {pid}")
+
+
+def samples_in(guest, pid, function, count=50, user="root"):
+    """The running stacks that hold `function`, once they have that many samples."""
+
+    def collect():
+        stacks = guest.folded(f"--pid {pid} --state running --weight samples", user)
+        found = [stack for stack in stacks if any(function in frame for frame in stack.frames)]
+        return found if weight(found) >= count else None
+
+    return wait_until(collect, f"samples in {function}", 1)
+
+
+def test_running_stack(guest, start):
+    stacks = samples_in(guest, start("big_stack deep"), "bottom")
+    assert matching(stacks, *MAIN, "descend", "(deep;){700}bottom(;.*)?") == stacks
+
+
+def test_stack_walked_in_the_kernel(guest, start):
+    pid = start("prologue_fp")
+    walked = "profctl status --format json | grep -Eq '\"walked_samples\": *[0-9]{3}'"
+    wait_until(lambda: guest.run(walked)[0] == 0, "a hundred walked samples", 1)
+    stacks = samples_in(guest, pid, "caller")
+    assert matching(stacks, "_start;main;caller(;slow_prologue|;frameless_leaf)?") == stacks
+
+
+def test_blocked_stacks(guest, older_threads):
+    guest(f"kill -CONT {older_threads}")
+    try:
+        samples_in(guest, older_threads, "busy_main")
+        stacks = guest.folded(f"--pid {older_threads} --state blocked")
+    finally:
+        guest(f"kill -KILL {older_threads}")
+
+    reading = through(stacks, "reader_main")
+    assert reading == matching(stacks, *THREAD, "reader_main", "read")
+    assert any("pipe_read" in stack.kernel for stack in reading)
+    joining = matching(stacks, *MAIN, f"{LIBC}(;{LIBC})*")
+    assert any("futex_wait" in stack.kernel for stack in joining)
+
+
+def test_kernel_names_despite_kptr_restrict(guest, start):
+    assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
+    stacks = samples_in(guest, start("read_file /dev/zero"), "vfs_read_[k]")
+    assert_mostly(matching(stacks, *MAIN, "read_again", "pread(64)?"), stacks, 1)
+    assert all(stack.kernel[0].startswith("entry_SYSCALL_64") for stack in stacks)
+
+
+def test_access_rule(guest, start):
+    own = start("su alice -c 'exec /profd/workloads/read_file /dev/zero'")
+    assert not any(stack.kernel for stack in samples_in(guest, own, "pread", user="alice"))
+    assert any(stack.kernel for stack in samples_in(guest, own, "pread"))
+
+    roots = start("spin")
+    samples_in(guest, roots, "inner", count=10)
+    status, output = guest.run(f"su alice -c '/profd/bin/profctl report --pid {roots}'")
+    assert status != 0 and "inner" not in output
+    assert not through(guest.folded("--all", user="alice"), "inner")
+
+
+def test_module_loaded_after_the_daemon(guest, start):
+    guest("insmod /brd.ko rd_nr=1 rd_size=1000000000")
+    pid = start("dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct")
+    assert samples_in(guest, pid, "brd_submit_bio_[k]", count=10)
+
+
+def test_bpf_program_loaded_after_the_daemon(guest, start):
+    assert samples_in(guest, start("bpf_loop"), "late_program_[k]", count=10)
+
+
+def test_cpu_taken_offline_and_brought_back(guest, start):
+    guest(f"echo 0 > {SECOND_CPU}")
+    try:
+        assert samples_in(guest, start("taskset 1 spin"), "inner", count=10)
+    finally:
+        guest(f"echo 1 > {SECOND_CPU}")
+    assert samples_in(guest, start("taskset 2 spin"), "inner")
