@@ -1,0 +1,52 @@
+"""What the scenarios share: their settings, a stopwatch and the table that they print."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from harness import Build
+
+# profd's default. perf is given the same.
+FREQUENCY_HZ = 99
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Build
+    seconds: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    unit: str
+    profd: float | None
+    perf: float | None = None
+    below: float | None = None  # profd's target: one of these two
+    at_least: float | None = None
+
+    def _value(self, value: float | None) -> str:
+        return "" if value is None else f"{value:.2f} {self.unit}"
+
+    def _target(self) -> str:
+        if self.profd is not None and self.below is not None:
+            return f"< {self.below:g}: {'met' if self.profd < self.below else 'MISSED'}"
+        if self.profd is not None and self.at_least is not None:
+            return f">= {self.at_least:g}: {'met' if self.profd >= self.at_least else 'MISSED'}"
+        return ""
+
+    def cells(self) -> tuple[str, ...]:
+        ratio = f"{self.perf / self.profd:.2f}" if self.profd and self.perf else ""
+        return self.label, self._value(self.profd), self._value(self.perf), ratio, self._target()
+
+
+def table(title: str, rows: Sequence[Row]) -> list[str]:
+    lines = [(title, "profd", "perf", "perf/profd", "target"), *(row.cells() for row in rows)]
+    return ["{:<46}{:>12}{:>14}{:>12}  {}".format(*cells).rstrip() for cells in lines]
+
+
+def time_ms(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
