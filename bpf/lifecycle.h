@@ -27,10 +27,10 @@ SEC("raw_tp")
 int identify_daemon(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct pid *pid = task->thread_pid;
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u64 ns = 0;
 
-	own_pid_level = pid->level;
+	own_pid_level = BPF_CORE_READ(pid, level);
 	pid_at_level(pid, own_pid_level, &ns);
 	own_pid_ns = ns;
 	return 0;
@@ -114,9 +114,8 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 		memo->title_hash = title_hash;
 		memo->reported = false;
 	}
-	barrier_var(size);
-	if (size <= sizeof(*record))
-		event_send(&record->status, size, watched && program_is_fleeting(task));
+	LIMIT(size, sizeof(*record));
+	event_send(&record->status, size, watched && program_is_fleeting(task));
 	return 0;
 }
 

@@ -1,4 +1,5 @@
 /* The programs share their maps, so they are one object. */
+#include "bpf/kernel_name.h"
 #include "bpf/lifecycle.h"
 #include "bpf/sampler.h"
 #include "bpf/sweep.h"

@@ -6,6 +6,9 @@
 #define TITLE_MAX_BYTES PAGE_BYTES
 #define TITLE_HASHED_BYTES 256
 
+/* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
+#define LIMIT(value, most) asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(most))
+
 /*
  * Reads the memory of @remote, and may sleep; with NULL, that of the interrupted task, and may not.
  * Every caller passes a constant NULL or a pointer known not to be, so one branch is left.
@@ -77,9 +80,7 @@ static __always_inline __u64 title_read(struct segment *segment, struct task_str
 	if (!record_titles)
 		return 0;
 	__builtin_memset(words, 0, TITLE_HASHED_BYTES);
-	barrier_var(size);
-	if (size > TITLE_HASHED_BYTES)
-		size = TITLE_HASHED_BYTES;
+	LIMIT(size, TITLE_HASHED_BYTES);
 	if (!user_read(words, size, start, remote))
 		return 0;
 	for (int i = 0; i < TITLE_HASHED_BYTES / 8; i++)
@@ -87,9 +88,7 @@ static __always_inline __u64 title_read(struct segment *segment, struct task_str
 	if (hash == known_hash)
 		return 0;
 	segment->value = length;
-	barrier_var(length);
-	if (length > TITLE_MAX_BYTES)
-		length = TITLE_MAX_BYTES;
+	LIMIT(length, TITLE_MAX_BYTES);
 	if (length > TITLE_HASHED_BYTES && !user_read(words, length, start, remote))
 		return 0;
 	segment->type = SEGMENT_TITLE;

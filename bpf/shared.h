@@ -65,6 +65,8 @@ struct thread_status {
 	__u32 lost;	 /* its samples that found no room */
 	__u32 owner_uid; /* who could ptrace it without privilege, or OWNER_NOBODY */
 	__u32 owner_gid;
+	__u32 uid; /* its rights to files */
+	__u32 gid;
 	__u32 mount_ns;
 	__u32 state;
 	char comm[COMM_BYTES];
@@ -148,6 +150,12 @@ enum bpf_loss {
 	BPF_LOSS_CUT_SNAPSHOTS,
 	BPF_LOSS_THREADS,
 	N_BPF_LOSSES,
+};
+
+/* A question to the kernel's own symbol table, and its answer. */
+struct kernel_name_request {
+	__u64 addr;
+	char text[240]; /* "name+0xoffset/0xsize [module]" */
 };
 
 /* Pass one writes one for each thread whose stack is wanted. */

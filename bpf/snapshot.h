@@ -30,9 +30,7 @@ static __always_inline long stack_copy_page(struct stack_copy *copy, struct task
 		return 1;
 	if (size > copy->end_addr - addr)
 		size = copy->end_addr - addr;
-	barrier_var(size);
-	if (size > PAGE_BYTES)
-		return 1;
+	LIMIT(size, PAGE_BYTES);
 	if (user_read(segment->data, size, addr, remote))
 		segment_close(scratch, segment, SEGMENT_MEMORY, size, addr);
 	copy->next_addr = addr + size;

@@ -179,6 +179,8 @@ static __noinline void status_read(struct thread_status *status, enum record_typ
 	status->parent_pid = task_pid(leader->real_parent);
 	status->cgroup_id = cgroup_id;
 	status->mount_ns = task->nsproxy->mnt_ns->ns.inum;
+	status->uid = task->real_cred->fsuid.val;
+	status->gid = task->real_cred->fsgid.val;
 	status->state = task_state(task);
 	bpf_core_read(status->comm, COMM_BYTES, &task->comm);
 	bpf_core_read(status->process_comm, COMM_BYTES, &leader->comm);

@@ -3,24 +3,27 @@
 
 #include "bpf/record.h"
 
-/* Stores the zero-ended @stack and returns its hash, or 0 if it is too long or the map is full. */
-__noinline __u64 walked_stack_store(const struct walked_stack *stack)
+/* 0 if @stack has no end. A global function, so that the verifier goes through its loop once. */
+__noinline __u64 walked_stack_hash(const struct walked_stack *stack)
 {
 	__u64 hash = 1;
 
-	if (!stack)
-		return 0;
-	for (int i = 0; i < WALKED_STACK_WORDS; i++) {
-		if (stack->addrs[i]) {
-			hash = hash_mix(hash, stack->addrs[i]);
-			continue;
-		}
-		if (bpf_map_lookup_elem(&walked_stacks, &hash) ||
-		    !bpf_map_update_elem(&walked_stacks, &hash, stack, BPF_ANY))
+	for (int i = 0; stack && i < WALKED_STACK_WORDS; i++) {
+		if (!stack->addrs[i])
 			return hash;
-		break;
+		hash = hash_mix(hash, stack->addrs[i]);
 	}
 	return 0;
+}
+
+/* Stores @stack and returns its hash, or 0 if it is too long or the map is full. */
+static __always_inline __u64 walked_stack_store(const struct walked_stack *stack)
+{
+	__u64 hash = walked_stack_hash(stack);
+
+	if (!hash || bpf_map_lookup_elem(&walked_stacks, &hash))
+		return hash;
+	return bpf_map_update_elem(&walked_stacks, &hash, stack, BPF_ANY) ? 0 : hash;
 }
 
 /*

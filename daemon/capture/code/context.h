@@ -1,0 +1,13 @@
+/* What the parts that follow code share. */
+#pragma once
+
+#include "daemon/capture/losses.h"
+#include "daemon/capture/mailbox.h"
+
+struct code_context {
+	const struct capture_options *options;
+	const char *proc_root;
+	struct mailbox *mailbox;
+	struct losses *losses;
+	GMutex *labels;
+};

@@ -1,0 +1,163 @@
+#include "daemon/capture/code/module.h"
+
+#include <unistd.h>
+
+static guint site_hash(const void *data)
+{
+	const struct site *site = data;
+
+	return (site->addr * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+}
+
+static gboolean site_equal(const void *a, const void *b)
+{
+	const struct site *left = a, *right = b;
+
+	return left->addr == right->addr && left->starts_instruction == right->starts_instruction;
+}
+
+struct module *module_new(enum module_kind kind, const char *name, const char *path,
+			  size_t *site_count)
+{
+	struct module *module = g_new0(struct module, 1);
+
+	module->refs = 1;
+	module->kind = kind;
+	module->name = g_strdup(name);
+	module->path = g_strdup(path);
+	module->sites = g_hash_table_new(site_hash, site_equal);
+	module->site_count = site_count;
+	module->file = (struct symbolizer_file){.fd = -1, .root_fd = -1};
+	return module;
+}
+
+struct module *module_ref(struct module *module)
+{
+	module->refs++;
+	return module;
+}
+
+void module_close_file(struct symbolizer_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	if (file->root_fd >= 0)
+		close(file->root_fd);
+	file->fd = -1;
+	file->root_fd = -1;
+}
+
+void module_unref(struct module *module)
+{
+	if (!module || --module->refs > 0)
+		return;
+	module_close_file(&module->file);
+	g_clear_pointer(&module->layout, code_layout_free);
+	g_hash_table_unref(module->sites);
+	g_free(module->name);
+	g_free(module->path);
+	g_free(module->build_id);
+	g_free(module->problem);
+	g_free(module);
+}
+
+struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction)
+{
+	struct site wanted = {.addr = addr, .starts_instruction = starts_instruction};
+	struct site *site = g_hash_table_lookup(module->sites, &wanted);
+
+	if (!site) {
+		site = g_memdup2(&wanted, sizeof(wanted));
+		site->module = module_ref(module);
+		g_hash_table_add(module->sites, site);
+		++*module->site_count;
+	}
+	return site_ref(site);
+}
+
+void module_retire_sites(struct module *module,
+			 bool (*is_stale)(const struct site *site, void *data), void *data)
+{
+	GHashTableIter iter;
+	void *site;
+
+	g_hash_table_iter_init(&iter, module->sites);
+	while (g_hash_table_iter_next(&iter, &site, NULL))
+		if (is_stale(site, data))
+			g_hash_table_iter_remove(&iter);
+}
+
+struct site *site_ref(struct site *site)
+{
+	site->refs++;
+	return site;
+}
+
+void site_unref(void *data)
+{
+	struct site *site = data;
+
+	if (!site || --site->refs > 0)
+		return;
+	if (g_hash_table_lookup(site->module->sites, site) == site)
+		g_hash_table_remove(site->module->sites, site);
+	--*site->module->site_count;
+	module_unref(site->module);
+	site_name_free(site->name);
+	g_free(site);
+}
+
+const struct unwind_rule *site_rule(struct site *site)
+{
+	const struct module *module = site->module;
+
+	if (site->layout_serial != module->layout_serial) {
+		site->layout_serial = module->layout_serial;
+		site->rule = module->layout ? unwind_table_find(module->layout->table, site->addr)
+					    : NULL;
+	}
+	return site->rule;
+}
+
+static GRefString *text_intern(const char *text)
+{
+	return text ? g_ref_string_new_intern(text) : NULL;
+}
+
+static void text_release(GRefString *text)
+{
+	if (text)
+		g_ref_string_release(text);
+}
+
+struct site_name *site_name_new(const struct symbol *symbol)
+{
+	struct site_name *name =
+		g_malloc0(sizeof(*name) + symbol->n_frames * sizeof(struct site_frame));
+
+	name->function_addr = symbol->function_vaddr;
+	name->instruction = text_intern(symbol->instruction);
+	name->n_frames = symbol->n_frames;
+	for (uint32_t i = 0; i < symbol->n_frames; i++) {
+		const struct symbol_frame *frame = &symbol->frames[i];
+
+		name->frames[i] =
+			(struct site_frame){text_intern(frame->function), text_intern(frame->file),
+					    text_intern(frame->decl_file), frame->line};
+	}
+	return name;
+}
+
+void site_name_free(struct site_name *name)
+{
+	if (!name)
+		return;
+	for (uint32_t i = 0; i < name->n_frames; i++) {
+		text_release(name->frames[i].function);
+		text_release(name->frames[i].file);
+		text_release(name->frames[i].decl_file);
+	}
+	text_release(name->instruction);
+	text_release(name->kernel_module);
+	g_free(name);
+}

@@ -1,0 +1,113 @@
+/*
+ * A module is a body of code, and a site is an address in it at which some stack has been seen.
+ * Stacks are lists of sites, so each address is looked up and named once.
+ *
+ * Both are counted and changed by the capture thread alone. Queries read them from other threads:
+ * the fields marked "label" under the labels lock, and those that never change.
+ */
+#pragma once
+
+#include "daemon/profile/profile.h"
+#include "symbolizer/symbolizer.h"
+
+enum module_kind {
+	MODULE_FILE,	/* addresses are ELF virtual addresses */
+	MODULE_OPAQUE,	/* no names to be had: addresses are file offsets, or runtime ones */
+	MODULE_KERNEL,	/* runtime addresses */
+	MODULE_MARKERS, /* an address is an enum truncation, or MARK_UNAVAILABLE */
+};
+
+#define MARK_UNAVAILABLE N_TRUNCATIONS
+
+/* A file, as seen from one root directory. */
+struct file_key {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t ctime_ns;
+	uint64_t root_device;
+	uint64_t root_inode;
+};
+
+struct module {
+	unsigned int refs;
+	enum module_kind kind;
+	char *name;
+	char *path;	/* NULL where there is none */
+	char *build_id; /* label */
+	char *problem;	/* label */
+	GHashTable *sites;
+	size_t *site_count; /* over all modules */
+
+	struct file_key key;
+	uint64_t mtime_ns;
+	struct symbolizer_file file; /* its fd is -1 while closed */
+	unsigned int n_mapped;
+	uint64_t unmapped_ns;
+	uint64_t used_ns;
+
+	struct code_layout *layout;
+	uint32_t layout_serial; /* changes whenever @layout does */
+	bool loading;
+	unsigned int load_failures;
+
+	GPtrArray *unnamed; /* sites */
+	unsigned int naming_jobs;
+	unsigned int naming_failures;
+	bool named;
+	enum symbol_source source;
+	uint64_t rescanned_ns;
+};
+
+struct site_frame {
+	GRefString *function; /* may be NULL, like the next two */
+	GRefString *file;
+	GRefString *decl_file;
+	uint32_t line;
+};
+
+struct site_name {
+	uint64_t function_addr;
+	GRefString *instruction;   /* may be NULL */
+	GRefString *kernel_module; /* for a kernel site */
+	uint32_t n_frames;
+	struct site_frame frames[]; /* innermost first */
+};
+
+struct site {
+	uint64_t addr;
+	struct module *module;
+	struct site_name *name; /* label; NULL until it has been named */
+	const struct unwind_rule *rule;
+	uint32_t layout_serial; /* of @rule */
+	uint32_t refs;
+	uint32_t block_serial; /* the newest timeline block that lists it, and where */
+	uint32_t block_index;
+	bool starts_instruction; /* rather than being one before a return address */
+	bool naming_asked;
+};
+
+/* Roughly, with its name. */
+#define SITE_BYTES 190
+
+struct module *module_new(enum module_kind kind, const char *name, const char *path,
+			  size_t *site_count);
+struct module *module_ref(struct module *module);
+void module_unref(struct module *module);
+void module_close_file(struct symbolizer_file *file);
+
+/* Returns a new reference. */
+struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction);
+
+/* Makes later stacks get new sites in place of those that @is_stale picks. */
+void module_retire_sites(struct module *module,
+			 bool (*is_stale)(const struct site *site, void *data), void *data);
+
+struct site *site_ref(struct site *site);
+void site_unref(void *site);
+
+/* NULL where there is no rule, or the module has no layout at present. */
+const struct unwind_rule *site_rule(struct site *site);
+
+struct site_name *site_name_new(const struct symbol *symbol);
+void site_name_free(struct site_name *name);

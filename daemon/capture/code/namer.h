@@ -1,0 +1,28 @@
+/* Names sites in the background, in batches, through a symbolizer of its own. */
+#pragma once
+
+#include "daemon/capture/code/context.h"
+#include "daemon/capture/code/module.h"
+
+struct namer;
+struct profd_bpf;
+
+struct namer *namer_new(const struct code_context *context, struct profd_bpf *bpf, GError **error);
+void namer_interrupt(struct namer *namer);
+void namer_free(struct namer *namer);
+
+/* Has @site named within a few seconds, unless that has been asked before. */
+void namer_add(struct namer *namer, struct site *site);
+
+/*
+ * Starts on @module's sites now, and looks again for its debug file. It is done when the module has
+ * no naming jobs.
+ */
+void namer_expedite(struct namer *namer, struct module *module, uint64_t now_ns);
+
+/* Closes @module's file, here and in the worker. */
+void namer_release(struct namer *namer, struct module *module);
+
+void namer_kernel_code_changed(struct namer *namer);
+void namer_maintain(struct namer *namer, uint64_t now_ns);
+struct symbolizer_stats namer_get_stats(const struct namer *namer);

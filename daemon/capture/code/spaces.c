@@ -1,0 +1,392 @@
+#include "daemon/capture/code/spaces.h"
+
+#include "daemon/capture/clock.h"
+#include "daemon/capture/code/proc_maps.h"
+#include "daemon/capture/kernel/feed.h"
+
+#include <errno.h>
+
+/* Each user has threads of their own, so that a file system which hangs holds up only them. */
+#define THREADS_PER_USER 3
+#define MAX_JOBS_PER_USER 8192
+#define MAX_OPEN_FAILURES 3
+#define SAME_FILE_NS NS_PER_MS
+#define RELIST_MIN_NS NS_PER_S
+#define RELIST_MAX_DOUBLINGS 6
+
+struct spaces {
+	const struct code_context *context;
+	struct modules *modules;
+	GHashTable *by_pid;
+	GHashTable *lanes; /* by UID */
+	GArray *fresh;	   /* struct fresh_file */
+	GPtrArray *listings;
+};
+
+struct lane {
+	GThreadPool *pool;
+	unsigned int n_jobs;
+};
+
+struct fresh_file {
+	struct mapped_file *file;
+	uint32_t pid;
+};
+
+struct errand {
+	struct job job;
+	struct spaces *spaces;
+	struct target target;
+};
+
+struct opening {
+	struct errand errand;
+	struct mapped_file *file;
+	struct found_file found;
+};
+
+struct listing {
+	struct errand errand;
+	struct address_space *space; /* the process's last, once it has exited */
+	bool overtaken;		     /* the PID has another image by now */
+	GArray *mappings;
+	struct file_clue program;
+};
+
+static void lane_free(void *data)
+{
+	struct lane *lane = data;
+
+	g_thread_pool_free(lane->pool, false, false);
+	g_free(lane);
+}
+
+static void fresh_file_clear(void *fresh)
+{
+	mapped_file_unref(((struct fresh_file *)fresh)->file);
+}
+
+struct spaces *spaces_new(const struct code_context *context, struct modules *modules)
+{
+	struct spaces spaces = {
+		.context = context,
+		.modules = modules,
+		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, address_space_unref),
+		.lanes = g_hash_table_new_full(NULL, NULL, NULL, lane_free),
+		.fresh = g_array_new(false, false, sizeof(struct fresh_file)),
+		.listings = g_ptr_array_new(),
+	};
+
+	g_array_set_clear_func(spaces.fresh, fresh_file_clear);
+	return g_memdup2(&spaces, sizeof(spaces));
+}
+
+void spaces_free(struct spaces *spaces)
+{
+	if (!spaces)
+		return;
+	g_hash_table_unref(spaces->by_pid);
+	g_hash_table_unref(spaces->lanes);
+	g_array_unref(spaces->fresh);
+	g_ptr_array_unref(spaces->listings);
+	g_free(spaces);
+}
+
+static struct address_space *spaces_find(struct spaces *spaces, uint32_t pid)
+{
+	return g_hash_table_lookup(spaces->by_pid, GUINT_TO_POINTER(pid));
+}
+
+/* Takes @space, which may be NULL. */
+static void spaces_replace(struct spaces *spaces, uint32_t pid, struct address_space *space)
+{
+	for (size_t i = 0; i < spaces->listings->len; i++) {
+		struct listing *listing = spaces->listings->pdata[i];
+
+		listing->overtaken |= listing->errand.target.pid == pid;
+	}
+	if (space)
+		g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
+	else
+		g_hash_table_remove(spaces->by_pid, GUINT_TO_POINTER(pid));
+}
+
+struct address_space *spaces_get(struct spaces *spaces, uint32_t pid)
+{
+	struct address_space *space = spaces_find(spaces, pid);
+
+	if (!space) {
+		space = address_space_new(false);
+		g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
+	}
+	return space;
+}
+
+/* A program that maps one file many times over costs one opening. */
+static struct mapped_file *spaces_file_for(struct spaces *spaces,
+					   const struct mapping_notice *notice)
+{
+	struct file_clue clue = {(char *)notice->path, notice->device,	 notice->inode,
+				 notice->start_addr,   notice->end_addr, notice->time_ns};
+
+	if (spaces->fresh->len) {
+		struct fresh_file *last =
+			&g_array_index(spaces->fresh, struct fresh_file, spaces->fresh->len - 1);
+
+		if (last->pid == notice->pid && last->file->clue.inode == clue.inode &&
+		    last->file->clue.device == clue.device &&
+		    clue.mapped_ns - last->file->clue.mapped_ns < SAME_FILE_NS &&
+		    (clue.start_addr >= last->file->clue.end_addr ||
+		     clue.end_addr <= last->file->clue.start_addr))
+			return mapped_file_ref(last->file);
+	}
+
+	struct fresh_file fresh = {mapped_file_new(&clue), notice->pid};
+
+	if (fresh.file->backing == BACKING_FILE) {
+		g_array_append_val(spaces->fresh, fresh);
+		mapped_file_ref(fresh.file);
+	}
+	return fresh.file;
+}
+
+void spaces_map(struct spaces *spaces, const struct mapping_notice *notice)
+{
+	struct mapping mapping = {notice->start_addr, notice->end_addr, notice->file_offset,
+				  spaces_file_for(spaces, notice)};
+	struct address_space *space = spaces_get(spaces, notice->pid);
+	struct image *image = space->image;
+
+	/* exec() maps the program before its interpreter. */
+	if (image->complete && !image->listed && !image->program &&
+	    mapping.file->backing == BACKING_FILE)
+		image->program = mapped_file_ref(mapping.file);
+	g_hash_table_steal(spaces->by_pid, GUINT_TO_POINTER(notice->pid));
+	g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(notice->pid),
+			    address_space_map(space, &mapping));
+	mapped_file_unref(mapping.file);
+}
+
+void spaces_fork(struct spaces *spaces, uint32_t parent_pid, uint32_t child_pid)
+{
+	bool parent_is_ours = (int32_t)parent_pid > 0;
+
+	spaces_replace(spaces, child_pid,
+		       parent_is_ours ? address_space_ref(spaces_get(spaces, parent_pid)) : NULL);
+}
+
+void spaces_exec(struct spaces *spaces, uint32_t pid)
+{
+	spaces_replace(spaces, pid, address_space_new(true));
+}
+
+void spaces_exit(struct spaces *spaces, uint32_t pid)
+{
+	struct address_space *space = spaces_find(spaces, pid);
+
+	for (size_t i = 0; space && i < spaces->listings->len; i++) {
+		struct listing *listing = spaces->listings->pdata[i];
+
+		if (listing->errand.target.pid == pid && listing->space->image == space->image) {
+			address_space_unref(listing->space);
+			listing->space = address_space_ref(space);
+		}
+	}
+	g_hash_table_remove(spaces->by_pid, GUINT_TO_POINTER(pid));
+}
+
+void spaces_forget_all(struct spaces *spaces)
+{
+	for (size_t i = 0; i < spaces->listings->len; i++)
+		((struct listing *)spaces->listings->pdata[i])->overtaken = true;
+	g_hash_table_remove_all(spaces->by_pid);
+}
+
+const char *spaces_program_path(struct spaces *spaces, uint32_t pid)
+{
+	struct address_space *space = spaces_find(spaces, pid);
+
+	return space && space->image->program ? space->image->program->clue.path : NULL;
+}
+
+/* NULL when the user has too many jobs waiting. */
+static struct lane *spaces_lane(struct spaces *spaces, uid_t uid)
+{
+	struct lane *lane = g_hash_table_lookup(spaces->lanes, GUINT_TO_POINTER(uid));
+
+	if (!lane) {
+		lane = g_new0(struct lane, 1);
+		lane->pool = job_pool_new(THREADS_PER_USER);
+		g_hash_table_insert(spaces->lanes, GUINT_TO_POINTER(uid), lane);
+	}
+	return lane->n_jobs < MAX_JOBS_PER_USER ? lane : NULL;
+}
+
+static void errand_start(struct errand *errand, struct lane *lane)
+{
+	lane->n_jobs++;
+	job_start(&errand->job, lane->pool, errand->spaces->context->mailbox);
+}
+
+static void errand_free(struct errand *errand)
+{
+	void *uid = GUINT_TO_POINTER(errand->target.uid);
+	struct lane *lane = g_hash_table_lookup(errand->spaces->lanes, uid);
+
+	if (--lane->n_jobs == 0)
+		g_hash_table_remove(errand->spaces->lanes, uid);
+	g_free(errand);
+}
+
+static void opening_run(struct job *job)
+{
+	struct opening *opening = (struct opening *)job;
+
+	opening->found = file_find(opening->errand.spaces->context->proc_root,
+				   &opening->errand.target, &opening->file->clue);
+}
+
+static const char *opening_problem(const struct found_file *found)
+{
+	if (found->fd >= 0)
+		return "profd has too many files open";
+	if (found->cause == ENOENT)
+		return "it was gone, with its process, before profd could open it";
+	return found->cause == ENOEXEC ? "it is not a regular file" : g_strerror(found->cause);
+}
+
+static void opening_finish(struct job *job)
+{
+	struct opening *opening = (struct opening *)job;
+	struct spaces *spaces = opening->errand.spaces;
+	struct mapped_file *file = opening->file;
+	struct module *module = NULL;
+
+	if (opening->found.fd >= 0)
+		module = modules_intern_file(spaces->modules, &opening->found, file->clue.path,
+					     &opening->errand.target);
+	file->opening = false;
+	if (module) {
+		file->module = module_ref(module);
+		module->n_mapped++;
+	} else {
+		file->failed_pid = opening->errand.target.pid;
+		file->problem = opening_problem(&opening->found);
+		spaces->context->losses->count[LOSS_FILES] += file->failures++ == 0;
+	}
+	mapped_file_unref(file);
+	errand_free(&opening->errand);
+}
+
+bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
+			const struct target *target)
+{
+	if (file->opening)
+		return false;
+	if (file->module || file->failed_pid == target->pid || file->failures >= MAX_OPEN_FAILURES)
+		return true;
+
+	struct lane *lane = spaces_lane(spaces, target->uid);
+
+	if (!lane) {
+		file->problem = "too many of this user's files were waiting to be opened";
+		return true;
+	}
+
+	struct opening opening = {{{opening_run, opening_finish}, spaces, *target},
+				  mapped_file_ref(file),
+				  {.fd = -1, .cause = ECANCELED, .root_fd = -1}};
+
+	file->opening = true;
+	errand_start(g_memdup2(&opening, sizeof(opening)), lane);
+	return false;
+}
+
+void spaces_open_new_files(struct spaces *spaces,
+			   bool (*describe)(void *data, uint32_t pid, struct target *target),
+			   void *data)
+{
+	for (size_t i = 0; i < spaces->fresh->len; i++) {
+		const struct fresh_file *fresh =
+			&g_array_index(spaces->fresh, struct fresh_file, i);
+		struct target target;
+
+		if (fresh->file->refs > 1 && describe(data, fresh->pid, &target))
+			spaces_settle_file(spaces, fresh->file, &target);
+	}
+	g_array_set_size(spaces->fresh, 0);
+}
+
+static void listing_run(struct job *job)
+{
+	struct listing *listing = (struct listing *)job;
+	const char *proc_root = listing->errand.spaces->context->proc_root;
+	uint32_t tid = target_find_live_thread(proc_root, &listing->errand.target);
+
+	if (!tid)
+		return;
+	listing->program = proc_maps_read_program(proc_root, tid);
+	listing->mappings = proc_maps_read(proc_root, tid);
+}
+
+static void listing_finish(struct job *job)
+{
+	struct listing *listing = (struct listing *)job;
+	struct spaces *spaces = listing->errand.spaces;
+	struct address_space *present = spaces_find(spaces, listing->errand.target.pid);
+	struct image *image = listing->space->image;
+
+	image->listing = false;
+	if (!listing->overtaken && listing->mappings && listing->mappings->len) {
+		address_space_set_listed(present && present->image == image ? present
+									    : listing->space,
+					 listing->mappings);
+		if (!image->program && listing->program.path)
+			image->program = mapped_file_new(&listing->program);
+	}
+	/* One failure may just be a process that exited, with its parent still there to ask. */
+	if (image->complete || image->listings > 0)
+		image->list_again_ns =
+			clock_now_ns() +
+			(RELIST_MIN_NS << MIN(image->listings, RELIST_MAX_DOUBLINGS));
+	image->listings++;
+	g_ptr_array_remove_fast(spaces->listings, listing);
+	g_clear_pointer(&listing->mappings, g_array_unref);
+	g_free(listing->program.path);
+	address_space_unref(listing->space);
+	errand_free(&listing->errand);
+}
+
+bool spaces_start_listing(struct spaces *spaces, struct address_space *space,
+			  const struct target *target)
+{
+	struct image *image = space->image;
+
+	if (image->listing)
+		return true;
+	if (clock_now_ns() < image->list_again_ns)
+		return false;
+
+	/* A fork that has exited, or run another program, is represented by its parent. */
+	struct target through = *target;
+	struct address_space *present = spaces_find(spaces, through.pid);
+
+	if (!present || present->image != image) {
+		through.pid = through.tid = target->relatives[0];
+		present = spaces_find(spaces, through.pid);
+	}
+	if (!present || present->image != image)
+		return false;
+
+	struct lane *lane = spaces_lane(spaces, through.uid);
+	struct listing *listing = lane ? g_new0(struct listing, 1) : NULL;
+
+	if (!listing)
+		return false;
+	listing->errand = (struct errand){{listing_run, listing_finish}, spaces, through};
+	listing->space = address_space_ref(present);
+	image->listing = true;
+	g_ptr_array_add(spaces->listings, listing);
+	errand_start(&listing->errand, lane);
+	return true;
+}

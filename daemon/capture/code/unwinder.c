@@ -1,0 +1,269 @@
+#include "daemon/capture/code/unwinder.h"
+
+#include "daemon/capture/code/frame_x86_64.h"
+
+/* A snapshot has room for no more return addresses, so only a loop could exceed it. */
+#define MAX_FRAMES (SNAPSHOT_MAX_BYTES / 8)
+
+/* What _start may push before its first call. */
+#define ENTRY_FRAME_BYTES 32
+
+struct cursor {
+	struct unwind_regs regs;
+	enum address_kind kind;
+};
+
+static bool end_whole(struct unwinding *unwinding)
+{
+	unwinding->whole = true;
+	return false;
+}
+
+static bool end_truncated(struct unwinding *unwinding, enum truncation why)
+{
+	unwinding->whole = false;
+	unwinding->truncation = why;
+	return false;
+}
+
+static bool site_keeps_pointers(const struct site *site)
+{
+	return site->module->layout && site->module->layout->keeps_frame_pointers;
+}
+
+/* Adds the frame at @addr. NULL ends the walk; only a leaf is added without a mapping. */
+static struct site *frame_add(struct unwinding *unwinding, uint64_t addr, enum address_kind kind,
+			      bool is_leaf)
+{
+	struct locator *locator = unwinding->locator;
+	struct site *site = locator_find(locator, addr, kind);
+
+	if (site) {
+		g_ptr_array_add(unwinding->sites, site);
+		return site;
+	}
+	if (is_leaf && !locator->busy) {
+		struct module *unknown = modules_intern_opaque(locator->modules, "[unknown]",
+							       "no mapping was known there");
+
+		g_ptr_array_add(unwinding->sites, module_get_site(unknown, addr, true));
+	}
+	end_truncated(unwinding,
+		      kind == ADDRESS_GUESS ? TRUNCATION_NO_RULE : TRUNCATION_NO_MAPPING);
+	return NULL;
+}
+
+/* A return address that was planted, not pushed by a call, stands for itself. */
+static void frame_rename_as_planted(struct unwinding *unwinding, struct site *site)
+{
+	struct site *planted = module_get_site(site->module, site->addr + 1, true);
+
+	g_ptr_array_remove_index(unwinding->sites, unwinding->sites->len - 1);
+	g_ptr_array_add(unwinding->sites, planted);
+}
+
+static void note_pointers(struct unwinding *unwinding, const struct site *site,
+			  const struct unwind_rule *rule, bool is_leaf)
+{
+	if (site_keeps_pointers(site)) {
+		if (unwinding->evidence != POINTERS_OMITTED)
+			unwinding->evidence = POINTERS_PROMISED;
+	} else if (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
+		   !unwind_rule_follows_frame_pointer(rule)) {
+		unwinding->evidence = POINTERS_OMITTED;
+	}
+}
+
+static bool step_by_rule(struct unwinding *unwinding, struct cursor *cursor, struct site *site,
+			 const struct unwind_rule *rule)
+{
+	uint64_t sp = cursor->regs.value[UNWIND_SP];
+	uint64_t initial_sp = unwinding->locator->context->initial_sp;
+	bool is_signal = unwind_rule_is_signal_frame(rule);
+	enum unwind_step step = unwind_rule_step(site->module->layout->table, rule,
+						 unwinding->memory, &cursor->regs);
+
+	if (is_signal && !site->starts_instruction)
+		frame_rename_as_planted(unwinding, site);
+	if (step == UNWIND_STEP_OUTERMOST)
+		return end_whole(unwinding);
+	if (step != UNWIND_STEP_OK)
+		return end_truncated(unwinding, step == UNWIND_STEP_NO_MEMORY
+							? TRUNCATION_STACK_LIMIT
+							: TRUNCATION_BAD_RULE);
+
+	uint64_t caller_sp = cursor->regs.value[UNWIND_SP];
+
+	/* An entry point written in C has ordinary rules, which lead to argc. */
+	if (!is_signal && initial_sp - sp < SNAPSHOT_MAX_BYTES && caller_sp == initial_sp + 8)
+		return end_whole(unwinding);
+	/* vfork() keeps its return address in a register, so a leaf may have no frame at all. */
+	if (!is_signal && caller_sp < sp + (cursor->kind != ADDRESS_INSTRUCTION))
+		return end_truncated(unwinding, TRUNCATION_BAD_RULE);
+	cursor->kind = is_signal ? ADDRESS_INSTRUCTION : ADDRESS_RETURN;
+	return true;
+}
+
+static bool step_by_pointer(struct unwinding *unwinding, struct cursor *cursor,
+			    const struct site *site)
+{
+	if (site_keeps_pointers(site) && cursor->regs.value[UNWIND_FP] == 0)
+		return end_whole(unwinding);
+	if (!frame_step_by_pointer(unwinding->memory, &cursor->regs))
+		return end_truncated(unwinding, TRUNCATION_NO_RULE);
+	cursor->kind = ADDRESS_GUESS;
+	return true;
+}
+
+/*
+ * Whether the leaf has yet to set up its frame pointer, or has none; then @regs become the
+ * caller's. Go's rules give the frame's size, but not where the frame pointer is saved.
+ */
+static bool leaf_step_if_frameless(struct unwinding *unwinding, struct site *leaf,
+				   struct unwind_regs *regs)
+{
+	const struct unwind_rule *rule = site_rule(leaf);
+	struct unwind_regs caller = *regs;
+
+	if (!rule || unwind_rule_follows_frame_pointer(rule) ||
+	    unwind_rule_step(leaf->module->layout->table, rule, unwinding->memory, &caller) !=
+		    UNWIND_STEP_OK ||
+	    caller.value[UNWIND_SP] == regs->value[UNWIND_FP] + FRAME_RECORD_BYTES)
+		return false;
+	*regs = caller;
+	return true;
+}
+
+static void walk(struct unwinding *unwinding, struct cursor cursor, bool may_speculate);
+
+/*
+ * Hand-written code without rules often has no frame either. That is taken to be so only if the
+ * word on top of the stack leads all the way to the thread's entry point.
+ */
+static bool walk_as_frameless(struct unwinding *unwinding, struct cursor cursor)
+{
+	unsigned int depth = unwinding->sites->len;
+
+	if (!frame_step_from_entry(unwinding->memory, &cursor.regs))
+		return false;
+	cursor.kind = ADDRESS_GUESS;
+	walk(unwinding, cursor, false);
+	if (unwinding->whole || unwinding->locator->busy)
+		return true;
+	g_ptr_array_set_size(unwinding->sites, depth);
+	return false;
+}
+
+static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor, struct site *site,
+			      bool may_speculate)
+{
+	const struct code_layout *layout = site->module->layout;
+	uint64_t initial_sp = unwinding->locator->context->initial_sp;
+
+	if (site_is_unreadable(site))
+		return end_truncated(unwinding, TRUNCATION_NO_FILE);
+	if (layout && initial_sp - cursor->regs.value[UNWIND_SP] <= ENTRY_FRAME_BYTES)
+		return end_whole(unwinding);
+	/* makecontext() has its function return to the first instruction of a trampoline. */
+	if (layout && cursor->kind == ADDRESS_RETURN &&
+	    unwind_table_starts_function(layout->table, site->addr + 1)) {
+		frame_rename_as_planted(unwinding, site);
+		return end_whole(unwinding);
+	}
+	if (layout && may_speculate && cursor->kind == ADDRESS_INSTRUCTION &&
+	    !layout->keeps_frame_pointers && walk_as_frameless(unwinding, *cursor))
+		return false;
+	return step_by_pointer(unwinding, cursor, site);
+}
+
+/* Moves @cursor from the frame of @site to its caller's. False when the walk has ended. */
+static bool step(struct unwinding *unwinding, struct cursor *cursor, struct site *site,
+		 bool may_speculate)
+{
+	const struct unwind_rule *rule = site_rule(site);
+	bool is_leaf = cursor->kind == ADDRESS_INSTRUCTION;
+
+	note_pointers(unwinding, site, rule, is_leaf);
+	if (!rule)
+		return step_without_rule(unwinding, cursor, site, may_speculate);
+	if (!site_keeps_pointers(site) || unwind_rule_is_outermost(rule))
+		return step_by_rule(unwinding, cursor, site, rule);
+	if (!is_leaf || !leaf_step_if_frameless(unwinding, site, &cursor->regs))
+		return step_by_pointer(unwinding, cursor, site);
+	cursor->kind = ADDRESS_RETURN;
+	return true;
+}
+
+static void walk(struct unwinding *unwinding, struct cursor cursor, bool may_speculate)
+{
+	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
+		struct site *site = frame_add(unwinding, cursor.regs.value[UNWIND_PC], cursor.kind,
+					      may_speculate && depth == 0);
+
+		if (!site || !step(unwinding, &cursor, site, may_speculate))
+			return;
+	}
+	end_truncated(unwinding, TRUNCATION_BAD_RULE);
+}
+
+void unwind_snapshot(struct unwinding *unwinding)
+{
+	struct cursor cursor = {.kind = ADDRESS_INSTRUCTION};
+
+	if (!frame_load_regs(unwinding->locator->context, &cursor.regs)) {
+		frame_add(unwinding, cursor.regs.value[UNWIND_PC], cursor.kind, true);
+		end_truncated(unwinding, TRUNCATION_UNSUPPORTED);
+		return;
+	}
+	walk(unwinding, cursor, true);
+	if (unwinding->whole && unwinding->evidence == POINTERS_UNCLEAR)
+		unwinding->evidence = POINTERS_KEPT;
+}
+
+/* Whether the chain from @leaf's frame pointer is that of its callers; adds one that it skips. */
+static bool chain_begin(struct unwinding *unwinding, struct site *leaf, struct unwind_regs *regs)
+{
+	const struct unwind_rule *rule = site_rule(leaf);
+	struct unwind_regs caller = *regs;
+	uint64_t fp = regs->value[UNWIND_FP];
+
+	if (!leaf_step_if_frameless(unwinding, leaf, regs)) {
+		/* Left are frames that are set up, and those too large for the snapshot. */
+		return !rule || site_keeps_pointers(leaf) ||
+		       unwind_rule_follows_frame_pointer(rule) ||
+		       unwind_rule_step(leaf->module->layout->table, rule, unwinding->memory,
+					&caller) == UNWIND_STEP_OK;
+	}
+
+	struct site *skipped = frame_add(unwinding, regs->value[UNWIND_PC], ADDRESS_RETURN, false);
+
+	if (skipped)
+		note_pointers(unwinding, skipped, site_rule(skipped), false);
+	return skipped && regs->value[UNWIND_FP] == fp;
+}
+
+void unwind_chain(struct unwinding *unwinding, const uint64_t *return_addrs, size_t n_addrs)
+{
+	struct unwind_regs regs;
+
+	frame_load_regs(unwinding->locator->context, &regs);
+
+	struct site *site = frame_add(unwinding, regs.value[UNWIND_PC], ADDRESS_INSTRUCTION, true);
+
+	if (site && !chain_begin(unwinding, site, &regs))
+		unwinding->evidence = POINTERS_OMITTED;
+	/* A frame that keeps no pointer hides its caller, so nothing above it can be trusted. */
+	for (size_t i = 0; site && i < n_addrs && unwinding->evidence != POINTERS_OMITTED; i++) {
+		if (site_is_unreadable(site)) {
+			end_truncated(unwinding, TRUNCATION_NO_FILE);
+			return;
+		}
+		site = frame_add(unwinding, return_addrs[i], ADDRESS_GUESS, false);
+		if (site)
+			note_pointers(unwinding, site, site_rule(site), false);
+	}
+	if (unwinding->evidence == POINTERS_OMITTED)
+		end_truncated(unwinding, TRUNCATION_NO_RULE);
+	else if (site)
+		end_whole(unwinding);
+}

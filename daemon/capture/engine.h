@@ -1,0 +1,47 @@
+/* Capture's parts, and the loop of the thread that owns them. */
+#pragma once
+
+#include "daemon/capture/kernel/feed.h"
+#include "daemon/capture/leases.h"
+#include "daemon/capture/stacks.h"
+
+struct capture {
+	struct capture_options options;
+	struct code_context code;
+	struct mailbox *mailbox;
+	GMutex labels;
+	GThread *thread;
+	int epoll_fd;
+	atomic_bool stopping;
+	uint64_t started_ns;
+
+	struct profd_bpf *bpf;
+	struct timers *timers;
+	struct feed *feed;
+	struct sweeper *sweeper;
+	struct namer *namer;
+	struct modules *modules;
+	struct spaces *spaces;
+	struct timeline *timeline;
+	struct tracker *tracker;
+	struct stacks *stacks;
+	struct leases *leases;
+	struct losses losses;
+
+	/* As of before the last drain, which has therefore seen all that those sweeps reported. */
+	struct sweeper_stats sweeps;
+	uint64_t maintained_ns;
+
+	/* A sweep of all threads finds out which have exited after events were lost. */
+	struct {
+		uint64_t events_lost;
+		uint64_t ticket; /* 0: none is under way */
+		uint64_t since_ns;
+	} census;
+
+	GMutex status_lock;
+	struct capture_status status;
+};
+
+/* The capture thread. It returns once the capture is stopping and its jobs are done or overdue. */
+void *engine_run(void *capture);

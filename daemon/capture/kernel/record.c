@@ -1,0 +1,84 @@
+#include "daemon/capture/kernel/record.h"
+
+/* The segment after @segment, or the first for NULL; NULL at the end. */
+static const struct segment *segment_next(const struct record *record,
+					  const struct segment *segment)
+{
+	const uint8_t *end = (const uint8_t *)record->status + record->size;
+	const uint8_t *at = segment ? segment->data + ((segment->size + 7) & ~7U)
+				    : (const uint8_t *)(record->status + 1);
+	const struct segment *next = (const void *)at;
+
+	if (end - at < (ptrdiff_t)sizeof(*next) || next->size > end - next->data)
+		return NULL;
+	return next;
+}
+
+void record_parse(struct record *record, const struct thread_status *status, size_t size)
+{
+	const struct segment *segment = NULL;
+
+	*record = (struct record){.status = status, .size = size};
+	while ((segment = segment_next(record, segment))) {
+		if (segment->type == SEGMENT_WEIGHT)
+			record->weight_ns = segment->value;
+		else if (segment->type == SEGMENT_KERNEL_STACK)
+			record->kernel_stack = segment;
+		else if (segment->type == SEGMENT_USER_STACK)
+			record->user_stack = segment;
+		else if (segment->type == SEGMENT_TITLE)
+			record->title = segment;
+		else if (segment->type == SEGMENT_USER_CONTEXT)
+			record->context = (const struct user_context *)segment->data;
+		else if (segment->type == SEGMENT_MEMORY && !record->memory)
+			record->memory = segment;
+	}
+}
+
+static bool segment_holds(const struct segment *segment, uint64_t runtime_addr)
+{
+	return segment && segment->type == SEGMENT_MEMORY && segment->size >= sizeof(uint64_t) &&
+	       runtime_addr - segment->value <= segment->size - sizeof(uint64_t);
+}
+
+bool record_read_word(void *data, uint64_t runtime_addr, uint64_t *word)
+{
+	struct record *record = data;
+	const struct segment *segment = record->last_read;
+
+	/* Unwinding climbs the stack, so the word is nearly always here or in the next page. */
+	if (segment && !segment_holds(segment, runtime_addr))
+		segment = segment_next(record, segment);
+	if (!segment_holds(segment, runtime_addr))
+		segment = record->memory;
+	while (segment && !segment_holds(segment, runtime_addr))
+		segment = segment_next(record, segment);
+	if (!segment)
+		return false;
+	record->last_read = segment;
+	memcpy(word, segment->data + (runtime_addr - segment->value), sizeof(*word));
+	return true;
+}
+
+GRefString *record_title(const struct record *record)
+{
+	const struct segment *title = record->title;
+	char text[PAGE_BYTES + 1];
+
+	if (!title)
+		return NULL;
+
+	size_t size = MIN(title->size, PAGE_BYTES), length = MIN(title->value, size);
+
+	memcpy(text, title->data, size);
+	/* Only a title that overwrote the arguments' last NUL goes on into the environment. */
+	if (length > 0 && text[length - 1] != '\0')
+		length = strnlen(text, size);
+	while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
+		length--;
+	for (size_t i = 0; i < length; i++)
+		if (text[i] == '\0')
+			text[i] = ' ';
+	text[length] = '\0';
+	return g_ref_string_new_intern(text);
+}

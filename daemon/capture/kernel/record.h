@@ -1,0 +1,29 @@
+/* A thread's record from the BPF programs, taken apart. */
+#pragma once
+
+#include "bpf/shared.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Points into the record's bytes. A segment that the record lacks is NULL. */
+struct record {
+	const struct thread_status *status;
+	size_t size;
+	uint64_t weight_ns;
+	const struct segment *kernel_stack;
+	const struct segment *user_stack;
+	const struct segment *title;
+	const struct user_context *context;
+	const struct segment *memory; /* the first; the others follow it */
+	const struct segment *last_read;
+};
+
+void record_parse(struct record *record, const struct thread_status *status, size_t size);
+
+/* Reads a word of the copied stack. @record is a struct record. */
+bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);
+
+/* The command line or title, with spaces between arguments; NULL if the record has none. */
+GRefString *record_title(const struct record *record);

@@ -1,0 +1,348 @@
+#include "daemon/capture/kernel/sweeper.h"
+
+#include "daemon/capture/clock.h"
+#include "daemon/capture/kernel/sweep.h"
+
+#include <unistd.h>
+
+#define COPY_DEADLINE_NS (400 * NS_PER_MS)
+#define MAX_STUCK 64
+#define MAX_STUCK_PER_USER 8
+
+/* Shares of one core. The host's budget grows with the processes in which something moves. */
+#define BUDGET_IDLE 0.001
+#define BUDGET_PER_MOVING_PROCESS 0.003
+#define BUDGET_MAX 0.01
+#define BUDGET_LEASED 0.05
+#define SLOWEST_INTERVAL_NS NS_PER_S
+#define SMOOTHING 0.1
+
+struct schedule {
+	uint64_t due_ns;
+	double cost_ns; /* of one sweep, smoothed like the next two */
+	double moving;
+	double interval_ns;
+};
+
+/* One thread's term as the sweeper. */
+struct shift {
+	struct sweeper *sweeper;
+	struct sweep *sweep;
+	GArray *targets;
+	struct sweep_target copying; /* this and the next under the sweeper's lock */
+	uint64_t copying_since_ns;
+};
+
+struct sweeper {
+	struct profd_bpf *bpf;
+	struct mailbox *mailbox;
+	unsigned int max_hz;
+
+	GMutex lock;
+	GCond changed;
+	struct shift *shift; /* the one on duty; NULL once stopped */
+	GPtrArray *stuck;
+	unsigned int n_threads;
+	bool started;
+	GError *start_error;
+	GArray *leased;
+	unsigned int leased_hz;
+	GArray *requested;
+	uint64_t tickets_issued;
+	struct schedule host;
+	struct schedule lease;
+	struct sweeper_stats stats;
+};
+
+static bool shift_is_on_duty(const struct shift *shift)
+{
+	return shift->sweeper->shift == shift;
+}
+
+static bool shift_note_progress(void *data)
+{
+	struct shift *shift = data;
+
+	g_mutex_lock(&shift->sweeper->lock);
+
+	bool on_duty = shift_is_on_duty(shift);
+
+	shift->copying_since_ns = clock_now_ns();
+	g_mutex_unlock(&shift->sweeper->lock);
+	return on_duty;
+}
+
+/* One user's processes may tie up only so many threads. */
+static bool sweeper_may_copy(const struct sweeper *sweeper, uint32_t uid)
+{
+	unsigned int theirs = 0;
+
+	for (size_t i = 0; i < sweeper->stuck->len; i++)
+		theirs += ((struct shift *)sweeper->stuck->pdata[i])->copying.uid == uid;
+	return theirs < MAX_STUCK_PER_USER && sweeper->stuck->len < MAX_STUCK;
+}
+
+/* Sweeps @pids, with the lock released meanwhile. Returns how many other processes had moved. */
+static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_t n_pids,
+				bool report_all)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	unsigned int moving = 0;
+	uint32_t own_pid = getpid();
+
+	g_array_set_size(shift->targets, 0);
+	sweeper->bpf->bss->settings.report_all = report_all;
+	g_mutex_unlock(&sweeper->lock);
+	for (size_t i = 0; i < n_pids; i++)
+		sweep_threads(shift->sweep, pids[i], shift->targets);
+	g_mutex_lock(&sweeper->lock);
+
+	for (size_t i = 0; i < shift->targets->len && shift_is_on_duty(shift); i++) {
+		shift->copying = g_array_index(shift->targets, struct sweep_target, i);
+		moving += shift->copying.pid != own_pid;
+		if (!sweeper_may_copy(sweeper, shift->copying.uid))
+			continue;
+		shift->copying_since_ns = clock_now_ns();
+		g_mutex_unlock(&sweeper->lock);
+		sweep_stacks(shift->sweep, shift->copying.pid, shift_note_progress, shift);
+		g_mutex_lock(&sweeper->lock);
+		shift->copying_since_ns = 0;
+	}
+	return moving;
+}
+
+static void smooth(double *average, double value)
+{
+	*average += SMOOTHING * (value - *average);
+}
+
+/* A jittered interval keeps the sweeps out of step with periodic work. */
+static void schedule_next(struct schedule *schedule, unsigned int hz, double budget)
+{
+	double interval_ns = MAX((double)NS_PER_S / hz,
+				 MIN(schedule->cost_ns / budget, (double)SLOWEST_INTERVAL_NS));
+
+	schedule->interval_ns = interval_ns;
+	schedule->due_ns = clock_now_ns() + interval_ns * g_random_double_range(0.5, 1.5);
+}
+
+static void shift_sweep_scheduled(struct shift *shift, struct schedule *schedule,
+				  const uint32_t *pids, size_t n_pids)
+{
+	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	unsigned int moving = shift_sweep(shift, pids, n_pids, false);
+
+	smooth(&schedule->moving, moving);
+	smooth(&schedule->cost_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+}
+
+static void shift_sweep_host(struct shift *shift)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	uint32_t all = 0;
+
+	shift_sweep_scheduled(shift, &sweeper->host, &all, 1);
+	schedule_next(
+		&sweeper->host, sweeper->max_hz,
+		MIN(BUDGET_IDLE + BUDGET_PER_MOVING_PROCESS * sweeper->host.moving, BUDGET_MAX));
+	sweeper->stats.sweeps++;
+	sweeper->stats.sweep_hz = NS_PER_S / sweeper->host.interval_ns;
+}
+
+static void shift_sweep_leased(struct shift *shift)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	g_autoptr(GArray) pids = g_array_ref(sweeper->leased);
+	unsigned int hz = sweeper->leased_hz;
+
+	shift_sweep_scheduled(shift, &sweeper->lease, (uint32_t *)pids->data, pids->len);
+	schedule_next(&sweeper->lease, hz, BUDGET_LEASED);
+}
+
+/* Requests stay listed until they are served, so that a successor finds them. */
+static void shift_serve_requests(struct shift *shift)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	g_autoptr(GArray) pids = g_array_copy(sweeper->requested);
+	uint64_t ticket = sweeper->tickets_issued;
+	uint32_t all = 0;
+	bool wants_all = false;
+
+	for (size_t i = 0; i < pids->len; i++)
+		wants_all |= g_array_index(pids, uint32_t, i) == all;
+	shift_sweep(shift, wants_all ? &all : (uint32_t *)pids->data, wants_all ? 1 : pids->len,
+		    true);
+	if (!shift_is_on_duty(shift))
+		return;
+	g_array_remove_range(sweeper->requested, 0, pids->len);
+	sweeper->stats.tickets_served = ticket;
+	mailbox_wake(sweeper->mailbox);
+}
+
+static void shift_step(struct shift *shift)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : UINT64_MAX;
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns >= sweeper->host.due_ns)
+		shift_sweep_host(shift);
+	else if (sweeper->requested->len)
+		shift_serve_requests(shift);
+	else if (now_ns >= lease_due_ns)
+		shift_sweep_leased(shift);
+	else
+		g_cond_wait_until(&sweeper->changed, &sweeper->lock,
+				  MIN(sweeper->host.due_ns, lease_due_ns) / NS_PER_US + 1);
+}
+
+static void *shift_run(void *data)
+{
+	struct shift *shift = data;
+	struct sweeper *sweeper = shift->sweeper;
+	g_autoptr(GError) error = NULL;
+
+	shift->sweep = sweep_new(sweeper->bpf, sweeper->mailbox, &error);
+	g_mutex_lock(&sweeper->lock);
+	if (error && sweeper->started)
+		g_warning("blocked threads are no longer sampled: %s", error->message);
+	else if (error)
+		sweeper->start_error = g_steal_pointer(&error);
+	sweeper->started = true;
+	g_cond_broadcast(&sweeper->changed);
+	while (shift->sweep && shift_is_on_duty(shift))
+		shift_step(shift);
+	if (shift_is_on_duty(shift))
+		sweeper->shift = NULL;
+	if (g_ptr_array_remove_fast(sweeper->stuck, shift))
+		bpf_map_delete_elem(bpf_map__fd(sweeper->bpf->maps.hung), &shift->copying.pid);
+	g_mutex_unlock(&sweeper->lock);
+
+	sweep_free(shift->sweep);
+	g_array_unref(shift->targets);
+	g_free(shift);
+	g_mutex_lock(&sweeper->lock);
+	sweeper->n_threads--;
+	g_cond_broadcast(&sweeper->changed);
+	g_mutex_unlock(&sweeper->lock);
+	return NULL;
+}
+
+static void sweeper_start_shift(struct sweeper *sweeper)
+{
+	sweeper->shift = g_new0(struct shift, 1);
+	sweeper->shift->sweeper = sweeper;
+	sweeper->shift->targets = g_array_new(false, false, sizeof(struct sweep_target));
+	sweeper->n_threads++;
+	g_thread_unref(g_thread_new("profd-sweep", shift_run, sweeper->shift));
+}
+
+struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsigned int max_hz,
+			    GError **error)
+{
+	struct sweeper *sweeper = g_new0(struct sweeper, 1);
+
+	sweeper->bpf = bpf;
+	sweeper->mailbox = mailbox;
+	sweeper->max_hz = max_hz;
+	sweeper->stuck = g_ptr_array_new();
+	sweeper->requested = g_array_new(false, false, sizeof(uint32_t));
+	g_mutex_init(&sweeper->lock);
+	g_cond_init(&sweeper->changed);
+
+	g_mutex_lock(&sweeper->lock);
+	sweeper_start_shift(sweeper);
+	while (!sweeper->started)
+		g_cond_wait(&sweeper->changed, &sweeper->lock);
+	g_mutex_unlock(&sweeper->lock);
+	if (!sweeper->start_error)
+		return sweeper;
+	g_propagate_error(error, sweeper->start_error);
+	if (sweeper_stop(sweeper))
+		sweeper_free(sweeper);
+	return NULL;
+}
+
+bool sweeper_stop(struct sweeper *sweeper)
+{
+	int64_t deadline_us = (clock_now_ns() + COPY_DEADLINE_NS) / NS_PER_US;
+
+	g_mutex_lock(&sweeper->lock);
+	sweeper->shift = NULL;
+	g_cond_broadcast(&sweeper->changed);
+	while (sweeper->n_threads &&
+	       g_cond_wait_until(&sweeper->changed, &sweeper->lock, deadline_us))
+		continue;
+
+	bool stopped = sweeper->n_threads == 0;
+
+	g_mutex_unlock(&sweeper->lock);
+	return stopped;
+}
+
+void sweeper_free(struct sweeper *sweeper)
+{
+	if (!sweeper)
+		return;
+	g_clear_pointer(&sweeper->leased, g_array_unref);
+	g_array_unref(sweeper->requested);
+	g_ptr_array_unref(sweeper->stuck);
+	g_cond_clear(&sweeper->changed);
+	g_mutex_clear(&sweeper->lock);
+	g_free(sweeper);
+}
+
+void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
+{
+	g_mutex_lock(&sweeper->lock);
+	if (pids && !sweeper->leased) {
+		sweeper->lease = (struct schedule){0};
+		g_cond_broadcast(&sweeper->changed);
+	}
+	g_clear_pointer(&sweeper->leased, g_array_unref);
+	sweeper->leased = pids;
+	sweeper->leased_hz = hz;
+	g_mutex_unlock(&sweeper->lock);
+}
+
+uint64_t sweeper_request(struct sweeper *sweeper, uint32_t pid)
+{
+	g_mutex_lock(&sweeper->lock);
+
+	uint64_t ticket = ++sweeper->tickets_issued;
+
+	if (sweeper->shift)
+		g_array_append_val(sweeper->requested, pid);
+	g_cond_broadcast(&sweeper->changed);
+	g_mutex_unlock(&sweeper->lock);
+	return ticket;
+}
+
+void sweeper_watch(struct sweeper *sweeper, uint64_t now_ns)
+{
+	uint8_t present = 1;
+
+	g_mutex_lock(&sweeper->lock);
+
+	struct shift *shift = sweeper->shift;
+
+	if (shift && shift->copying_since_ns &&
+	    now_ns > shift->copying_since_ns + COPY_DEADLINE_NS) {
+		bpf_map_update_elem(bpf_map__fd(sweeper->bpf->maps.hung), &shift->copying.pid,
+				    &present, BPF_ANY);
+		g_ptr_array_add(sweeper->stuck, shift);
+		sweeper->stats.hung_copies++;
+		sweeper_start_shift(sweeper);
+	}
+	g_mutex_unlock(&sweeper->lock);
+}
+
+struct sweeper_stats sweeper_get_stats(struct sweeper *sweeper)
+{
+	g_mutex_lock(&sweeper->lock);
+
+	struct sweeper_stats stats = sweeper->stats;
+
+	g_mutex_unlock(&sweeper->lock);
+	return stats;
+}

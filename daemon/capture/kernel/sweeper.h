@@ -1,0 +1,41 @@
+/*
+ * The thread that sweeps: the whole host at a rate that follows a budget, leased processes at
+ * their own rate, and whatever a query needs at once.
+ *
+ * Copying a stack can block for as long as its owner likes. A thread stuck in a copy is left behind
+ * and a new one takes over; the process shows only kernel stacks until the copy returns.
+ */
+#pragma once
+
+#include "daemon/capture/kernel/programs.h"
+#include "daemon/capture/mailbox.h"
+
+struct sweeper;
+
+struct sweeper_stats {
+	uint64_t sweeps; /* of the whole host */
+	double sweep_hz;
+	uint64_t hung_copies;
+	uint64_t tickets_served;
+};
+
+struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsigned int max_hz,
+			    GError **error);
+
+/* Ends sweeping. False if a thread is stuck: then all that it was given must stay allocated. */
+bool sweeper_stop(struct sweeper *sweeper);
+void sweeper_free(struct sweeper *sweeper);
+
+/* Also sweeps @pids (uint32_t; 0 stands for all) at @hz. Takes @pids, which may be NULL. */
+void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);
+
+/*
+ * Has every thread of process @pid, or for 0 of the host, reported, whether it has moved or not.
+ * Returns a ticket, and wakes the capture thread once that has been served.
+ */
+uint64_t sweeper_request(struct sweeper *sweeper, uint32_t pid);
+
+/* Replaces a stuck thread. Call it a few times a second. */
+void sweeper_watch(struct sweeper *sweeper, uint64_t now_ns);
+
+struct sweeper_stats sweeper_get_stats(struct sweeper *sweeper);

@@ -1,0 +1,238 @@
+#include "daemon/capture/kernel/timers.h"
+
+#include "daemon/capture/clock.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BUFFER_BYTES (256U << 10)
+#define LARGEST_NOTICE_BYTES (PATH_MAX + 128)
+#define CPU_CHECK_NS NS_PER_S
+
+/*
+ * Work on a timer of the same period would be met at one phase only. At least 4% off, the phase
+ * drifts through a whole cycle within the 25 periods between changes.
+ */
+#define JITTER_MIN 0.04
+#define JITTER_MAX 0.12
+#define JITTER_MIN_PERIODS 25
+#define JITTER_MIN_NS (250 * NS_PER_MS)
+
+struct timer {
+	int fd; /* -1 while the CPU is offline */
+	struct perf_event_mmap_page *page;
+	uint64_t count_ns;
+};
+
+struct timers {
+	struct profd_bpf *bpf;
+	int epoll_fd;
+	GRand *random;
+	uint64_t jittered_ns;
+	uint64_t checked_ns;
+	uint64_t missing_since_ns;
+	int n_cpus;
+	struct timer cpus[];
+};
+
+static void timer_close(struct timer *timer)
+{
+	if (timer->page)
+		munmap(timer->page, PAGE_BYTES + BUFFER_BYTES);
+	if (timer->fd >= 0)
+		close(timer->fd);
+	*timer = (struct timer){.fd = -1};
+}
+
+/* Returns 0 or an errno value; ENODEV for a CPU that is offline. */
+static int timer_open(struct timers *timers, int cpu)
+{
+	struct timer *timer = &timers->cpus[cpu];
+	struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = timers->bpf->bss->settings.jittered_period_ns,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = 1,
+		.disabled = 1,
+		.exclude_idle = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.task = 1,
+		.ksymbol = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+		.watermark = 1,
+		.wakeup_watermark = BUFFER_BYTES / 4,
+	};
+
+	timer->fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	if (timer->fd < 0)
+		return errno;
+
+	void *page = mmap(NULL, PAGE_BYTES + BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+			  timer->fd, 0);
+	int program = bpf_program__fd(timers->bpf->progs.sample_cpu);
+
+	timer->page = page == MAP_FAILED ? NULL : page;
+	if (timer->page && ioctl(timer->fd, PERF_EVENT_IOC_SET_BPF, program) == 0 &&
+	    epoll_ctl(timers->epoll_fd, EPOLL_CTL_ADD, timer->fd, &interest) == 0 &&
+	    ioctl(timer->fd, PERF_EVENT_IOC_ENABLE, 0) == 0)
+		return 0;
+
+	int cause = errno;
+
+	timer_close(timer);
+	return cause;
+}
+
+struct timers *timers_new(struct profd_bpf *bpf, int epoll_fd, uint32_t period_ns, GError **error)
+{
+	int n_cpus = bpf_map__max_entries(bpf->maps.cpu_scratch);
+	struct timers *timers = g_malloc0(sizeof(*timers) + n_cpus * sizeof(struct timer));
+
+	timers->bpf = bpf;
+	timers->epoll_fd = epoll_fd;
+	timers->random = g_rand_new();
+	timers->missing_since_ns = UINT64_MAX;
+	timers_set_period(timers, period_ns);
+	while (timers->n_cpus < n_cpus) {
+		int cause = timer_open(timers, timers->n_cpus++);
+
+		if (cause && cause != ENODEV) {
+			g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
+				    "opening the perf event of CPU %d: %s; profd needs "
+				    "perf_event_open(2), CAP_SYS_ADMIN and CAP_IPC_LOCK",
+				    timers->n_cpus - 1, g_strerror(cause));
+			timers_free(timers);
+			return NULL;
+		}
+	}
+	return timers;
+}
+
+void timers_free(struct timers *timers)
+{
+	if (!timers)
+		return;
+	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
+		timer_close(&timers->cpus[cpu]);
+	g_rand_free(timers->random);
+	g_free(timers);
+}
+
+static uint64_t jitter_interval_ns(const struct timers *timers)
+{
+	return MAX(JITTER_MIN_NS,
+		   JITTER_MIN_PERIODS * (uint64_t)timers->bpf->bss->settings.timer_period_ns);
+}
+
+static void timers_jitter(struct timers *timers, uint64_t now_ns)
+{
+	struct settings *settings = &timers->bpf->bss->settings;
+	double shift = g_rand_double_range(timers->random, JITTER_MIN, JITTER_MAX);
+	/* A change restarts the timer, which loses half a period on average. */
+	double restart = 0.5 * settings->timer_period_ns / jitter_interval_ns(timers);
+	double speed = 1 + restart + (g_rand_boolean(timers->random) ? shift : -shift);
+	uint64_t period_ns = settings->timer_period_ns / speed;
+
+	settings->jittered_period_ns = period_ns;
+	timers->jittered_ns = now_ns;
+	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
+		if (timers->cpus[cpu].fd >= 0)
+			ioctl(timers->cpus[cpu].fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+void timers_set_period(struct timers *timers, uint32_t period_ns)
+{
+	if (period_ns == timers->bpf->bss->settings.timer_period_ns)
+		return;
+	timers->bpf->bss->settings.timer_period_ns = period_ns;
+	timers_jitter(timers, clock_now_ns());
+}
+
+/* An event dies with its CPU and stays dead when the CPU returns: its clock then stands still. */
+static void timer_revive(struct timers *timers, int cpu)
+{
+	struct timer *timer = &timers->cpus[cpu];
+	uint64_t count_ns = 0;
+
+	if (timer->fd >= 0 && read(timer->fd, &count_ns, sizeof(count_ns)) == sizeof(count_ns) &&
+	    count_ns != timer->count_ns) {
+		timer->count_ns = count_ns;
+		return;
+	}
+	timer_close(timer);
+	if (timer_open(timers, cpu) == 0)
+		timers->missing_since_ns = 0;
+}
+
+void timers_maintain(struct timers *timers, uint64_t now_ns)
+{
+	if (now_ns >= timers->jittered_ns + jitter_interval_ns(timers))
+		timers_jitter(timers, now_ns);
+	if (now_ns < timers->checked_ns + CPU_CHECK_NS)
+		return;
+	timers->checked_ns = now_ns;
+	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
+		timer_revive(timers, cpu);
+}
+
+uint64_t notice_time_ns(const struct perf_event_header *notice)
+{
+	return *(const uint64_t *)((const char *)notice + notice->size - sizeof(uint64_t));
+}
+
+static uint64_t timer_read_notices(struct timer *timer, uint64_t until_ns, GByteArray *notices)
+{
+	const uint8_t *data = (uint8_t *)timer->page + PAGE_BYTES;
+	uint64_t head = __atomic_load_n(&timer->page->data_head, __ATOMIC_ACQUIRE);
+	uint64_t tail = timer->page->data_tail, last_ns = 0;
+	/* The kernel tells of a loss only once it has room again, which is too late. */
+	bool full = head - tail > BUFFER_BYTES - LARGEST_NOTICE_BYTES;
+
+	while (tail < head) {
+		size_t at = tail % BUFFER_BYTES;
+		size_t size = ((const struct perf_event_header *)(data + at))->size;
+		size_t first = MIN(size, BUFFER_BYTES - at);
+		uint64_t time_ns = *(const uint64_t *)(data + (at + size - 8) % BUFFER_BYTES);
+
+		if (time_ns > until_ns)
+			break;
+		g_byte_array_append(notices, data + at, first);
+		g_byte_array_append(notices, data, size - first);
+		last_ns = time_ns;
+		tail += size;
+	}
+	__atomic_store_n(&timer->page->data_tail, tail, __ATOMIC_RELEASE);
+	return full ? last_ns : UINT64_MAX;
+}
+
+uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArray *notices)
+{
+	uint64_t missing_since_ns = timers->missing_since_ns;
+
+	timers->missing_since_ns = UINT64_MAX;
+	for (int cpu = 0; cpu < timers->n_cpus; cpu++) {
+		if (timers->cpus[cpu].fd < 0)
+			continue;
+
+		uint64_t since_ns = timer_read_notices(&timers->cpus[cpu], until_ns, notices);
+
+		missing_since_ns = MIN(missing_since_ns, since_ns);
+	}
+	return missing_since_ns;
+}
+
+size_t timers_buffer_bytes(const struct timers *timers)
+{
+	return (size_t)timers->n_cpus * (PAGE_BYTES + BUFFER_BYTES);
+}

@@ -1,0 +1,29 @@
+/*
+ * The perf event on each CPU. Its timer runs the sampler, and its buffer carries the kernel's
+ * notices of new processes and executable mappings.
+ */
+#pragma once
+
+#include "daemon/capture/kernel/programs.h"
+
+#include <linux/perf_event.h>
+
+struct timers;
+
+/* A buffer that fills up wakes @epoll_fd. */
+struct timers *timers_new(struct profd_bpf *bpf, int epoll_fd, uint32_t period_ns, GError **error);
+void timers_free(struct timers *timers);
+
+void timers_set_period(struct timers *timers, uint32_t period_ns);
+
+/* Varies the period, and follows CPUs that come and go. Call it a few times a second. */
+void timers_maintain(struct timers *timers, uint64_t now_ns);
+
+/*
+ * Moves the notices up to @until_ns to the end of @notices. Each ends with its time. Returns the
+ * time from which some may be missing, or UINT64_MAX.
+ */
+uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArray *notices);
+
+uint64_t notice_time_ns(const struct perf_event_header *notice);
+size_t timers_buffer_bytes(const struct timers *timers);

@@ -1,0 +1,135 @@
+/*
+ * Answers a question from another thread. The capture thread only brings the timeline up to date
+ * and lends its blocks; the adding up is done by whoever asks.
+ */
+#include "daemon/capture/query/lookup.h"
+#include "daemon/capture/query/refresh.h"
+#include "daemon/capture/query/tally.h"
+
+#define STACKS_NS (5 * NS_PER_S)
+#define NAMES_NS (4 * NS_PER_S)
+
+struct query {
+	struct capture *capture;
+	struct scope scope;
+	const struct capture_lease *lease;
+	struct refresh refresh;
+	uint64_t since_ns;
+	uint64_t until_ns;
+	GArray *views;
+	GError *reason; /* if nothing turns out to match */
+
+	struct tally *tally;
+	bool expedited;
+	GHashTable *late;
+};
+
+static bool query_borrow_timeline(void *data, bool time_is_up)
+{
+	struct query *query = data;
+	struct timeline *timeline = query->capture->timeline;
+	uint64_t last_ns = query->scope.selection->last_ns;
+
+	if (!refresh_step(&query->refresh, time_is_up))
+		return false;
+	query->until_ns = query->refresh.begun_ns;
+	query->since_ns = query->lease ? query->lease->since_ns
+				       : sub_or_zero(query->until_ns,
+						     last_ns ? last_ns : SELECTION_DEFAULT_LAST_NS);
+	query->since_ns = CLAMP(timeline_since_ns(timeline), query->since_ns, query->until_ns);
+	query->views = timeline_view(timeline, query->since_ns);
+	lookup_explain(query->capture->tracker, &query->scope, &query->reason);
+	return true;
+}
+
+static void query_return_timeline(void *views)
+{
+	g_array_unref(views);
+}
+
+static bool query_await_names(void *data, bool time_is_up)
+{
+	struct query *query = data;
+	uint64_t now_ns = clock_now_ns();
+	GHashTableIter iter;
+	void *key;
+
+	g_hash_table_remove_all(query->late);
+	g_hash_table_iter_init(&iter, tally_modules(query->tally));
+	while (g_hash_table_iter_next(&iter, &key, NULL)) {
+		struct module *module = key;
+
+		if (module->kind == MODULE_KERNEL && !query->scope.viewer.privileged)
+			continue;
+		if (!query->expedited)
+			namer_expedite(query->capture->namer, module, now_ns);
+		if (module->naming_jobs)
+			g_hash_table_add(query->late, module);
+	}
+	query->expedited = true;
+	return time_is_up || !g_hash_table_size(query->late);
+}
+
+static void query_set_no_match(struct query *query, GError **error)
+{
+	const struct selection *selection = query->scope.selection;
+	double seconds = (double)(query->until_ns - query->since_ns) / NS_PER_S;
+	bool by_number = selection->pid || selection->tid;
+	bool narrowed = selection->comm || selection->cmdline || selection->thread ||
+			selection->unit || selection->cgroup || selection->container ||
+			(selection->pid && selection->tid);
+
+	if (query->reason)
+		g_propagate_error(error, g_steal_pointer(&query->reason));
+	else if (by_number && tally_met_hidden(query->tally))
+		scope_set_denied(&query->scope, error);
+	else if (selection->states && tally_met_threads(query->tally) && !selection->cmdline)
+		g_set_error(
+			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+			"--state: no time in those states in the last %.0f s; leave it out to see "
+			"the others",
+			seconds);
+	else if (by_number && !narrowed)
+		g_set_error(
+			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+			"%s %u: no such %s, now or in the last %.0f s; check the number with ps, "
+			"or look further back with --last",
+			selection->pid ? "PID" : "TID",
+			selection->pid ? selection->pid : selection->tid,
+			selection->pid ? "process" : "thread", seconds);
+	else
+		g_set_error(
+			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+			"nothing matched: no such %s in the last %.0f s; see what there is with "
+			"--all%s",
+			query->scope.viewer.privileged ? "thread" : "thread of yours", seconds,
+			query->scope.viewer.privileged ? "" : ", or use sudo");
+}
+
+struct profile *capture_query(struct capture *capture, const struct selection *selection,
+			      const struct viewer *viewer, const struct capture_lease *lease,
+			      GError **error)
+{
+	struct query query = {capture, {selection, *viewer}, lease};
+	uint32_t n_entries;
+
+	if (lease)
+		query.scope.excluded = lease->scope.excluded;
+	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL};
+	query.late = g_hash_table_new(NULL, NULL);
+	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
+	query.tally = tally_new(query.views, &query.scope, query.since_ns, query.until_ns,
+				&capture->labels);
+	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
+
+	g_autoptr(profile_t) profile = tally_build(query.tally, query.late);
+
+	profile_entries(profile, &n_entries);
+	if (!n_entries)
+		query_set_no_match(&query, error);
+	tally_free(query.tally);
+	g_hash_table_unref(query.late);
+	g_clear_error(&query.reason);
+	mailbox_post(capture->mailbox, query_return_timeline, query.views);
+	return n_entries ? g_steal_pointer(&profile) : NULL;
+}

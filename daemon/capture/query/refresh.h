@@ -1,0 +1,18 @@
+/* Brings the timeline up to this instant for the threads of one scope. For the capture thread. */
+#pragma once
+
+#include "daemon/capture/engine.h"
+
+struct refresh {
+	struct capture *capture;
+	const struct scope *scope;
+	bool wait_for_stacks;
+	bool wait_for_exits; /* for the final accounts of threads that have just exited */
+
+	uint64_t begun_ns; /* when it is done, the timeline is complete up to here */
+	uint64_t ticket;
+	uint64_t swept_ns;
+};
+
+/* A step for mailbox_await(). */
+bool refresh_step(struct refresh *refresh, bool time_is_up);

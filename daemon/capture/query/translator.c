@@ -1,0 +1,160 @@
+#include "daemon/capture/query/translator.h"
+
+#include "daemon/capture/clock.h"
+
+#include <inttypes.h>
+
+struct translator {
+	struct profile *profile;
+	GMutex *labels;
+	bool with_kernel;
+	GHashTable *late;
+	GHashTable *modules; /* to their index in the profile, plus one */
+	GHashTable *sites;   /* to their place in @frames, plus one */
+	GArray *frames;	     /* for each site a count, then its frames, outermost first */
+};
+
+struct translator *translator_new(struct profile *profile, GMutex *labels, bool with_kernel,
+				  GHashTable *late)
+{
+	struct translator translator = {
+		profile,
+		labels,
+		with_kernel,
+		late,
+		g_hash_table_new(NULL, NULL),
+		g_hash_table_new(NULL, NULL),
+		g_array_new(false, false, sizeof(uint32_t)),
+	};
+
+	return g_memdup2(&translator, sizeof(translator));
+}
+
+void translator_free(struct translator *translator)
+{
+	if (!translator)
+		return;
+	g_hash_table_unref(translator->modules);
+	g_hash_table_unref(translator->sites);
+	g_array_unref(translator->frames);
+	g_free(translator);
+}
+
+static uint32_t translate_module(struct translator *translator, const struct site *site)
+{
+	const struct module *module = site->module;
+	const char *kernel_module = site->name ? site->name->kernel_module : NULL;
+	const void *key = kernel_module ? (const void *)kernel_module : module;
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(translator->modules, key));
+	struct profile_module described = {kernel_module ? kernel_module : module->name,
+					   module->path, module->build_id, module->problem};
+
+	if (index)
+		return index - 1;
+	if (!described.problem && !kernel_module && g_hash_table_contains(translator->late, module))
+		described.problem = "its names are still being read; ask again in a moment";
+	index = profile_intern_module(translator->profile, &described);
+	g_hash_table_insert(translator->modules, (void *)key, GUINT_TO_POINTER(index + 1));
+	return index;
+}
+
+static uint32_t translate_function(struct translator *translator, const struct site *site,
+				   const struct site_frame *frame)
+{
+	bool in_kernel = site->module->kind == MODULE_KERNEL;
+	struct profile_function function = {
+		.name = frame->function,
+		.file = frame->decl_file,
+		.module = translate_module(translator, site),
+		.kind = in_kernel ? FUNCTION_KERNEL : FUNCTION_NATIVE,
+		.unnamed = !frame->function,
+	};
+	uint64_t addr = site->name ? site->name->function_addr : site->addr;
+	g_autofree char *made_up = NULL;
+
+	/* A kernel address would give away where the kernel is loaded. */
+	if (function.unnamed)
+		function.name = made_up =
+			in_kernel ? g_strdup("[unknown]")
+				  : g_strdup_printf("%s+0x%" PRIx64, site->module->name, addr);
+	return profile_intern_function(translator->profile, &function);
+}
+
+static void translate_code(struct translator *translator, const struct site *site)
+{
+	static const struct site_frame nameless = {0};
+	const struct site_name *name = site->name;
+	uint32_t n_frames = name ? name->n_frames : 1;
+
+	g_array_append_val(translator->frames, n_frames);
+	for (uint32_t i = n_frames; i-- > 0;) {
+		const struct site_frame *source = name ? &name->frames[i] : &nameless;
+		struct profile_frame frame = {
+			.function = translate_function(translator, site, source),
+			.inlined = i + 1 < n_frames,
+			.file = source->file,
+			.line = source->line,
+		};
+
+		/* Callers that differ only in their address would just multiply the stacks. */
+		if (i == 0 && name && site->starts_instruction &&
+		    site->module->kind == MODULE_FILE) {
+			frame.elf_vaddr = site->addr;
+			frame.offset = sub_or_zero(site->addr, name->function_addr);
+			frame.instruction = name->instruction;
+		}
+
+		uint32_t index = profile_intern_frame(translator->profile, &frame);
+
+		g_array_append_val(translator->frames, index);
+	}
+}
+
+/* A count, then that many frames. It lasts until the next call. */
+static const uint32_t *translate_site(struct translator *translator, const struct site *site)
+{
+	size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(translator->sites, site));
+
+	if (place)
+		return &g_array_index(translator->frames, uint32_t, place - 1);
+	place = translator->frames->len;
+	g_hash_table_insert(translator->sites, (void *)site, GSIZE_TO_POINTER(place + 1));
+	if (site->module->kind == MODULE_MARKERS) {
+		const char *marker =
+			site->addr == MARK_UNAVAILABLE ? MARKER_UNAVAILABLE : MARKER_TRUNCATED;
+		uint32_t entry[] = {1, profile_intern_marker(translator->profile, marker)};
+
+		g_array_append_vals(translator->frames, entry, G_N_ELEMENTS(entry));
+	} else {
+		g_mutex_lock(translator->labels);
+		translate_code(translator, site);
+		g_mutex_unlock(translator->labels);
+	}
+	return &g_array_index(translator->frames, uint32_t, place);
+}
+
+struct translated_node *translator_translate(struct translator *translator,
+					     const struct block_view *view, const bool *used)
+{
+	struct translated_node *nodes = g_new0(struct translated_node, view->n_nodes);
+
+	for (uint32_t i = 1; i < view->n_nodes; i++) {
+		if (!used[i])
+			continue;
+
+		const struct site *site = view->sites[view->nodes[i].site];
+
+		nodes[i] = nodes[view->nodes[i].caller];
+		if (site->module->kind == MODULE_KERNEL && !translator->with_kernel)
+			continue;
+		if (site->module->kind == MODULE_MARKERS && site->addr < N_TRUNCATIONS)
+			nodes[i].truncation = site->addr + 1;
+
+		const uint32_t *frames = translate_site(translator, site);
+
+		for (uint32_t j = 1; j <= frames[0]; j++)
+			nodes[i].stack = profile_intern_stack(translator->profile, nodes[i].stack,
+							      frames[j]);
+	}
+	return nodes;
+}

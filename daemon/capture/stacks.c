@@ -1,0 +1,270 @@
+#include "daemon/capture/stacks.h"
+
+#include "daemon/capture/code/unwinder.h"
+#include "daemon/capture/kernel/walked_stacks.h"
+#include "daemon/capture/timeline/activity.h"
+
+#define MAX_WAITING_BYTES ((size_t)24 << 20)
+#define MAX_WAIT_NS (20 * NS_PER_S)
+
+/* Whole stacks in a row with frame pointers throughout, after which the kernel walks them. */
+#define STACKS_TO_TRUST_POINTERS 64
+
+struct stacks {
+	struct stacks_parts parts;
+	struct walked_stacks *walked;
+	GArray *addrs;
+	GPtrArray *user_sites;
+	GQueue waiting;
+	size_t waiting_bytes;
+	uint64_t cpu_samples;
+	uint64_t walked_samples;
+};
+
+/* While it waits it owns a copy of the record, and a reference to all that it points to. */
+struct task {
+	struct record record;
+	struct thread *thread;
+	struct wait *wait; /* NULL for a sample */
+	GRefString *title;
+	struct address_space *space; /* NULL without a user stack */
+	struct target target;
+	const bool *busy;
+};
+
+struct stacks *stacks_new(const struct stacks_parts *parts)
+{
+	struct stacks stacks = {
+		.parts = *parts,
+		.walked = walked_stacks_new(parts->bpf->maps.walked_stacks),
+		.addrs = g_array_new(false, false, sizeof(uint64_t)),
+		.user_sites = g_ptr_array_new_with_free_func(site_unref),
+	};
+
+	return g_memdup2(&stacks, sizeof(stacks));
+}
+
+static void task_free(void *data)
+{
+	struct task *task = data;
+
+	wait_unref(task->wait);
+	thread_unref(task->thread);
+	text_assign(&task->title, NULL);
+	address_space_unref(task->space);
+	g_free((void *)task->record.status);
+	g_free(task);
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	g_queue_clear_full(&stacks->waiting, task_free);
+	walked_stacks_free(stacks->walked);
+	g_array_unref(stacks->addrs);
+	g_ptr_array_unref(stacks->user_sites);
+	g_free(stacks);
+}
+
+static bool stacks_expand(struct stacks *stacks, const struct segment *segment)
+{
+	g_array_set_size(stacks->addrs, 0);
+
+	bool whole = walked_stacks_expand(stacks->walked, segment, stacks->addrs);
+
+	stacks->parts.losses->count[LOSS_KERNEL_STACKS] += !whole;
+	return whole;
+}
+
+static void process_choose_walker(struct stacks *stacks, struct process *process,
+				  enum pointer_evidence evidence)
+{
+	int map = bpf_map__fd(stacks->parts.bpf->maps.walkable);
+	uint8_t present = 1;
+
+	if (evidence == POINTERS_OMITTED) {
+		if (process->walker == WALKER_KERNEL)
+			bpf_map_delete_elem(map, &process->key);
+		process->walker = WALKER_DAEMON;
+	} else if (process->walker == WALKER_UNDECIDED) {
+		process->stacks_with_pointers =
+			evidence == POINTERS_KEPT ? process->stacks_with_pointers + 1 : 0;
+		if (evidence == POINTERS_PROMISED ||
+		    process->stacks_with_pointers >= STACKS_TO_TRUST_POINTERS)
+			process->walker = bpf_map_update_elem(map, &process->key, &present, BPF_ANY)
+						  ? WALKER_DAEMON
+						  : WALKER_KERNEL;
+	}
+}
+
+static void sites_add_marker(struct stacks *stacks, GPtrArray *sites, unsigned int marker)
+{
+	g_ptr_array_add(sites,
+			module_get_site(modules_markers(stacks->parts.modules), marker, true));
+}
+
+/* Leaves the user stack in stacks->user_sites. False if the task has to wait. */
+static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
+{
+	struct stacks_parts *parts = &stacks->parts;
+	struct locator locator = {parts->spaces, parts->modules,       task->space,
+				  &task->target, task->record.context, may_wait};
+	struct unwind_memory memory = {record_read_word, &task->record};
+	struct unwinding unwinding = {&locator, &memory, stacks->user_sites};
+	struct mapped_file *program = task->space->image->program;
+
+	if (task->record.user_stack && stacks_expand(stacks, task->record.user_stack))
+		unwind_chain(&unwinding, (uint64_t *)stacks->addrs->data, stacks->addrs->len);
+	else
+		unwind_snapshot(&unwinding);
+	task->busy = locator.busy;
+	if (task->busy) {
+		g_ptr_array_set_size(stacks->user_sites, 0);
+		return false;
+	}
+	if (!unwinding.whole) {
+		sites_add_marker(stacks, stacks->user_sites, unwinding.truncation);
+		parts->losses->count[LOSS_TRUNCATED + unwinding.truncation]++;
+	}
+	parts->losses->count[LOSS_HURRIED] += locator.hurried;
+	process_choose_walker(stacks, task->thread->process, unwinding.evidence);
+	tracker_note_program(parts->tracker, task->thread->process,
+			     program ? program->clue.path : NULL);
+	return true;
+}
+
+/* The whole stack, leaf first: the kernel's part, then what is in stacks->user_sites. */
+static GPtrArray *task_take_sites(struct stacks *stacks, const struct task *task)
+{
+	struct module *kernel = modules_kernel(stacks->parts.modules);
+
+	stacks_expand(stacks, task->record.kernel_stack);
+
+	GPtrArray *sites =
+		g_ptr_array_new_full(stacks->addrs->len + stacks->user_sites->len + 1, site_unref);
+
+	for (size_t i = 0; i < stacks->addrs->len; i++) {
+		bool interrupted = i == 0 && !task->wait;
+
+		g_ptr_array_add(sites, module_get_site(kernel,
+						       g_array_index(stacks->addrs, uint64_t, i) -
+							       !interrupted,
+						       interrupted));
+	}
+	for (size_t i = 0; i < stacks->user_sites->len; i++)
+		g_ptr_array_add(sites, site_ref(stacks->user_sites->pdata[i]));
+	g_ptr_array_set_size(stacks->user_sites, 0);
+	if (!sites->len || (task->record.status->header.flags & RECORD_UNAVAILABLE))
+		sites_add_marker(stacks, sites, MARK_UNAVAILABLE);
+	return sites;
+}
+
+static bool task_run(struct stacks *stacks, struct task *task, bool may_wait)
+{
+	if (task->space && !task_unwind(stacks, task, may_wait))
+		return false;
+
+	GPtrArray *sites = task_take_sites(stacks, task);
+	struct moment sample = {
+		.kind = MOMENT_STACK,
+		.until_ns = task->record.status->header.time_ns,
+		.state = SCHED_STATE_RUNNING,
+		.weight_ns = task->record.weight_ns,
+		.samples = 1,
+	};
+
+	for (size_t i = 0; i < sites->len; i++)
+		namer_add(stacks->parts.namer, sites->pdata[i]);
+	if (task->wait) {
+		wait_set_stack(task->wait, sites, task->title);
+	} else {
+		timeline_add(stacks->parts.timeline, &sample, task->thread, sites, task->title);
+		g_ptr_array_unref(sites);
+	}
+	return true;
+}
+
+/* The stack of a sleeping thread keeps, so those are put off first. */
+static void stacks_regulate(struct stacks *stacks)
+{
+	stacks->parts.bpf->bss->settings.copies_paused =
+		stacks->waiting_bytes > MAX_WAITING_BYTES / 4;
+}
+
+static void stacks_enqueue(struct stacks *stacks, const struct task *borrowed)
+{
+	struct task *task = g_memdup2(borrowed, sizeof(*borrowed));
+	size_t size = borrowed->record.size;
+
+	record_parse(&task->record, g_memdup2(borrowed->record.status, size), size);
+	thread_ref(task->thread);
+	address_space_ref(task->space);
+	if (task->wait)
+		wait_ref(task->wait);
+	if (task->title)
+		g_ref_string_acquire(task->title);
+	g_queue_push_tail(&stacks->waiting, task);
+	stacks->waiting_bytes += size;
+	stacks_regulate(stacks);
+}
+
+void stacks_add(struct stacks *stacks, struct thread *thread, const struct record *record)
+{
+	const struct record_header *header = &record->status->header;
+	bool is_sample = header->type == RECORD_SAMPLE;
+	struct task task = {*record, thread, is_sample ? NULL : thread->wait, thread->title};
+	uint64_t *losses = stacks->parts.losses->count;
+
+	stacks->cpu_samples += is_sample;
+	stacks->walked_samples += is_sample && record->user_stack;
+	losses[LOSS_RACED] += !!(header->flags & RECORD_RACED);
+	if (!is_sample && (!task.wait || (header->flags & RECORD_RACED)))
+		return;
+	losses[LOSS_UNAVAILABLE] += !!(header->flags & RECORD_UNAVAILABLE);
+	/* A process that is exiting has left its user stack for good. */
+	if (record->context && !thread->process->ended_ns) {
+		task.space = spaces_get(stacks->parts.spaces, thread->process->key.pid);
+		tracker_describe_target(stacks->parts.tracker, thread->process, thread->tid,
+					&task.target);
+	}
+	if (!task_run(stacks, &task, stacks->waiting_bytes + record->size <= MAX_WAITING_BYTES))
+		stacks_enqueue(stacks, &task);
+}
+
+void stacks_resume(struct stacks *stacks, uint64_t now_ns)
+{
+	for (GList *link = stacks->waiting.head, *next; link; link = next) {
+		struct task *task = link->data;
+		bool may_wait = now_ns < task->record.status->header.time_ns + MAX_WAIT_NS;
+
+		next = link->next;
+		if ((may_wait && *task->busy) || !task_run(stacks, task, may_wait))
+			continue;
+		stacks->waiting_bytes -= task->record.size;
+		g_queue_delete_link(&stacks->waiting, link);
+		task_free(task);
+	}
+	stacks_regulate(stacks);
+	walked_stacks_maintain(stacks->walked);
+}
+
+bool stacks_are_waiting(const struct stacks *stacks, uint64_t until_ns,
+			bool (*matters)(const void *data, const struct process *process),
+			const void *data)
+{
+	for (GList *link = stacks->waiting.head; link; link = link->next) {
+		const struct task *task = link->data;
+
+		if (task->record.status->header.time_ns <= until_ns &&
+		    matters(data, task->thread->process))
+			return true;
+	}
+	return false;
+}
+
+void stacks_describe(const struct stacks *stacks, struct capture_status *status)
+{
+	status->cpu_samples = stacks->cpu_samples;
+	status->walked_samples = stacks->walked_samples;
+}

@@ -1,0 +1,35 @@
+/*
+ * Turns samples and observations into stacks of sites, and hands them to the timeline. One that
+ * needs a file or a mapping which is still being read waits for it in a bounded queue.
+ */
+#pragma once
+
+#include "daemon/capture/kernel/programs.h"
+#include "daemon/capture/timeline/tracker.h"
+
+struct stacks;
+
+struct stacks_parts {
+	struct profd_bpf *bpf;
+	struct tracker *tracker;
+	struct timeline *timeline;
+	struct spaces *spaces;
+	struct modules *modules;
+	struct namer *namer;
+	struct losses *losses;
+};
+
+struct stacks *stacks_new(const struct stacks_parts *parts);
+void stacks_free(struct stacks *stacks);
+
+void stacks_add(struct stacks *stacks, struct thread *thread, const struct record *record);
+
+/* Goes on with those whose wait is over. Call it between drains. */
+void stacks_resume(struct stacks *stacks, uint64_t now_ns);
+
+/* Whether a stack from up to @until_ns, of a process that @matters, is still waiting. */
+bool stacks_are_waiting(const struct stacks *stacks, uint64_t until_ns,
+			bool (*matters)(const void *data, const struct process *process),
+			const void *data);
+
+void stacks_describe(const struct stacks *stacks, struct capture_status *status);

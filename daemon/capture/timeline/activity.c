@@ -1,0 +1,137 @@
+#include "daemon/capture/timeline/activity.h"
+
+struct wait {
+	unsigned int refs;
+	struct timeline *timeline;
+	struct thread *thread;
+	enum sched_state state;
+	uint32_t switches;
+	bool observed;
+	uint64_t since_ns;
+	uint64_t until_ns;
+	uint32_t first_sweep;
+	uint32_t last_sweep;
+	GPtrArray *sites; /* NULL: not sampled */
+	GRefString *title;
+};
+
+struct span_target {
+	struct timeline *timeline;
+	struct thread *thread;
+};
+
+static void span_write(void *data, const struct span *span)
+{
+	struct span_target *target = data;
+	struct moment moment = {.kind = MOMENT_SPAN, .until_ns = span->until_ns, .span = *span};
+
+	timeline_add(target->timeline, &moment, target->thread, NULL, NULL);
+}
+
+static void wait_write(struct wait *wait)
+{
+	struct moment moment = {
+		.kind = MOMENT_STACK,
+		.until_ns = wait->until_ns,
+		.state = wait->state,
+		.weight_ns = sub_or_zero(wait->until_ns, wait->since_ns),
+		.samples = wait->sites ? sub_or_zero(wait->last_sweep, wait->first_sweep) : 0,
+	};
+
+	if (!moment.weight_ns)
+		return;
+	timeline_add(wait->timeline, &moment, wait->thread, wait->sites, wait->title);
+	wait->since_ns = wait->until_ns;
+	wait->first_sweep = wait->last_sweep;
+}
+
+struct wait *wait_ref(struct wait *wait)
+{
+	wait->refs++;
+	return wait;
+}
+
+void wait_unref(struct wait *wait)
+{
+	if (!wait || --wait->refs > 0)
+		return;
+	wait_write(wait);
+	g_clear_pointer(&wait->sites, g_ptr_array_unref);
+	text_assign(&wait->title, NULL);
+	thread_unref(wait->thread);
+	g_free(wait);
+}
+
+void wait_set_stack(struct wait *wait, GPtrArray *sites, GRefString *title)
+{
+	g_clear_pointer(&wait->sites, g_ptr_array_unref);
+	wait->sites = sites;
+	text_assign(&wait->title, title);
+}
+
+void activity_end_wait(struct thread *thread)
+{
+	wait_unref(g_steal_pointer(&thread->wait));
+}
+
+static void wait_begin(struct timeline *timeline, struct thread *thread,
+		       const struct thread_status *status)
+{
+	struct wait *wait = g_new0(struct wait, 1);
+
+	wait->refs = 1;
+	wait->timeline = timeline;
+	wait->thread = thread_ref(thread);
+	wait->state = status->state;
+	wait->switches = status->switches;
+	wait->since_ns = wait->until_ns = status->header.time_ns;
+	/* By the time of an observation, the sweep that makes it has been counted. */
+	wait->first_sweep = sub_or_zero(status->sweeps, status->header.type == RECORD_OBSERVATION);
+	wait->last_sweep = status->sweeps;
+	text_assign(&wait->title, thread->title);
+	thread->wait = wait;
+}
+
+static void activity_note_wait(struct timeline *timeline, struct thread *thread,
+			       const struct thread_status *status)
+{
+	struct wait *wait = thread->wait;
+	bool is_observation = status->header.type == RECORD_OBSERVATION;
+	bool is_sweep = is_observation || status->header.type == RECORD_SWEPT;
+	bool moved = wait && (wait->switches != status->switches || wait->state != status->state);
+	/* If the thread moves between a sweep's two passes, the second stands for the sweep. */
+	bool superseded = moved && is_observation && !wait->observed &&
+			  status->sweeps == wait->first_sweep + 1;
+
+	if (wait && !superseded) {
+		wait->until_ns = MAX(wait->until_ns, status->header.time_ns);
+		wait->last_sweep = status->sweeps;
+	}
+	if (moved || !is_sweep)
+		activity_end_wait(thread);
+	if (is_sweep && !thread->wait && status->state != SCHED_STATE_RUNNING)
+		wait_begin(timeline, thread, status);
+	if (thread->wait && is_observation)
+		thread->wait->observed = true;
+}
+
+void activity_note(struct timeline *timeline, struct thread *thread,
+		   const struct thread_status *status)
+{
+	struct span_target target = {timeline, thread};
+	struct span_sink sink = {span_write, &target};
+
+	account_advance(&thread->account, status, &sink);
+	activity_note_wait(timeline, thread, status);
+}
+
+void activity_flush(struct timeline *timeline, struct thread *thread)
+{
+	struct span_target target = {timeline, thread};
+	struct span_sink sink = {span_write, &target};
+
+	account_flush(&thread->account, &sink);
+	/* A wait whose stack is still being worked out would be written as unsampled for good. */
+	if (thread->wait && thread->wait->refs == 1)
+		wait_write(thread->wait);
+}

@@ -1,0 +1,28 @@
+/*
+ * Writes what one thread does into the timeline: the spans of its accounts, and its waits.
+ *
+ * A wait runs from the sweep that finds the thread off the CPU to the first that finds it moved.
+ * Sweeps come at random, so on average that gives each stack its true share.
+ */
+#pragma once
+
+#include "daemon/capture/timeline/timeline.h"
+
+struct wait;
+
+/* Takes in a record of any type but a sample. */
+void activity_note(struct timeline *timeline, struct thread *thread,
+		   const struct thread_status *status);
+
+/* Writes out everything up to the thread's latest record. */
+void activity_flush(struct timeline *timeline, struct thread *thread);
+
+/* Ends the thread's wait, if it has one, at its latest record. */
+void activity_end_wait(struct thread *thread);
+
+/* A wait is written once it has ended and all who are working out its stack have let go. */
+struct wait *wait_ref(struct wait *wait);
+void wait_unref(struct wait *wait);
+
+/* Takes @sites, leaf first. */
+void wait_set_stack(struct wait *wait, GPtrArray *sites, GRefString *title);

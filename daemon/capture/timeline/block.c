@@ -1,0 +1,274 @@
+#include "daemon/capture/timeline/block.h"
+
+#include "daemon/capture/clock.h"
+
+#include <sys/mman.h>
+
+#define MAX_LOG_BYTES (2U << 20)
+#define MAX_NODES (256U << 10)
+#define MAX_SITES (128U << 10)
+#define MAX_THREADS (64U << 10)
+#define MAX_TITLES (16U << 10)
+#define MAX_MOMENT_BYTES 96
+#define INDEX_BYTES_PER_NODE 20
+
+/* Mapped whole, but only the pages written to take memory. */
+struct arrays {
+	uint8_t log[MAX_LOG_BYTES];
+	struct node nodes[MAX_NODES];
+	struct site *sites[MAX_SITES];
+	struct thread *threads[MAX_THREADS];
+	GRefString *titles[MAX_TITLES];
+};
+
+struct block {
+	unsigned int refs;
+	uint32_t serial;
+	struct arrays *arrays;
+	size_t log_bytes;
+	size_t title_bytes;
+	uint32_t n_nodes;
+	uint32_t n_sites;
+	uint32_t n_threads;
+	uint32_t n_titles;
+	uint64_t last_us;
+	uint64_t end_ns;
+	GHashTable *node_index; /* both NULL once sealed */
+	GHashTable *title_index;
+};
+
+static guint node_hash(const void *data)
+{
+	const struct node *node = data;
+
+	return (((uint64_t)node->caller << 32 | node->site) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+}
+
+static gboolean node_equal(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct node)) == 0;
+}
+
+struct block *block_new(uint32_t serial)
+{
+	struct block *block = g_new0(struct block, 1);
+
+	block->refs = 1;
+	block->serial = serial;
+	block->arrays = mmap(NULL, sizeof(struct arrays), PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (block->arrays == MAP_FAILED)
+		g_error("out of memory for the timeline");
+	madvise(block->arrays, sizeof(struct arrays), MADV_NOHUGEPAGE);
+	block->n_nodes = block->n_titles = 1;
+	block->node_index = g_hash_table_new(node_hash, node_equal);
+	block->title_index = g_hash_table_new(NULL, NULL);
+	return block;
+}
+
+struct block *block_ref(struct block *block)
+{
+	block->refs++;
+	return block;
+}
+
+void block_seal(struct block *block)
+{
+	g_clear_pointer(&block->node_index, g_hash_table_unref);
+	g_clear_pointer(&block->title_index, g_hash_table_unref);
+}
+
+void block_unref(void *data)
+{
+	struct block *block = data;
+
+	if (!block || --block->refs > 0)
+		return;
+	block_seal(block);
+	for (uint32_t i = 0; i < block->n_sites; i++)
+		site_unref(block->arrays->sites[i]);
+	for (uint32_t i = 0; i < block->n_threads; i++)
+		thread_unref(block->arrays->threads[i]);
+	for (uint32_t i = 1; i < block->n_titles; i++)
+		g_ref_string_release(block->arrays->titles[i]);
+	munmap(block->arrays, sizeof(struct arrays));
+	g_free(block);
+}
+
+bool block_has_room(const struct block *block, size_t n_sites)
+{
+	return block->log_bytes + MAX_MOMENT_BYTES <= MAX_LOG_BYTES &&
+	       block->n_nodes + n_sites <= MAX_NODES && block->n_sites + n_sites <= MAX_SITES &&
+	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES;
+}
+
+size_t block_bytes(const struct block *block)
+{
+	return block->log_bytes + block->title_bytes +
+	       block->n_nodes *
+		       (sizeof(struct node) + (block->node_index ? INDEX_BYTES_PER_NODE : 0)) +
+	       (block->n_sites + block->n_threads) * sizeof(void *);
+}
+
+uint64_t block_end_ns(const struct block *block)
+{
+	return block->end_ns;
+}
+
+static uint32_t block_intern_stack(struct block *block, GPtrArray *sites)
+{
+	struct arrays *arrays = block->arrays;
+	uint32_t index = 0;
+
+	for (size_t i = sites->len; i-- > 0;) {
+		struct site *site = sites->pdata[i];
+
+		if (site->block_serial != block->serial) {
+			site->block_serial = block->serial;
+			site->block_index = block->n_sites;
+			arrays->sites[block->n_sites++] = site_ref(site);
+		}
+
+		struct node wanted = {index, site->block_index};
+		struct node *node = g_hash_table_lookup(block->node_index, &wanted);
+
+		if (!node) {
+			node = &arrays->nodes[block->n_nodes++];
+			*node = wanted;
+			g_hash_table_add(block->node_index, node);
+		}
+		index = node - arrays->nodes;
+	}
+	return index;
+}
+
+static uint32_t block_intern_title(struct block *block, GRefString *title)
+{
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(block->title_index, title));
+
+	if (!index) {
+		index = block->n_titles++;
+		block->arrays->titles[index] = g_ref_string_acquire(title);
+		block->title_bytes += g_ref_string_length(title);
+		g_hash_table_insert(block->title_index, title, GUINT_TO_POINTER(index));
+	}
+	return index;
+}
+
+/* LEB128. */
+static void number_put(struct block *block, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		block->arrays->log[block->log_bytes++] = value | 0x80;
+	block->arrays->log[block->log_bytes++] = value;
+}
+
+static uint64_t number_get(struct block_reader *reader)
+{
+	uint64_t value = 0;
+
+	for (int shift = 0;; shift += 7) {
+		uint8_t byte = *reader->at++;
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+}
+
+/* Moments are logged roughly in order, so a time is a signed step from the one before. */
+static void time_put(struct block *block, uint64_t time_ns)
+{
+	uint64_t time_us = time_ns / NS_PER_US;
+
+	number_put(block, time_us >= block->last_us ? (time_us - block->last_us) * 2
+						    : (block->last_us - time_us) * 2 + 1);
+	block->last_us = time_us;
+	block->end_ns = MAX(block->end_ns, time_ns);
+}
+
+static uint64_t time_get(struct block_reader *reader)
+{
+	uint64_t step = number_get(reader);
+
+	reader->time_us += step % 2 ? -(step / 2) : step / 2;
+	return reader->time_us * NS_PER_US;
+}
+
+void block_add(struct block *block, struct moment *moment, struct thread *thread, GPtrArray *sites,
+	       GRefString *title)
+{
+	if (thread->block_serial != block->serial) {
+		thread->block_serial = block->serial;
+		thread->block_index = block->n_threads;
+		block->arrays->threads[block->n_threads++] = thread_ref(thread);
+	}
+	moment->thread = thread->block_index;
+	moment->node = sites ? block_intern_stack(block, sites) : 0;
+	moment->title = title ? block_intern_title(block, title) : 0;
+
+	number_put(block, (uint64_t)moment->thread << 3 | moment->state << 1 | moment->kind);
+	time_put(block, moment->until_ns);
+	if (moment->kind == MOMENT_STACK) {
+		number_put(block, MAX(moment->weight_ns / NS_PER_US, 1));
+		number_put(block, moment->samples);
+		number_put(block, moment->node);
+		number_put(block, moment->title);
+	} else {
+		number_put(block, moment->span.running_ns);
+		number_put(block, moment->span.runnable_ns);
+		number_put(block, moment->span.blocked_ns);
+		number_put(block, moment->span.sweeps);
+		number_put(block, moment->span.lost);
+	}
+}
+
+struct block_view block_view(struct block *block)
+{
+	const struct arrays *arrays = block->arrays;
+
+	return (struct block_view){
+		.block = block_ref(block),
+		.log = arrays->log,
+		.log_bytes = block->log_bytes,
+		.nodes = arrays->nodes,
+		.n_nodes = block->n_nodes,
+		.sites = arrays->sites,
+		.n_sites = block->n_sites,
+		.threads = arrays->threads,
+		.n_threads = block->n_threads,
+		.titles = arrays->titles,
+	};
+}
+
+struct block_reader block_read(const struct block_view *view)
+{
+	return (struct block_reader){view->log, view->log + view->log_bytes, 0};
+}
+
+bool block_next(struct block_reader *reader, struct moment *moment)
+{
+	if (reader->at == reader->end)
+		return false;
+
+	uint64_t head = number_get(reader);
+
+	moment->kind = head & 1;
+	moment->state = head >> 1 & 3;
+	moment->thread = head >> 3;
+	moment->until_ns = time_get(reader);
+	if (moment->kind == MOMENT_STACK) {
+		moment->weight_ns = number_get(reader) * NS_PER_US;
+		moment->samples = number_get(reader);
+		moment->node = number_get(reader);
+		moment->title = number_get(reader);
+	} else {
+		moment->span.until_ns = moment->until_ns;
+		moment->span.running_ns = number_get(reader);
+		moment->span.runnable_ns = number_get(reader);
+		moment->span.blocked_ns = number_get(reader);
+		moment->span.sweeps = number_get(reader);
+		moment->span.lost = number_get(reader);
+	}
+	return true;
+}

@@ -1,0 +1,77 @@
+/*
+ * A stretch of the timeline: a log of moments, with the stacks, threads and titles that they name.
+ *
+ * A block needs no other, so the oldest can simply be dropped. It only grows, and never moves, so
+ * another thread may read what a view covers while the capture thread goes on adding to it.
+ */
+#pragma once
+
+#include "daemon/capture/code/module.h"
+#include "daemon/capture/timeline/identity.h"
+
+struct block;
+
+enum moment_kind {
+	MOMENT_STACK, /* a sample, or an interval off the CPU */
+	MOMENT_SPAN,
+};
+
+struct moment {
+	enum moment_kind kind;
+	uint32_t thread;
+	uint64_t until_ns; /* to the microsecond */
+
+	enum sched_state state;
+	uint64_t weight_ns; /* off the CPU, the interval's length */
+	uint32_t samples;
+	uint32_t node;
+	uint32_t title; /* 0: none */
+
+	struct span span;
+};
+
+/* A stack is a site on top of its caller's stack, which has a lower index. Node 0 is empty. */
+struct node {
+	uint32_t caller;
+	uint32_t site;
+};
+
+struct block_view {
+	struct block *block;
+	const uint8_t *log;
+	size_t log_bytes;
+	const struct node *nodes;
+	uint32_t n_nodes;
+	struct site *const *sites;
+	uint32_t n_sites;
+	struct thread *const *threads;
+	uint32_t n_threads;
+	GRefString *const *titles;
+};
+
+struct block_reader {
+	const uint8_t *at;
+	const uint8_t *end;
+	uint64_t time_us;
+};
+
+struct block *block_new(uint32_t serial);
+struct block *block_ref(struct block *block);
+void block_unref(void *block);
+
+bool block_has_room(const struct block *block, size_t n_sites);
+size_t block_bytes(const struct block *block);
+uint64_t block_end_ns(const struct block *block);
+
+/* Fills in @moment's indexes and logs it. @sites is a stack, leaf first; both it and @title may be
+ * NULL. */
+void block_add(struct block *block, struct moment *moment, struct thread *thread, GPtrArray *sites,
+	       GRefString *title);
+
+/* Frees what only adding needs. */
+void block_seal(struct block *block);
+
+/* The view holds a reference. */
+struct block_view block_view(struct block *block);
+struct block_reader block_read(const struct block_view *view);
+bool block_next(struct block_reader *reader, struct moment *moment);

@@ -1,0 +1,96 @@
+#include "daemon/capture/timeline/identity.h"
+
+struct process *process_new(const struct process_key *key, size_t *identity_count)
+{
+	struct process *process = g_new0(struct process, 1);
+
+	process->refs = 1;
+	process->key = *key;
+	process->identity_count = identity_count;
+	process->owner_uid = process->owner_gid = OWNER_NOBODY;
+	++*identity_count;
+	return process;
+}
+
+struct process *process_ref(struct process *process)
+{
+	process->refs++;
+	return process;
+}
+
+void process_unref(void *data)
+{
+	struct process *process = data;
+
+	if (!process || --process->refs > 0)
+		return;
+	--*process->identity_count;
+	text_assign(&process->exe, NULL);
+	text_assign(&process->title, NULL);
+	cgroup_label_release(process->cgroup);
+	g_free(process->ancestors);
+	g_free(process);
+}
+
+bool process_descends_from(const struct process *process, uint32_t pid)
+{
+	for (uint32_t i = 0; i < process->n_ancestors; i++)
+		if (process->ancestors[i] == pid)
+			return true;
+	return false;
+}
+
+guint process_key_hash(const void *data)
+{
+	const struct process_key *key = data;
+
+	return key->pid * 31 + key->exec_id;
+}
+
+gboolean process_key_equal(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct process_key)) == 0;
+}
+
+struct thread *thread_new(struct process *process, const struct thread_status *status)
+{
+	struct thread *thread = g_new0(struct thread, 1);
+
+	thread->refs = 1;
+	thread->tid = status->tid;
+	thread->process = process_ref(process);
+	thread->start_ns = status->thread_start_ns;
+	text_assign(&thread->title, process->title);
+	account_begin(&thread->account, status);
+	++*process->identity_count;
+	return thread;
+}
+
+struct thread *thread_ref(struct thread *thread)
+{
+	thread->refs++;
+	return thread;
+}
+
+void thread_unref(void *data)
+{
+	struct thread *thread = data;
+
+	if (!thread || --thread->refs > 0)
+		return;
+	--*thread->process->identity_count;
+	text_assign(&thread->title, NULL);
+	process_unref(thread->process);
+	g_free(thread);
+}
+
+void text_assign(GRefString **slot, GRefString *text)
+{
+	GRefString *old = *slot;
+
+	if (old == text)
+		return;
+	*slot = text ? g_ref_string_acquire(text) : NULL;
+	if (old)
+		g_ref_string_release(old);
+}

@@ -1,0 +1,80 @@
+/*
+ * Processes and threads, living or dead. The timeline keeps them for as long as it mentions them.
+ *
+ * They are counted and changed by the capture thread alone. Queries read them from other threads:
+ * the fields marked "label" under the labels lock, and those that never change.
+ */
+#pragma once
+
+#include "daemon/capture/timeline/account.h"
+#include "daemon/capture/timeline/cgroups.h"
+
+#define MAX_ANCESTORS 64
+
+/* Who walks a process's user stacks. */
+enum walker {
+	WALKER_UNDECIDED,
+	WALKER_KERNEL,
+	WALKER_DAEMON,
+};
+
+struct process {
+	unsigned int refs;
+	struct process_key key;
+	size_t *identity_count; /* of processes and threads */
+
+	/* Labels. */
+	char comm[COMM_BYTES + 1];
+	GRefString *exe;
+	GRefString *title;
+	struct cgroup_label *cgroup;
+	uint32_t *ancestors; /* PIDs, the parent's first */
+	uint32_t n_ancestors;
+	uint32_t owner_uid;
+	uint32_t owner_gid;
+	uint64_t owner_since_ns;
+	uint64_t ended_ns; /* 0 while it lives */
+	bool exited;	   /* rather than having become another program */
+
+	GHashTable *threads; /* by TID, while the tracker follows it */
+	uint64_t cgroup_id;
+	uint32_t mount_ns;
+	uint32_t uid;
+	uint32_t gid;
+	bool owner_known;
+	bool just_forked; /* nothing has been seen of it but its fork */
+	enum walker walker;
+	unsigned int stacks_with_pointers;
+};
+
+struct thread {
+	unsigned int refs;
+	uint32_t tid;
+	struct process *process;
+	uint64_t start_ns;
+	char name[COMM_BYTES + 1]; /* label */
+
+	GRefString *title;
+	struct account account;
+	struct wait *wait; /* NULL while it runs */
+	uint64_t exited_ns;
+	uint32_t block_serial; /* the newest timeline block that lists it, and where */
+	uint32_t block_index;
+};
+
+#define IDENTITY_BYTES 256
+
+struct process *process_new(const struct process_key *key, size_t *identity_count);
+struct process *process_ref(struct process *process);
+void process_unref(void *process);
+bool process_descends_from(const struct process *process, uint32_t pid);
+
+guint process_key_hash(const void *key);
+gboolean process_key_equal(const void *a, const void *b);
+
+struct thread *thread_new(struct process *process, const struct thread_status *status);
+struct thread *thread_ref(struct thread *thread);
+void thread_unref(void *thread);
+
+/* Makes @slot hold a reference to @text. Either may be NULL. */
+void text_assign(GRefString **slot, GRefString *text);
