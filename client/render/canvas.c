@@ -3,73 +3,101 @@
 #include "client/render/elide.h"
 #include "client/render/render.h"
 
+#include <stdint.h>
+
+/* More than any line holds. */
+#define MAX_FORMATTED_BYTES 512
+
 /* ECMA-48 SGR parameters, from the colours that read on both dark and light backgrounds. */
 static const char *const style_codes[] = {
 	[STYLE_STRONG] = "1", [STYLE_FAINT] = "2",    [STYLE_HOT] = "1;31",
 	[STYLE_WARM] = "33",  [STYLE_RUNNING] = "32", [STYLE_BLOCKED] = "36",
 };
 
-static void put_safe(struct canvas *canvas, enum style style, const char *safe)
+/* The length of @text if it is all printable ASCII, as nearly all is; else SIZE_MAX. */
+static size_t plain_length(const char *text)
 {
-	int pending = (int)(canvas->column - canvas->written_column);
+	const char *at = text;
 
+	while (g_ascii_isprint(*at))
+		at++;
+	return *at ? SIZE_MAX : (size_t)(at - text);
+}
+
+static void put_measured(struct canvas *canvas, enum style style, const char *safe, size_t width)
+{
 	if (!*safe)
 		return;
+	for (; canvas->written_column < canvas->column; canvas->written_column++)
+		fputc_unlocked(' ', canvas->out);
 	if (canvas->colour && style != STYLE_PLAIN)
-		fprintf(canvas->out, "%*s\033[%sm%s\033[0m", pending, "", style_codes[style], safe);
+		fprintf(canvas->out, "\033[%sm%s\033[0m", style_codes[style], safe);
 	else
-		fprintf(canvas->out, "%*s%s", pending, "", safe);
-	canvas->column += text_width(safe);
-	canvas->written_column = canvas->column;
+		fputs_unlocked(safe, canvas->out);
+	canvas->written_column = canvas->column += width;
+}
+
+static void put_safe(struct canvas *canvas, enum style style, const char *safe)
+{
+	put_measured(canvas, style, safe, text_width(safe));
+}
+
+static void put_fitted(struct canvas *canvas, enum style style, const char *text, size_t width,
+		       char *(*elide)(const char *text, size_t width))
+{
+	size_t length = plain_length(text);
+
+	if (length != SIZE_MAX && length <= width) {
+		put_measured(canvas, style, text, length);
+		return;
+	}
+
+	g_autofree char *safe = render_escape(text);
+	g_autofree char *fitted = elide(safe, width);
+
+	put_safe(canvas, style, fitted);
 }
 
 void canvas_put(struct canvas *canvas, enum style style, const char *text)
 {
-	g_autofree char *safe = render_escape(text);
+	put_fitted(canvas, style, text, SIZE_MAX, elide_end);
+}
 
-	put_safe(canvas, style, safe);
+void canvas_put_cut(struct canvas *canvas, enum style style, const char *text, size_t width)
+{
+	put_fitted(canvas, style, text, width, elide_end);
+}
+
+void canvas_put_name(struct canvas *canvas, enum style style, const char *name, size_t width)
+{
+	put_fitted(canvas, style, name, width, elide_name);
 }
 
 void canvas_printf(struct canvas *canvas, enum style style, const char *format, ...)
 {
+	char text[MAX_FORMATTED_BYTES];
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-
 	canvas_put(canvas, style, text);
 }
 
 void canvas_cell(struct canvas *canvas, enum style style, size_t width, const char *format, ...)
 {
+	char text[MAX_FORMATTED_BYTES];
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 
-	g_autofree char *safe = render_escape(text);
+	size_t used = canvas_measure(text);
 
-	canvas_skip(canvas, width - MIN(width, text_width(safe)));
-	put_safe(canvas, style, safe);
+	canvas_skip(canvas, width - MIN(width, used));
+	canvas_put(canvas, style, text);
 	canvas_skip(canvas, CANVAS_GAP);
-}
-
-void canvas_put_cut(struct canvas *canvas, enum style style, const char *text, size_t width)
-{
-	g_autofree char *safe = render_escape(text);
-	g_autofree char *fitted = elide_end(safe, width);
-
-	put_safe(canvas, style, fitted);
-}
-
-void canvas_put_name(struct canvas *canvas, enum style style, const char *name, size_t width)
-{
-	g_autofree char *safe = render_escape(name);
-	g_autofree char *fitted = elide_name(safe, width);
-
-	put_safe(canvas, style, fitted);
 }
 
 void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
@@ -116,7 +144,8 @@ size_t canvas_room(const struct canvas *canvas, size_t reserved)
 
 size_t canvas_measure(const char *text)
 {
-	g_autofree char *safe = render_escape(text);
+	size_t length = plain_length(text);
+	g_autofree char *safe = length == SIZE_MAX ? render_escape(text) : NULL;
 
-	return text_width(safe);
+	return safe ? text_width(safe) : length;
 }

@@ -11,6 +11,17 @@ bool report_has_section(const json_t *report, const char *name)
 	return false;
 }
 
+GHashTable *thread_functions(const json_t *thread)
+{
+	GHashTable *functions = g_hash_table_new(NULL, NULL);
+	json_t *function;
+	size_t i;
+
+	json_array_foreach(json_object_get(thread, "index"), i, function)
+		g_hash_table_insert(functions, (void *)get_integer(function, "index"), function);
+	return functions;
+}
+
 static int compare_ranks(const void *left, const void *right)
 {
 	json_int_t a = get_integer(((const struct report_row *)left)->thread, "rank");

@@ -28,6 +28,9 @@ static inline bool get_flag(const json_t *object, const char *key)
 
 bool report_has_section(const json_t *report, const char *name);
 
+/* Maps each function index of @thread, as a pointer, to its row of the Function Indexes. */
+GHashTable *thread_functions(const json_t *thread);
+
 struct report_row {
 	const json_t *process;
 	const json_t *thread;

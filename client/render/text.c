@@ -94,7 +94,7 @@ static void print_footer(const struct page *page, const struct text_section *sec
 	json_int_t n_omitted = get_integer(json_object_get(thread, "omitted_rows"), section->name);
 	g_autoptr(GString) footer = g_string_new(NULL);
 
-	if (!cutoff)
+	if (!cutoff || (!n_omitted && json_array_size(json_object_get(thread, section->name)) == 0))
 		return;
 	g_string_printf(footer, "Cutoff %g%%, cumulative %g%%, minimum %lld",
 			get_number(cutoff, "percent"), get_number(cutoff, "cumulative_percent"),

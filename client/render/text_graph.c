@@ -4,62 +4,72 @@
 #define OF_FUNCTION_WIDTH 9
 #define EDGE_INDENT 4
 
-struct columns {
+struct graph {
+	GHashTable *functions;
 	size_t index_width;
-	size_t of_function;
+	size_t of_function; /* the column of "% of func" */
 };
 
-static void print_headings(const struct page *page, struct columns *columns)
+static void put_function(const struct page *page, const struct graph *graph, const json_t *row)
+{
+	const json_t *function =
+		g_hash_table_lookup(graph->functions, (void *)get_integer(row, "index"));
+
+	text_put_function(page, function, NULL, canvas_room(page->canvas, 0));
+}
+
+static void print_headings(const struct page *page, struct graph *graph)
 {
 	canvas_put(page->canvas, STYLE_FAINT, "Index");
-	canvas_move_to(page->canvas, columns->index_width + CANVAS_GAP);
+	canvas_move_to(page->canvas, graph->index_width + CANVAS_GAP);
 	text_put_share_headings(page);
-	columns->of_function = page->canvas->column;
+	graph->of_function = page->canvas->column;
 	canvas_cell(page->canvas, STYLE_FAINT, OF_FUNCTION_WIDTH, "%% of func");
 	canvas_put(page->canvas, STYLE_FAINT, "Name");
 	canvas_end_line(page->canvas);
 }
 
-static void print_edges(const struct page *page, const struct columns *columns, const json_t *edges)
+static void print_edges(const struct page *page, const struct graph *graph, const json_t *edges)
 {
 	struct canvas *canvas = page->canvas;
 	const json_t *edge;
 	size_t i;
 
 	json_array_foreach(edges, i, edge) {
-		json_int_t n_functions = get_integer(edge, "functions");
+		json_int_t n_functions = get_integer(edge, "n_functions");
 
-		canvas_move_to(canvas, columns->of_function);
+		canvas_move_to(canvas, graph->of_function);
 		canvas_cell(canvas, STYLE_PLAIN, OF_FUNCTION_WIDTH, "%.2f",
 			    get_number(edge, "percent"));
 		canvas_skip(canvas, EDGE_INDENT);
 		if (n_functions)
 			canvas_printf(canvas, STYLE_FAINT, "... %lld more", n_functions);
 		else
-			text_put_function(page, edge, NULL, canvas_room(canvas, 0));
+			put_function(page, graph, edge);
 		canvas_end_line(canvas);
 	}
 }
 
-static void print_entry(const struct page *page, const struct columns *columns, const json_t *entry)
+static void print_entry(const struct page *page, const struct graph *graph, const json_t *entry)
 {
 	struct canvas *canvas = page->canvas;
 
-	print_edges(page, columns, json_object_get(entry, "callers"));
+	print_edges(page, graph, json_object_get(entry, "callers"));
 	canvas_printf(canvas, STYLE_STRONG, "[%lld]", get_integer(entry, "index"));
-	canvas_move_to(canvas, columns->index_width + CANVAS_GAP);
+	canvas_move_to(canvas, graph->index_width + CANVAS_GAP);
 	text_put_shares(page, entry);
 	canvas_cell(canvas, STYLE_STRONG, OF_FUNCTION_WIDTH, "%.2f",
 		    get_number(entry, "self_percent"));
-	text_put_function(page, entry, NULL, canvas_room(canvas, 0));
+	put_function(page, graph, entry);
 	canvas_end_line(canvas);
-	print_edges(page, columns, json_object_get(entry, "callees"));
+	print_edges(page, graph, json_object_get(entry, "callees"));
 }
 
-void text_print_graph(const struct page *page, const json_t *thread G_GNUC_UNUSED,
-		      const json_t *rows)
+void text_print_graph(const struct page *page, const json_t *thread, const json_t *rows)
 {
-	struct columns columns = {MAX(g_snprintf(NULL, 0, "[%zu]", json_array_size(rows)), 5)};
+	g_autoptr(GHashTable) functions = thread_functions(thread);
+	struct graph graph = {functions,
+			      MAX(g_snprintf(NULL, 0, "[%zu]", json_array_size(rows)), 5)};
 	const json_t *entry;
 	size_t i;
 
@@ -67,7 +77,7 @@ void text_print_graph(const struct page *page, const json_t *thread G_GNUC_UNUSE
 	json_array_foreach(rows, i, entry) {
 		if (i > 0)
 			canvas_end_line(page->canvas);
-		print_headings(page, &columns);
-		print_entry(page, &columns, entry);
+		print_headings(page, &graph);
+		print_entry(page, &graph, entry);
 	}
 }

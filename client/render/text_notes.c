@@ -66,9 +66,9 @@ static char *format_remedy(const json_t *module)
 		return g_strdup_printf("Run it unstripped, or put its debug file at "
 				       "/usr/lib/debug/.build-id/%.2s/%s.debug",
 				       build_id, build_id + 2);
-	return g_strdup(*path == '/'
-				? "It has no build ID to find a debug file by; run it unstripped."
-				: "No file holds this code, so there is nothing to install.");
+	if (*path == '/')
+		return g_strdup("It has no build ID to find a debug file by; run it unstripped.");
+	return g_strdup("");
 }
 
 static void print_unnamed_note(const struct page *page, const json_t *module)
@@ -84,7 +84,7 @@ static void print_unnamed_note(const struct page *page, const json_t *module)
 			       by_running ? running : blocked, by_running ? "running" : "blocked");
 	if (*build_id)
 		g_string_append_printf(note, " (build ID %s)", build_id);
-	g_string_append_printf(note, ". %s", remedy);
+	g_string_append_printf(note, ".%s%s", *remedy ? " " : "", remedy);
 	print_note(page, note->str);
 }
 

@@ -112,8 +112,9 @@ void text_put_function(const struct page *page, const json_t *function, const ch
 	struct canvas *canvas = page->canvas;
 	const char *name = get_string(function, "name"), *module = get_string(function, "module");
 	json_int_t index = get_integer(function, "index");
-	g_autofree char *suffix = index ? g_strdup_printf(" [%lld]", index) : g_strdup("");
-	size_t end = canvas->column + width, reserved = strlen(suffix);
+	char suffix[32] = "";
+	size_t reserved = index ? g_snprintf(suffix, sizeof(suffix), " [%lld]", index) : 0;
+	size_t end = canvas->column + width;
 	size_t module_width = MIN(canvas_measure(module), MAX_MODULE_WIDTH);
 
 	if (*module && !name_includes_module(name, module) &&

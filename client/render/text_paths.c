@@ -184,12 +184,7 @@ static void print_path(const struct paths *paths, size_t path)
 
 void text_print_paths(const struct page *page, const json_t *thread, const json_t *rows)
 {
-	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-	json_t *function;
-	size_t i;
-
-	json_array_foreach(json_object_get(thread, "index"), i, function)
-		g_hash_table_insert(functions, (void *)get_integer(function, "index"), function);
+	g_autoptr(GHashTable) functions = thread_functions(thread);
 
 	canvas_cell(page->canvas, STYLE_FAINT, 4, "Path");
 	text_put_share_headings(page);
@@ -198,7 +193,7 @@ void text_print_paths(const struct page *page, const json_t *thread, const json_
 
 	canvas_put(page->canvas, STYLE_FAINT, "Frames, leaf first");
 	canvas_end_line(page->canvas);
-	for (i = 0; i < json_array_size(rows); i++) {
+	for (size_t i = 0; i < json_array_size(rows); i++) {
 		if (i > 0)
 			canvas_end_line(page->canvas);
 		print_path(&paths, i);

@@ -187,6 +187,7 @@ static void print_row(const struct page *page, const struct layout *layout,
 	double blocked = get_number(row->thread, "blocked_ns");
 	double total = running + blocked + get_number(row->thread, "runnable_ns");
 
+	/* Even a little running comes first: it is what the thread does when it does anything. */
 	if (running >= blocked || running * 100 >= total * NOTABLE_RUNNING_PERCENT)
 		print_places(page, column, STYLE_RUNNING, "running",
 			     json_object_get(row->thread, "running_in"));

@@ -70,7 +70,7 @@ static json_t *describe_totals(const struct view *view, const struct groups *gro
 	put_integer(totals, "n_threads", groups->n_threads);
 	put_string(totals, "unit", unit);
 	put_string(totals, "container", container);
-	put_times(totals, &groups->times, view->counts_only);
+	view_put_times(view, totals, &groups->times);
 	if (duration_ns && !view->counts_only)
 		put_percent(totals, "cpu_percent", times_running(&groups->times), duration_ns);
 	return totals;

@@ -33,7 +33,7 @@ static json_t *append_process(struct builder *builder, const struct profile_proc
 {
 	json_t *json = header_describe_process(process);
 
-	put_times(json, times, builder->view.counts_only);
+	view_put_times(&builder->view, json, times);
 	json_object_set_new_nocheck(json, "threads", json_array());
 	json_array_append_new(builder->processes, json);
 	return json;
@@ -71,8 +71,8 @@ static void put_sections(struct subject *subject, json_t *thread)
 	uint32_t wanted = subject->options->sections;
 	json_t *omitted = json_object();
 
-	/* Paths give their frames' modules through the index. */
-	if (wanted & (1U << SECTION_PATHS))
+	/* These two refer to functions by index. */
+	if (wanted & (1U << SECTION_PATHS | 1U << SECTION_GRAPH))
 		wanted |= 1U << SECTION_INDEX;
 	for (size_t i = 0; i < N_SECTIONS; i++) {
 		const struct section *section = &sections[i];
@@ -107,7 +107,7 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 	put_integer(thread, "rank", group - builder->groups.rows + 1);
 	put_integer(thread, "n_threads", group->n_threads);
 	put_integer(thread, "n_processes", group->n_processes);
-	put_times(thread, &group->times, view->counts_only);
+	view_put_times(view, thread, &group->times);
 	put_percent(thread, "percent", times_total(&group->times), times_total(subject->whole));
 	put_percent(thread, "percent_of_report", times_total(&group->times),
 		    times_total(&builder->groups.times));
@@ -168,7 +168,7 @@ static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed
 	}
 	put_integer(omitted, "n_rows", builder->groups.n_rows - n_listed);
 	put_integer(omitted, "n_threads", n_threads);
-	put_times(omitted, &sum, view->counts_only);
+	view_put_times(view, omitted, &sum);
 	put_percent(omitted, "percent_of_report", times_total(&sum),
 		    times_total(&builder->groups.times));
 	if (header_duration_ns(profile_get_info(view->profile)) && !view->counts_only)
@@ -235,7 +235,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	struct builder builder = {.options = options, .processes = json_array()};
 	json_t *report = json_object();
 
-	view_init(&builder.view, profile);
+	view_init(&builder.view, profile, options->abridged);
 	groups_init(&builder.groups, &builder.view, options);
 	ranking_init(&builder.ranking, &builder.view);
 

@@ -60,8 +60,7 @@ struct report_options {
 	bool percent_of_process;
 	bool brief;	       /* no thread gets its sections */
 	uint32_t thread_limit; /* how many threads get their sections */
-	/* Default cutoffs apply, idle threads collapse, and some threads past the limit are listed.
-	 */
+	/* For text: default cutoffs apply, idle threads collapse, and rows have fewer keys. */
 	bool abridged;
 	unsigned int n_cutoff_fields; /* how many of @cutoff's fields replace each section's own */
 	struct cutoff cutoff;

@@ -142,7 +142,7 @@ static json_t *build_level(struct subject *subject, const struct level *level, s
 		uint32_t n_omitted_below;
 
 		level->describe(subject, row, tally.rows[i].heaviest->leaf);
-		put_times(row, times, view->counts_only);
+		view_put_times(view, row, times);
 		put_percent(row, "percent", times_total(times), times_total(subject->whole));
 		if (parts)
 			json_object_set_new_nocheck(row, level->child_name,

@@ -5,6 +5,9 @@
  */
 #include "daemon/summary/sections.h"
 
+/* The callers, and the callees, that a function keeps whatever the cutoff. */
+#define MIN_EDGES 2
+
 struct node {
 	struct tally callers;
 	struct tally callees;
@@ -13,8 +16,9 @@ struct node {
 };
 
 struct graph {
-	struct subject *subject;
-	const struct ranking *ranking;
+	struct ranking *ranking;
+	const struct cutoff *cutoff;
+	const struct times *whole;
 	struct node *nodes; /* for the functions listed, in the ranking's order */
 	uint32_t n_nodes;
 	struct node **in_path; /* room for each node once */
@@ -59,62 +63,76 @@ static void add_path(const struct graph *graph, const struct tally_row *path, ui
 		add_edge(graph, &graph->in_path[i]->callers, graph->in_path[i]->caller, path);
 }
 
-static uint64_t weight_to_ns(const struct graph *graph, uint64_t weight)
+static uint64_t weight_to_ns(const struct view *view, uint64_t weight)
 {
-	return graph->ranking->view->counts_only ? 0 : weight;
+	return view->counts_only ? 0 : weight;
 }
 
-static void append_edge(const struct graph *graph, json_t *list, json_t *edge,
-			const struct times *times, const struct times *whole)
+static json_t *describe_function(const struct graph *graph, uint32_t function)
 {
-	put_integer(edge, "ns", weight_to_ns(graph, times_total(times)));
-	put_integer(edge, "samples", times->samples);
-	put_percent(edge, "percent", times_total(times), times_total(whole));
+	const struct view *view = graph->ranking->view;
+	json_t *row = json_object();
+
+	json_object_set_nocheck(row, "index", ranking_show(graph->ranking, function));
+	if (!view->abridged)
+		view_put_function(view, row, function);
+	return row;
+}
+
+static void append_edge(const struct view *view, json_t *list, json_t *edge,
+			const struct times *times, const struct times *total)
+{
+	if (!view->abridged) {
+		put_integer(edge, "ns", weight_to_ns(view, times_total(times)));
+		put_integer(edge, "samples", times->samples);
+	}
+	put_percent(edge, "percent", times_total(times), times_total(total));
 	json_array_append_new(list, edge);
 }
 
-/* Edges below the cutoff become one, so that the sums still hold. */
-static json_t *list_edges(const struct graph *graph, struct tally *edges,
-			  const struct cutoff *cutoff, const struct times *whole)
+/* Edges below the cutoff become one, so that they still sum to the function's @total. */
+static json_t *list_edges(const struct graph *graph, struct tally *edges, const struct times *total)
 {
-	uint32_t n_listed = tally_cut(edges, SORT_TIME, cutoff, whole);
+	const struct view *view = graph->ranking->view;
+	struct cutoff cutoff = {graph->cutoff ? graph->cutoff->percent : 0, 100, MIN_EDGES};
+	uint32_t n_listed =
+		tally_cut(edges, SORT_TIME, graph->cutoff ? &cutoff : NULL, graph->whole);
 	json_t *list = json_array();
 
-	for (uint32_t i = 0; i < n_listed; i++) {
-		json_t *edge = json_object();
-
-		subject_put_function(graph->subject, edge, edges->rows[i].key);
-		append_edge(graph, list, edge, &edges->rows[i].times, whole);
-	}
+	/* A name takes no more room than "1 more" does. */
+	n_listed += n_listed + 1 == edges->n_rows;
+	for (uint32_t i = 0; i < n_listed; i++)
+		append_edge(view, list, describe_function(graph, edges->rows[i].key),
+			    &edges->rows[i].times, total);
 	if (n_listed < edges->n_rows) {
 		struct times rest = tally_sum(edges, n_listed);
-		json_t *edge = json_pack("{ss ss sI}", "name", "[other]", "module", "", "functions",
-					 (json_int_t)(edges->n_rows - n_listed));
+		json_t *edge = json_object();
 
-		append_edge(graph, list, edge, &rest, whole);
+		put_string(edge, "name", "[other]");
+		put_integer(edge, "n_functions", edges->n_rows - n_listed);
+		append_edge(view, list, edge, &rest, total);
 	}
 	return list;
 }
 
-static json_t *describe_node(const struct graph *graph, uint32_t position,
-			     const struct cutoff *cutoff)
+static json_t *describe_node(const struct graph *graph, uint32_t position)
 {
+	const struct view *view = graph->ranking->view;
 	const struct ranked_function *function = ranking_at(graph->ranking, position);
 	const struct times *total = &function->total;
 	struct node *node = &graph->nodes[position];
-	json_t *row = json_object();
+	json_t *row = describe_function(graph, function->function);
 
-	subject_put_function(graph->subject, row, function->function);
-	put_integer(row, "total_ns", weight_to_ns(graph, times_total(total)));
-	put_integer(row, "self_ns", weight_to_ns(graph, function->self_weight));
-	put_integer(row, "samples", total->samples);
-	put_integer(row, "self_samples", function->self_samples);
-	put_shares(row, total, graph->subject->whole);
+	if (!view->abridged) {
+		put_integer(row, "total_ns", weight_to_ns(view, times_total(total)));
+		put_integer(row, "self_ns", weight_to_ns(view, function->self_weight));
+		put_integer(row, "samples", total->samples);
+		put_integer(row, "self_samples", function->self_samples);
+	}
+	put_shares(row, total, graph->whole);
 	put_percent(row, "self_percent", function->self_weight, times_total(total));
-	json_object_set_new_nocheck(row, "callers",
-				    list_edges(graph, &node->callers, cutoff, total));
-	json_object_set_new_nocheck(row, "callees",
-				    list_edges(graph, &node->callees, cutoff, total));
+	json_object_set_new_nocheck(row, "callers", list_edges(graph, &node->callers, total));
+	json_object_set_new_nocheck(row, "callees", list_edges(graph, &node->callees, total));
 	return row;
 }
 
@@ -122,17 +140,17 @@ json_t *section_build_graph(struct subject *subject, const struct cutoff *cutoff
 			    uint32_t *n_omitted)
 {
 	const struct tally *paths = subject_paths(subject);
-	const struct ranking *ranking = subject_ranking(subject);
+	struct ranking *ranking = subject_ranking(subject);
 	uint32_t n_nodes = ranking_cut(ranking, cutoff, subject->whole);
 	g_autofree struct node *nodes = g_new0(struct node, n_nodes);
 	g_autofree struct node **in_path = g_new(struct node *, n_nodes);
-	struct graph graph = {subject, ranking, nodes, n_nodes, in_path};
+	struct graph graph = {ranking, cutoff, subject->whole, nodes, n_nodes, in_path};
 	json_t *rows = json_array();
 
 	for (uint32_t i = 0; n_nodes > 0 && i < paths->n_rows; i++)
 		add_path(&graph, &paths->rows[i], i + 1);
 	for (uint32_t i = 0; i < n_nodes; i++) {
-		json_array_append_new(rows, describe_node(&graph, i, cutoff));
+		json_array_append_new(rows, describe_node(&graph, i));
 		tally_clear(&nodes[i].callers);
 		tally_clear(&nodes[i].callees);
 	}

@@ -5,7 +5,8 @@ static void put_frames(struct subject *subject, json_t *row, uint32_t stack)
 {
 	const struct view *view = subject->view;
 	struct ranking *ranking = subject_ranking(subject);
-	json_t *names = json_array(), *indexes = json_array();
+	json_t *indexes = json_array();
+	json_auto_t *names = json_array();
 	json_auto_t *inlined = json_array();
 
 	do {
@@ -17,7 +18,8 @@ static void put_frames(struct subject *subject, json_t *row, uint32_t stack)
 		json_array_append(indexes, ranking_show(ranking, function));
 		stack = view->calls[stack].caller;
 	} while (stack != STACK_EMPTY);
-	json_object_set_new_nocheck(row, "frames", names);
+	if (!view->abridged)
+		json_object_set_nocheck(row, "frames", names);
 	json_object_set_new_nocheck(row, "indexes", indexes);
 	if (json_array_size(inlined) > 0)
 		json_object_set_nocheck(row, "inlined", inlined);
@@ -36,7 +38,7 @@ json_t *section_build_paths(struct subject *subject, const struct cutoff *cutoff
 
 		put_frames(subject, row, path->heaviest->leaf);
 		view_put_wait(subject->view, row, path->heaviest_blocked);
-		put_times(row, &path->times, subject->view->counts_only);
+		view_put_times(subject->view, row, &path->times);
 		put_shares(row, &path->times, subject->whole);
 		json_array_append_new(rows, row);
 	}

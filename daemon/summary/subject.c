@@ -58,7 +58,7 @@ void subject_put_row(const struct subject *subject, json_t *object, const struct
 		     uint64_t *listed)
 {
 	*listed += times_total(&row->times);
-	put_times(object, &row->times, subject->view->counts_only);
+	view_put_times(subject->view, object, &row->times);
 	put_percent(object, "percent", times_total(&row->times), times_total(subject->whole));
 	put_percent(object, "cumulative_percent", *listed, times_total(subject->whole));
 }

@@ -1,5 +1,7 @@
 #include "daemon/summary/times.h"
 
+#include <math.h>
+
 uint64_t times_measure(const struct times *times, enum report_sort sort)
 {
 	switch (sort) {
@@ -20,18 +22,6 @@ uint64_t times_measure(const struct times *times, enum report_sort sort)
 	}
 }
 
-void put_times(json_t *object, const struct times *times, bool counts_only)
-{
-	const struct times *ns = counts_only ? &(const struct times){0} : times;
-
-	put_integer(object, "samples", times->samples);
-	put_integer(object, "running_ns", times_running(ns));
-	put_integer(object, "runnable_ns", ns->weights[STATE_RUNNABLE]);
-	put_integer(object, "blocked_ns", times_blocked(ns));
-	put_integer(object, "spinning_ns", ns->weights[STATE_SPINNING]);
-	put_integer(object, "waiting_ns", ns->weights[STATE_WAITING]);
-}
-
 void put_shares(json_t *object, const struct times *times, const struct times *whole)
 {
 	uint64_t total = times_total(times), running = times_running(times);
@@ -48,7 +38,9 @@ void put_integer(json_t *object, const char *key, uint64_t value)
 
 void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole)
 {
-	json_object_set_new_nocheck(object, key, json_real(percent_of(part, whole)));
+	/* Further digits would only make the document longer, and slower to write and read. */
+	json_object_set_new_nocheck(object, key,
+				    json_real(round(percent_of(part, whole) * 1e4) / 1e4));
 }
 
 void put_string(json_t *object, const char *key, const char *text)

@@ -51,9 +51,6 @@ static inline int compare_descending(uint64_t a, uint64_t b)
 /* What @sort orders by: the total, for a key that is no quantity. */
 uint64_t times_measure(const struct times *times, enum report_sort sort);
 
-/* Sets "samples" and the five "_ns" keys. */
-void put_times(json_t *object, const struct times *times, bool counts_only);
-
 /* Sets "percent", "running_percent" and "blocked_percent"; in these, runnable counts as blocked. */
 void put_shares(json_t *object, const struct times *times, const struct times *whole);
 

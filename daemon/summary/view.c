@@ -104,7 +104,7 @@ static uint32_t add_marker(struct view *view, const char *name)
 	return view->n_functions++;
 }
 
-void view_init(struct view *view, const struct profile *profile)
+void view_init(struct view *view, const struct profile *profile, bool abridged)
 {
 	uint32_t n_stacks;
 	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
@@ -113,6 +113,7 @@ void view_init(struct view *view, const struct profile *profile)
 	*view = (struct view){
 		.profile = profile,
 		.counts_only = profile_get_info(profile)->counts_only,
+		.abridged = abridged,
 		.calls = g_new(struct view_call, n_stacks),
 		.path_hashes = g_new(uint64_t, n_stacks),
 	};
@@ -209,6 +210,24 @@ json_t *view_name_json(const struct view *view, uint32_t function)
 		row->module_json = json_string_nocheck(row->module);
 	}
 	return row->name_json;
+}
+
+static void put_figure(const struct view *view, json_t *object, const char *key, uint64_t value)
+{
+	if (value || !view->abridged)
+		put_integer(object, key, value);
+}
+
+void view_put_times(const struct view *view, json_t *object, const struct times *times)
+{
+	const struct times *ns = view->counts_only ? &(const struct times){0} : times;
+
+	put_figure(view, object, "samples", times->samples);
+	put_figure(view, object, "running_ns", times_running(ns));
+	put_figure(view, object, "runnable_ns", ns->weights[STATE_RUNNABLE]);
+	put_figure(view, object, "blocked_ns", times_blocked(ns));
+	put_figure(view, object, "spinning_ns", ns->weights[STATE_SPINNING]);
+	put_figure(view, object, "waiting_ns", ns->weights[STATE_WAITING]);
 }
 
 void view_put_function(const struct view *view, json_t *object, uint32_t function)

@@ -30,6 +30,7 @@ struct view_call {
 struct view {
 	const struct profile *profile;
 	bool counts_only;
+	bool abridged; /* what text does not need is left out: JSON costs more than summing does */
 	struct view_function *functions;
 	uint32_t n_functions;
 	uint32_t root; /* the function "*ROOT*" */
@@ -51,7 +52,7 @@ struct system_call_site {
 };
 
 /* @profile must outlive the view, unchanged. */
-void view_init(struct view *view, const struct profile *profile);
+void view_init(struct view *view, const struct profile *profile, bool abridged);
 void view_clear(struct view *view);
 
 static inline uint64_t view_weight(const struct view *view, const struct profile_entry *entry)
@@ -77,6 +78,9 @@ struct system_call_site view_find_call_site(const struct view *view, uint32_t st
 
 /* A borrowed reference. */
 json_t *view_name_json(const struct view *view, uint32_t function);
+
+/* Sets "samples" and the five "_ns" keys; if abridged, only those that are not 0. */
+void view_put_times(const struct view *view, json_t *object, const struct times *times);
 
 /* Sets "name" and "module". */
 void view_put_function(const struct view *view, json_t *object, uint32_t function);

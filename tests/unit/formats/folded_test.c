@@ -80,7 +80,7 @@ Test(folded, import_reads_every_mark_back)
 
 static json_int_t total_of(const struct profile *profile, const char *key)
 {
-	json_auto_t *report = fixture_report(profile, true, "brief=");
+	json_auto_t *report = fixture_report(profile, false, "brief=");
 
 	return integer_at(at(report, "totals"), key);
 }

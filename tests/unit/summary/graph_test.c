@@ -64,7 +64,7 @@ Test(graph, sums_hold_on_generated_profiles_with_recursion)
 	for (uint32_t seed = 0; seed < N_SEEDS; seed++) {
 		g_autoptr(profile_t) profile = fixture_random(seed);
 		json_auto_t *whole = fixture_report(profile, false, "");
-		json_auto_t *cut = fixture_report(profile, true, "group-by=all cutoff=15,100,2");
+		json_auto_t *cut = fixture_report(profile, false, "group-by=all cutoff=15,100,2");
 
 		check_graph(at(whole, "processes/0/threads/0"), true, seed);
 		check_graph(at(whole, "processes/2/threads/1"), true, seed);
