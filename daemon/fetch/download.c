@@ -77,6 +77,13 @@ static int copy_to_stdout(int fd)
 	return size < 0 || fsync(STDOUT_FILENO) < 0 ? -errno : 0;
 }
 
+static enum download_status status_of(int result)
+{
+	if (result == -ENOENT)
+		return DOWNLOAD_NOT_FOUND;
+	return result < 0 ? DOWNLOAD_FAILED : DOWNLOAD_DONE;
+}
+
 int main(int argc, char **argv)
 {
 	uint64_t max_bytes;
@@ -104,9 +111,8 @@ int main(int argc, char **argv)
 	int result = fd < 0 ? fd : copy_to_stdout(fd);
 
 	remove_scratch();
-	if (result == -ENOENT)
-		return DOWNLOAD_NOT_FOUND;
-	if (result < 0)
+	if (result < 0 && result != -ENOENT)
 		fprintf(stderr, "%s\n", g_strerror(-result));
-	return result < 0 ? DOWNLOAD_FAILED : DOWNLOAD_DONE;
+	/* libdebuginfod 0.188 leaks a stream, for which a leak checker would change the status. */
+	_exit(status_of(result));
 }
