@@ -13,6 +13,9 @@
 /* The address must also hold a NUL, and the mark of the name that the socket is prepared under. */
 #define MAX_PATH_BYTES (sizeof(((struct sockaddr_un *)NULL)->sun_path) - 2)
 
+#define CLAIM_ATTEMPTS 10
+#define CLAIM_PAUSE_US 100000
+
 struct listener {
 	char *path;
 	char *draft_path;
@@ -33,7 +36,7 @@ static bool fail_errno(GError **error, const char *action, const char *path)
 
 static bool fail_in_use(GError **error, const char *path)
 {
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_AGAIN,
 		    "%s: another daemon is already running there; stop it, or choose another path "
 		    "with --socket",
 		    path);
@@ -117,7 +120,7 @@ static bool remove_stale_socket(const char *path, GError **error)
 	return (result == ECONNREFUSED && unlink(path) == 0) || fail_errno(error, "replace", path);
 }
 
-struct listener *listener_claim(const char *path, GError **error)
+static struct listener *try_claim(const char *path, GError **error)
 {
 	g_autoptr(listener_t) listener = g_new0(struct listener, 1);
 	g_autofree char *directory = g_path_get_dirname(path);
@@ -142,6 +145,23 @@ struct listener *listener_claim(const char *path, GError **error)
 	    !remove_stale_socket(listener->draft_path, error))
 		return NULL;
 	return g_steal_pointer(&listener);
+}
+
+/* A daemon that is killed while it starts a worker leaves its descriptors open for a moment. */
+struct listener *listener_claim(const char *path, GError **error)
+{
+	for (int attempt = 1;; attempt++) {
+		g_autoptr(GError) cause = NULL;
+		struct listener *listener = try_claim(path, &cause);
+
+		if (listener)
+			return listener;
+		if (attempt == CLAIM_ATTEMPTS || cause->code != G_FILE_ERROR_AGAIN) {
+			g_propagate_error(error, g_steal_pointer(&cause));
+			return NULL;
+		}
+		g_usleep(CLAIM_PAUSE_US);
+	}
 }
 
 /* The socket listens before it gets its name, so whoever sees the name can connect. */
