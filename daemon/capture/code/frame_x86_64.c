@@ -1,5 +1,7 @@
 #include "daemon/capture/code/frame_x86_64.h"
 
+#include <sys/syscall.h>
+
 /* The words of struct pt_regs. */
 enum {
 	PT_R15,
@@ -43,6 +45,13 @@ bool frame_load_regs(const struct user_context *context, struct unwind_regs *reg
 	if ((int64_t)saved[PT_SYSCALL] >= 0 && saved[PT_RCX] == saved[PT_RIP])
 		regs->value[UNWIND_PC] -= SYSCALL_BYTES;
 	return (uint16_t)saved[PT_CS] != USER32_CS;
+}
+
+bool frame_is_newborn(const struct user_context *context)
+{
+	uint64_t call = context->regs[PT_SYSCALL];
+
+	return (call == SYS_clone || call == SYS_clone3) && context->regs[PT_RAX] == 0;
 }
 
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs)

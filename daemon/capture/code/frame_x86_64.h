@@ -13,6 +13,9 @@
  */
 bool frame_load_regs(const struct user_context *context, struct unwind_regs *regs);
 
+/* Whether the thread has yet to return from the clone() that made it. */
+bool frame_is_newborn(const struct user_context *context);
+
 /* Each replaces @regs with the caller's, on success only. */
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs);
 bool frame_step_from_entry(const struct unwind_memory *memory, struct unwind_regs *regs);

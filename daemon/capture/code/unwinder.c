@@ -164,6 +164,9 @@ static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor
 		return end_truncated(unwinding, TRUNCATION_NO_FILE);
 	if (layout && initial_sp - cursor->regs.value[UNWIND_SP] <= ENTRY_FRAME_BYTES)
 		return end_whole(unwinding);
+	/* No rule covers a clone() that switches stacks, since it would be wrong for one side. */
+	if (unwinding->sites->len == 1 && frame_is_newborn(unwinding->locator->context))
+		return end_whole(unwinding);
 	/* makecontext() has its function return to the first instruction of a trampoline. */
 	if (layout && cursor->kind == ADDRESS_RETURN &&
 	    unwind_table_starts_function(layout->table, site->addr + 1)) {

@@ -73,7 +73,7 @@ GRefString *record_title(const struct record *record)
 	memcpy(text, title->data, size);
 	/* Only a title that overwrote the arguments' last NUL goes on into the environment. */
 	if (length > 0 && text[length - 1] != '\0')
-		length = strnlen(text, size);
+		length += strnlen(text + length, size - length);
 	while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
 		length--;
 	for (size_t i = 0; i < length; i++)

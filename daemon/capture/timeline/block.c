@@ -27,6 +27,7 @@ struct block {
 	struct arrays *arrays;
 	size_t log_bytes;
 	size_t title_bytes;
+	size_t novelty_bytes;
 	uint32_t n_nodes;
 	uint32_t n_sites;
 	uint32_t n_threads;
@@ -110,6 +111,11 @@ size_t block_bytes(const struct block *block)
 	       (block->n_sites + block->n_threads) * sizeof(void *);
 }
 
+size_t block_novelty_bytes(const struct block *block)
+{
+	return block->novelty_bytes;
+}
+
 uint64_t block_end_ns(const struct block *block)
 {
 	return block->end_ns;
@@ -124,6 +130,7 @@ static uint32_t block_intern_stack(struct block *block, GPtrArray *sites)
 		struct site *site = sites->pdata[i];
 
 		if (site->block_serial != block->serial) {
+			block->novelty_bytes += site->block_serial ? 0 : SITE_BYTES;
 			site->block_serial = block->serial;
 			site->block_index = block->n_sites;
 			arrays->sites[block->n_sites++] = site_ref(site);
@@ -199,6 +206,7 @@ void block_add(struct block *block, struct moment *moment, struct thread *thread
 	       GRefString *title)
 {
 	if (thread->block_serial != block->serial) {
+		block->novelty_bytes += thread->block_serial ? 0 : 2 * IDENTITY_BYTES;
 		thread->block_serial = block->serial;
 		thread->block_index = block->n_threads;
 		block->arrays->threads[block->n_threads++] = thread_ref(thread);

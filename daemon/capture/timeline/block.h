@@ -61,6 +61,9 @@ void block_unref(void *block);
 
 bool block_has_room(const struct block *block, size_t n_sites);
 size_t block_bytes(const struct block *block);
+
+/* The size of the sites and identities that it is the first block to list. */
+size_t block_novelty_bytes(const struct block *block);
 uint64_t block_end_ns(const struct block *block);
 
 /* Fills in @moment's indexes and logs it. @sites is a stack, leaf first; both it and @title may be

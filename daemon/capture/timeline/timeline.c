@@ -13,7 +13,6 @@ struct timeline {
 	uint64_t opened_ns;
 	uint64_t now_ns;
 	uint64_t since_ns;
-	size_t other_bytes_at_opening;
 };
 
 struct timeline *timeline_new(size_t max_bytes, uint64_t now_ns)
@@ -48,7 +47,8 @@ void timeline_add(struct timeline *timeline, struct moment *moment, struct threa
 		  GPtrArray *sites, GRefString *title)
 {
 	if (!block_has_room(timeline->open, sites ? sites->len : 0) ||
-	    block_bytes(timeline->open) > timeline->max_bytes / MIN_BLOCKS)
+	    block_bytes(timeline->open) + block_novelty_bytes(timeline->open) >
+		    timeline->max_bytes / MIN_BLOCKS)
 		timeline_turn(timeline);
 	block_add(timeline->open, moment, thread, sites, title);
 }
@@ -65,12 +65,8 @@ static void timeline_drop_oldest(struct timeline *timeline)
 bool timeline_maintain(struct timeline *timeline, uint64_t now_ns, size_t other_bytes)
 {
 	timeline->now_ns = now_ns;
-	timeline->other_bytes_at_opening = MIN(timeline->other_bytes_at_opening, other_bytes);
-	if (now_ns >= timeline->opened_ns + BLOCK_NS ||
-	    other_bytes - timeline->other_bytes_at_opening > timeline->max_bytes / MIN_BLOCKS) {
+	if (now_ns >= timeline->opened_ns + BLOCK_NS)
 		timeline_turn(timeline);
-		timeline->other_bytes_at_opening = other_bytes;
-	}
 	while (timeline->sealed.length &&
 	       block_end_ns(timeline->sealed.head->data) + TIMELINE_RETENTION_NS < now_ns)
 		timeline_drop_oldest(timeline);

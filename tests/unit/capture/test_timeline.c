@@ -1,0 +1,184 @@
+#include "daemon/capture/query/tally.h"
+#include "daemon/capture/timeline/timeline.h"
+
+#include <criterion/criterion.h>
+
+#define START_NS (1000 * NS_PER_S)
+
+struct rig {
+	size_t n_sites;
+	size_t n_identities;
+	GMutex labels;
+	struct module *module;
+	struct thread *thread;
+	struct timeline *timeline;
+};
+
+static void rig_open(struct rig *rig, size_t max_bytes)
+{
+	struct thread_status status = {.process = {1, 42, 1}, .tid = 42};
+
+	*rig = (struct rig){0};
+
+	struct process *process = process_new(&status.process, &rig->n_identities);
+
+	rig->module = module_new(MODULE_OPAQUE, "app", NULL, &rig->n_sites);
+	rig->thread = thread_new(process, &status);
+	rig->timeline = timeline_new(max_bytes, START_NS);
+	process_unref(process);
+}
+
+static void rig_close(struct rig *rig)
+{
+	timeline_free(rig->timeline);
+	thread_unref(rig->thread);
+	module_unref(rig->module);
+	cr_assert_eq(rig->n_sites + rig->n_identities, 0);
+}
+
+static void rig_sample(struct rig *rig, uint64_t time_ns, uint64_t weight_ns, uint64_t addr)
+{
+	g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func(site_unref);
+	struct moment moment = {.until_ns = time_ns, .weight_ns = weight_ns, .samples = 1};
+
+	g_ptr_array_add(sites, module_get_site(rig->module, addr, true));
+	timeline_add(rig->timeline, &moment, rig->thread, sites, NULL);
+}
+
+static void rig_span(struct rig *rig, uint64_t until_ns, uint64_t running_ns, uint64_t blocked_ns)
+{
+	struct moment moment = {.kind = MOMENT_SPAN,
+				.until_ns = until_ns,
+				.span = {until_ns, running_ns, 0, blocked_ns}};
+
+	timeline_add(rig->timeline, &moment, rig->thread, NULL, NULL);
+}
+
+static struct profile *rig_query(struct rig *rig, struct viewer viewer, uint64_t since_ns,
+				 uint64_t until_ns)
+{
+	struct selection everything = {0};
+	struct scope scope = {&everything, viewer};
+	g_autoptr(GArray) views = timeline_view(rig->timeline, since_ns);
+	g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
+	struct tally *tally = tally_new(views, &scope, since_ns, until_ns, &rig->labels);
+	struct profile *profile = tally_build(tally, late);
+
+	tally_free(tally);
+	return profile;
+}
+
+/* The time of the stacks whose leaf has this name; of all, for NULL. */
+static uint64_t time_in(const struct profile *profile, const char *name)
+{
+	uint32_t n_entries;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	uint64_t total_ns = 0;
+
+	for (uint32_t i = 0; i < n_entries; i++) {
+		uint32_t frame = profile_stacks(profile, NULL)[entries[i].stack].frame;
+		uint32_t function = profile_frames(profile, NULL)[frame].function;
+
+		if (!name || strcmp(profile_functions(profile, NULL)[function].name, name) == 0)
+			total_ns += entries[i].ns;
+	}
+	return total_ns;
+}
+
+Test(timeline, samples_of_mixed_rates_divide_the_accounts)
+{
+	struct rig rig;
+
+	rig_open(&rig, 1 << 20);
+	for (int i = 0; i < 30; i++)
+		rig_sample(&rig, START_NS + (i + 1) * NS_PER_MS, NS_PER_MS, 0x10);
+	rig_sample(&rig, START_NS + 500 * NS_PER_MS, 10 * NS_PER_MS, 0x20);
+	rig_span(&rig, START_NS + NS_PER_S, 400 * NS_PER_MS, 600 * NS_PER_MS);
+
+	g_autoptr(profile_t) profile =
+		rig_query(&rig, (struct viewer){true}, START_NS, START_NS + NS_PER_S);
+
+	cr_assert_eq(time_in(profile, "app+0x10"), 300 * NS_PER_MS);
+	cr_assert_eq(time_in(profile, "app+0x20"), 100 * NS_PER_MS);
+	cr_assert_eq(time_in(profile, MARKER_UNSAMPLED), 600 * NS_PER_MS);
+	cr_assert_eq(profile_get_info(profile)->quality.samples, 31);
+	rig_close(&rig);
+}
+
+Test(timeline, an_owner_sees_only_the_time_since_it_became_theirs)
+{
+	struct rig rig;
+
+	rig_open(&rig, 1 << 20);
+	rig.thread->process->owner_uid = rig.thread->process->owner_gid = 1000;
+	rig.thread->process->owner_since_ns = START_NS + NS_PER_S;
+	for (uint64_t second = 0; second < 2; second++) {
+		rig_sample(&rig, START_NS + second * NS_PER_S + NS_PER_MS, NS_PER_MS,
+			   0x10 + second);
+		rig_span(&rig, START_NS + (second + 1) * NS_PER_S, NS_PER_S, 0);
+	}
+
+	uint64_t until_ns = START_NS + 2 * NS_PER_S;
+	g_autoptr(profile_t) own = rig_query(&rig, (struct viewer){false, 1000, 1000}, 0, until_ns);
+	g_autoptr(profile_t) other = rig_query(&rig, (struct viewer){false, 1000, 7}, 0, until_ns);
+
+	cr_assert_eq(time_in(own, "app+0x11"), NS_PER_S);
+	cr_assert_eq(time_in(own, NULL), NS_PER_S);
+	cr_assert_eq(time_in(other, NULL), 0);
+	rig_close(&rig);
+}
+
+/* Every sample is at a new address, the worst case for memory. Returns the time at the end. */
+static uint64_t rig_fill(struct rig *rig, uint64_t seconds, int hz, size_t max_bytes)
+{
+	uint64_t now_ns = START_NS;
+
+	for (uint64_t second = 0; second < seconds; second++) {
+		for (int i = 0; i < hz; i++)
+			rig_sample(rig, now_ns + i * NS_PER_US, NS_PER_MS, second * hz + i);
+		now_ns += NS_PER_S;
+		rig_span(rig, now_ns, NS_PER_S, 0);
+		timeline_maintain(rig->timeline, now_ns, rig->n_sites * SITE_BYTES);
+		cr_assert_leq(timeline_bytes(rig->timeline) + rig->n_sites * SITE_BYTES,
+			      max_bytes + max_bytes / 8);
+	}
+	return now_ns;
+}
+
+static void assert_complete(struct rig *rig, uint64_t now_ns)
+{
+	uint64_t since_ns = timeline_since_ns(rig->timeline);
+	g_autoptr(profile_t) profile = rig_query(rig, (struct viewer){true}, since_ns, now_ns);
+
+	cr_assert_eq(time_in(profile, NULL), now_ns - since_ns);
+}
+
+Test(timeline, keeps_fifteen_minutes)
+{
+	struct rig rig;
+
+	rig_open(&rig, 64 << 20);
+
+	uint64_t now_ns = rig_fill(&rig, 3600, 5, 64 << 20);
+	uint64_t kept_ns = now_ns - timeline_since_ns(rig.timeline);
+
+	cr_assert_geq(kept_ns, TIMELINE_RETENTION_NS);
+	cr_assert_leq(kept_ns, TIMELINE_RETENTION_NS + 61 * NS_PER_S);
+	assert_complete(&rig, now_ns);
+	rig_close(&rig);
+}
+
+Test(timeline, gives_up_age_to_stay_within_its_size)
+{
+	struct rig rig;
+
+	rig_open(&rig, 2 << 20);
+
+	uint64_t now_ns = rig_fill(&rig, 600, 100, 2 << 20);
+	uint64_t kept_ns = now_ns - timeline_since_ns(rig.timeline);
+
+	cr_assert_geq(kept_ns, 60 * NS_PER_S);
+	cr_assert_leq(kept_ns, 120 * NS_PER_S);
+	assert_complete(&rig, now_ns);
+	rig_close(&rig);
+}
