@@ -13,6 +13,7 @@ GROUP = 61000
 ALICE = User(61001, 61001)
 BOB = User(61002, 61002)
 OPERATOR = User(61003, 61003, (60999, GROUP))
+WITH_CAP_KILL = ("--inh-caps=+kill", "--ambient-caps=+kill")
 METHODS = ("Report", "GetProfile", "Attach")
 
 
@@ -78,7 +79,7 @@ def test_a_wide_selection_leaves_others_out(daemon, profctl, workload):
     [
         [f"--ruid={ALICE.uid}", f"--euid={BOB.uid}", f"--regid={ALICE.gid}"],
         [f"--reuid={ALICE.uid}", f"--regid={BOB.gid}"],
-        [f"--reuid={ALICE.uid}", f"--regid={ALICE.gid}", "--inh-caps=+kill", "--ambient-caps=+kill"],
+        [f"--reuid={ALICE.uid}", f"--regid={ALICE.gid}", *WITH_CAP_KILL],
     ],
     ids=["another UID", "another GID", "a capability"],
 )
