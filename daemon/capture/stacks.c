@@ -222,8 +222,9 @@ void stacks_add(struct stacks *stacks, struct thread *thread, const struct recor
 	if (!is_sample && (!task.wait || (header->flags & RECORD_RACED)))
 		return;
 	losses[LOSS_UNAVAILABLE] += !!(header->flags & RECORD_UNAVAILABLE);
-	/* A process that is exiting has left its user stack for good. */
-	if (record->context && !thread->process->ended_ns) {
+	/* In the midst of exec or exit, there is no user stack to speak of. */
+	if (record->context && !thread->process->ended_ns &&
+	    header->time_ns > thread->process->exec_ends_by_ns) {
 		task.space = spaces_get(stacks->parts.spaces, thread->process->key.pid);
 		tracker_describe_target(stacks->parts.tracker, thread->process, thread->tid,
 					&task.target);

@@ -1,7 +1,5 @@
 #include "daemon/capture/code/frame_x86_64.h"
 
-#include <sys/syscall.h>
-
 /* The words of struct pt_regs. */
 enum {
 	PT_R15,
@@ -28,6 +26,7 @@ enum {
 
 #define USER32_CS 0x23
 #define SYSCALL_BYTES 2
+#define AFTER_CLONE_BYTES 16
 #define BIT(number) (1U << (number))
 
 bool frame_load_regs(const struct user_context *context, struct unwind_regs *regs)
@@ -49,9 +48,9 @@ bool frame_load_regs(const struct user_context *context, struct unwind_regs *reg
 
 bool frame_is_newborn(const struct user_context *context)
 {
-	uint64_t call = context->regs[PT_SYSCALL];
+	const __u64 *saved = context->regs;
 
-	return (call == SYS_clone || call == SYS_clone3) && context->regs[PT_RAX] == 0;
+	return saved[PT_RAX] == 0 && saved[PT_RIP] - saved[PT_RCX] < AFTER_CLONE_BYTES;
 }
 
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs)
@@ -69,13 +68,14 @@ bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_reg
 	return true;
 }
 
+/* The stack is 16-byte aligned at a call (psABI 3.2.2), which tells which word that is. */
 bool frame_step_from_entry(const struct unwind_memory *memory, struct unwind_regs *regs)
 {
-	uint64_t return_addr;
+	uint64_t slot = regs->value[UNWIND_SP] | 8, return_addr;
 
-	if (!memory->read(memory->context, regs->value[UNWIND_SP], &return_addr))
+	if (!memory->read(memory->context, slot, &return_addr))
 		return false;
-	regs->value[UNWIND_SP] += 8;
+	regs->value[UNWIND_SP] = slot + 8;
 	regs->value[UNWIND_PC] = return_addr;
 	return true;
 }

@@ -13,7 +13,7 @@
  */
 bool frame_load_regs(const struct user_context *context, struct unwind_regs *regs);
 
-/* Whether the thread has yet to return from the clone() that made it. */
+/* For code without rules: whether the thread is just out of a system call that returned 0. */
 bool frame_is_newborn(const struct user_context *context);
 
 /* Each replaces @regs with the caller's, on success only. */

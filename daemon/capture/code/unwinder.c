@@ -165,7 +165,8 @@ static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor
 	if (layout && initial_sp - cursor->regs.value[UNWIND_SP] <= ENTRY_FRAME_BYTES)
 		return end_whole(unwinding);
 	/* No rule covers a clone() that switches stacks, since it would be wrong for one side. */
-	if (unwinding->sites->len == 1 && frame_is_newborn(unwinding->locator->context))
+	if (layout && !layout->keeps_frame_pointers && unwinding->sites->len == 1 &&
+	    frame_is_newborn(unwinding->locator->context))
 		return end_whole(unwinding);
 	/* makecontext() has its function return to the first instruction of a trampoline. */
 	if (layout && cursor->kind == ADDRESS_RETURN &&

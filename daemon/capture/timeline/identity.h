@@ -42,7 +42,8 @@ struct process {
 	uint32_t uid;
 	uint32_t gid;
 	bool owner_known;
-	bool just_forked; /* nothing has been seen of it but its fork */
+	bool just_forked;	  /* nothing has been seen of it but its fork */
+	uint64_t exec_ends_by_ns; /* until then, its registers may be those of the old image */
 	enum walker walker;
 	unsigned int stacks_with_pointers;
 };

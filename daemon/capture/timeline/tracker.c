@@ -7,6 +7,9 @@
 /* How long a thread that has exited is followed, for its final accounts. */
 #define LINGER_NS (5 * NS_PER_S)
 
+/* The longest that an exec is taken to last, should the event at its end be lost. */
+#define EXEC_NS NS_PER_S
+
 struct tracker {
 	struct profd_bpf *bpf;
 	struct timeline *timeline;
@@ -142,6 +145,7 @@ static void process_inherit(struct tracker *tracker, struct process *process, st
 	if (is_exec) {
 		process->ancestors = g_memdup2(old->ancestors, old->n_ancestors * sizeof(uint32_t));
 		process->n_ancestors = old->n_ancestors;
+		process->exec_ends_by_ns = status->header.time_ns + EXEC_NS;
 		process_inherit_thread(tracker, process, old, status);
 	} else {
 		labels_set_ancestors(tracker->labels, process, status->parent_pid, parent);
@@ -235,9 +239,11 @@ struct thread *tracker_note(struct tracker *tracker, const struct record *record
 	process->just_forked &= type == RECORD_FORK;
 	if (type != RECORD_SAMPLE)
 		activity_note(tracker->timeline, thread, status);
-	if (type == RECORD_EXEC)
+	if (type == RECORD_EXEC) {
+		process->exec_ends_by_ns = 0;
 		tracker_note_program(tracker, process,
 				     spaces_program_path(tracker->spaces, process->key.pid));
+	}
 	if (type == RECORD_EXIT)
 		thread_end(tracker, thread, status->header.time_ns);
 	if (status->header.flags & RECORD_LAST_THREAD)
