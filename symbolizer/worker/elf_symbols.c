@@ -2,9 +2,14 @@
 
 #include "symbolizer/worker/arch.h"
 
+enum {
+	VERSION_IS_HIDDEN = 0x8000,
+};
+
 struct table {
 	Elf_Data *symbols; /* may be NULL */
 	struct cursor names;
+	struct cursor versions; /* one half-word for each symbol, or none */
 };
 
 static struct table table_of_section(const struct elf_file *file, size_t index)
@@ -108,10 +113,13 @@ static bool read_table(const struct elf_file *file, struct table table, bool is_
 
 	for (int i = 0; i < INT_MAX && gelf_getsym(table.symbols, i, &raw); i++) {
 		struct elf_symbol symbol = {.is_complete = is_complete};
+		uint16_t version = cursor_u16(&table.versions);
 
 		if (!describe_symbol(file, &raw, &symbol))
 			continue;
 		symbol.name = symbol_name(&table, &raw);
+		symbol.is_obsolete = (version & VERSION_IS_HIDDEN) ||
+				     (strchr(symbol.name, '@') && !strstr(symbol.name, "@@"));
 		if (*symbol.name)
 			g_array_append_val(symbols, symbol);
 	}
@@ -125,8 +133,14 @@ bool elf_symbols_read_full(const struct elf_file *file, GArray *symbols)
 
 bool elf_symbols_read_exports(const struct elf_file *file, GArray *symbols)
 {
-	return read_table(file, table_of_type(file, SHT_DYNSYM), false, symbols) ||
-	       read_table(file, table_of_dynamic_segment(file), false, symbols);
+	struct table table = table_of_type(file, SHT_DYNSYM);
+	uint64_t versions_vaddr = elf_file_dynamic(file, DT_VERSYM);
+
+	if (!table.symbols)
+		table = table_of_dynamic_segment(file);
+	if (versions_vaddr)
+		table.versions = elf_file_at(file, versions_vaddr);
+	return read_table(file, table, false, symbols);
 }
 
 static void read_relocations(const struct elf_file *file, const struct elf_section *section,

@@ -85,9 +85,17 @@ static void remove_abi_tags(GString *name)
 /* The length of an arrow or an operator's name at @text, whose angles are not brackets; or 0. */
 static size_t operator_length(const char *text)
 {
-	if (g_str_has_prefix(text, "operator"))
-		return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
-	return g_str_has_prefix(text, "->") ? 2 : 0;
+	/* Longest first. The demangler writes "operator< <T>" where the two could be confused. */
+	static const char *const spellings[] = {"operator<=>", "operator<<", "operator>>",
+						"operator->",  "operator<",  "operator>",
+						"->"};
+
+	if (*text != 'o' && *text != '-')
+		return 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+		if (g_str_has_prefix(text, spellings[i]))
+			return strlen(spellings[i]);
+	return 0;
 }
 
 /* @name with the arguments below @kept_depth as "...". NULL if its brackets do not pair up. */
@@ -99,7 +107,7 @@ static char *elide_arguments(const char *name, int kept_depth)
 	int outer_depth = depth;
 
 	for (const char *next = name; *next;) {
-		size_t length = MAX(operator_length(next), 1);
+		size_t length = operator_length(next) ?: 1;
 
 		if (*next == '>')
 			depth--;

@@ -46,13 +46,12 @@ static const char *range_name(const struct function_table *table, const struct r
 /* Lower is better: strchr over its weak alias index, read over __read, open over open64. */
 static uint64_t alias_rank(const struct elf_symbol *symbol)
 {
-	const char *at = strchr(symbol->name, '@');
 	uint64_t rank = !symbol->is_typed;
 
 	rank = rank << 1 | g_str_has_prefix(symbol->name, "__GI_");
 	rank = rank << 2 | MIN(strspn(symbol->name, "_"), 3);
 	rank = rank << 1 | (symbol->binding == STB_LOCAL);
-	rank = rank << 1 | (at && at[1] != '@'); /* a version kept for old programs */
+	rank = rank << 1 | symbol->is_obsolete;
 	rank = rank << 1 | (symbol->binding == STB_WEAK);
 	return rank << 32 | (uint32_t)strcspn(symbol->name, "@");
 }

@@ -141,6 +141,9 @@ static bool install_filter(void)
 	if (status == 0)
 		status = seccomp_load(filter);
 	seccomp_release(filter);
+	/* It may be a terminal, or a log open for reading too. */
+	if (status == 0 && !HAS_SANITIZER)
+		close(STDERR_FILENO);
 	errno = -status;
 	return status == 0;
 }
