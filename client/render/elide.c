@@ -96,6 +96,31 @@ static char *empty_brackets(const char *name, int max_depth)
 	return g_string_free(result, false);
 }
 
+/* Removes the emptied brackets, and the inline namespaces of libstdc++ and libc++. */
+static char *drop_noise(const char *name)
+{
+	static const char *const noise[] = {"<" ELLIPSIS ">", "(" ELLIPSIS ") const",
+					    "(" ELLIPSIS ")", "__cxx11::", "__1::"};
+	GString *bare = g_string_new(name);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(noise); i++)
+		g_string_replace(bare, noise[i], "", 0);
+	if (g_str_has_prefix(bare->str, "::"))
+		g_string_prepend(bare, ELLIPSIS);
+	return g_string_free(bare, false);
+}
+
+/* What tells a qualified name from its neighbours is at its end, so outer scopes go first. */
+static char *drop_scopes(const char *name, size_t width)
+{
+	if (text_width(name) <= width || width <= ELLIPSIS_WIDTH)
+		return cut(name, width, 0);
+
+	const char *scope = strstr(start_of_tail(name, width - ELLIPSIS_WIDTH), "::");
+
+	return scope ? g_strconcat(ELLIPSIS, scope, NULL) : cut(name, width, 30);
+}
+
 char *elide_name(const char *name, size_t width)
 {
 	g_autofree char *shorter = g_strdup(name);
@@ -104,6 +129,10 @@ char *elide_name(const char *name, size_t width)
 		g_free(shorter);
 		shorter = empty_brackets(name, depth);
 	}
-	/* What tells a qualified name from its neighbours is mostly at its end. */
-	return cut(shorter, width, 30);
+	if (text_width(shorter) <= width)
+		return g_steal_pointer(&shorter);
+
+	g_autofree char *bare = drop_noise(shorter);
+
+	return drop_scopes(bare, width);
 }

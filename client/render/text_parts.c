@@ -139,6 +139,9 @@ char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site)
 {
 	const char *syscall = get_string(row, "syscall"), *site = get_string(row, "wait_site");
 
+	/* "read (in read)" says nothing. */
+	if (*site && g_str_equal(syscall, get_string(row, "name")))
+		syscall = "";
 	if (*syscall && *site && with_wait_site)
 		return g_strdup_printf("(%sin %s: %s)", inlined ? "inlined; " : "", syscall, site);
 	if (*syscall || *site)

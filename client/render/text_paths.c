@@ -78,9 +78,12 @@ static void step_clear(void *step)
 	g_free(((struct step *)step)->remark);
 }
 
-static void fold_cycles(GArray *steps, const json_t *indexes, size_t end)
+/* Adds steps until at most @n_shared frames are left, unless too few are. Returns how many are. */
+static size_t fold_cycles(GArray *steps, const json_t *indexes, size_t n_shared)
 {
-	for (size_t at = 0; at < end;) {
+	size_t at = 0, end = json_array_size(indexes);
+
+	while (at < end && (end - at > n_shared || end - at < MIN_FRAMES_FOLDED)) {
 		size_t repeats = 0, length = find_cycle(indexes, at, end, &repeats);
 
 		for (size_t i = 0; i < MAX(length, 1); i++)
@@ -99,6 +102,7 @@ static void fold_cycles(GArray *steps, const json_t *indexes, size_t end)
 		g_array_append_val(steps, step);
 		at += step.n_frames;
 	}
+	return end - at;
 }
 
 static void drop_middle(GArray *steps)
@@ -125,12 +129,13 @@ static GArray *plan_path(const json_t *rows, size_t path)
 {
 	const json_t *indexes = json_object_get(json_array_get(rows, path), "indexes");
 	size_t earlier = 0, shared = find_shared_tail(rows, path, &earlier);
-	/* The frame where the paths join is shown, so that it can be found in the earlier one. */
-	size_t hidden = shared > MIN_FRAMES_FOLDED ? shared - 1 : 0;
 	GArray *steps = g_array_new(false, false, sizeof(struct step));
 
 	g_array_set_clear_func(steps, step_clear);
-	fold_cycles(steps, indexes, json_array_size(indexes) - hidden);
+
+	/* The frame where the paths join is shown, so that it can be found in the earlier one. */
+	size_t hidden = fold_cycles(steps, indexes, MAX(shared, 1) - 1);
+
 	drop_middle(steps);
 	if (hidden) {
 		struct step step = {.remark = g_strdup_printf("... %zu more frames, as in path %zu",

@@ -21,36 +21,82 @@ struct layout {
 	size_t name_width;
 };
 
+struct label {
+	char *name;
+	bool is_command_line;
+	char count[40]; /* of a group's members; it outlasts the name when room is short */
+};
+
 static json_int_t row_id(const struct layout *layout, const struct report_row *row)
 {
 	return layout->by_thread ? get_integer(row->thread, "tid")
 				 : get_integer(row->process, "pid");
 }
 
-static char *format_name(const struct page *page, const struct layout *layout,
-			 const struct report_row *row)
+/* Among many processes, arguments and titles tell those of one program apart. May be NULL. */
+static const char *find_command_line(const struct report_row *row)
+{
+	const char *line = get_string(row->process, "cmdline"),
+		   *name = get_string(row->thread, "name");
+	const char *slash = memrchr(line, '/', strcspn(line, " "));
+
+	line = slash ? slash + 1 : line;
+	return *name && g_str_has_prefix(line, name) ? line : NULL;
+}
+
+static char *format_thread(const struct page *page, const struct report_row *row)
 {
 	const char *name = get_string(row->thread, "name"),
 		   *comm = get_string(row->process, "comm");
 	const char *routine = get_string(row->thread, "start_routine");
-	json_int_t n_threads = get_integer(row->thread, "n_threads");
-	json_int_t n_processes = get_integer(row->thread, "n_processes");
 	bool several = get_integer(page->totals, "n_processes") > 1;
 	GString *text = g_string_new(NULL);
 
-	if (layout->by_thread && n_threads > 1)
-		g_string_printf(text, "%lld idle: ", n_threads);
-	if (layout->by_thread && several && *comm && !g_str_equal(comm, name))
-		g_string_append_printf(text, "%s/", comm);
+	if (several && *comm && !g_str_equal(comm, name))
+		g_string_printf(text, "%s/", comm);
 	g_string_append(text, name);
-	if (layout->by_thread && *routine && !g_str_equal(routine, name) &&
-	    get_integer(row->thread, "tid") && !(several && g_str_equal(routine, "main")))
+	if (*routine && !g_str_equal(routine, name) && get_integer(row->thread, "tid") &&
+	    !(several && g_str_equal(routine, "main")))
 		g_string_append_printf(text, "@%s", routine);
-	if (!layout->by_thread && n_threads > 1)
-		g_string_append_printf(text, " (%lld %s)",
-				       n_processes > 1 ? n_processes : n_threads,
-				       n_processes > 1 ? "processes" : "threads");
 	return g_string_free(text, false);
+}
+
+static struct label label_row(const struct page *page, const struct layout *layout,
+			      const struct report_row *row)
+{
+	json_int_t n_threads = get_integer(row->thread, "n_threads");
+	json_int_t n_processes = get_integer(row->thread, "n_processes");
+	json_int_t pid = get_integer(row->process, "pid");
+	bool is_process = pid && layout->id_heading && row_id(layout, row) == pid;
+	const char *line = is_process && get_integer(page->totals, "n_processes") > 1
+				   ? find_command_line(row)
+				   : NULL;
+	struct label label = {.is_command_line = line};
+
+	if (line || !layout->by_thread)
+		label.name = g_strdup(line ?: get_string(row->thread, "name"));
+	else
+		label.name = format_thread(page, row);
+	if (n_threads > 1 && layout->by_thread)
+		g_snprintf(label.count, sizeof(label.count), " (%lld idle)", n_threads);
+	else if (n_processes > 1)
+		g_snprintf(label.count, sizeof(label.count), " (%lld processes)", n_processes);
+	else if (n_threads > 1)
+		g_snprintf(label.count, sizeof(label.count), " (%lld threads)", n_threads);
+	return label;
+}
+
+static void put_label(struct canvas *canvas, const struct label *label, size_t width)
+{
+	size_t least = canvas_measure(label->name);
+	const char *count =
+		MIN(least, MIN_NAME_WIDTH / 2) + strlen(label->count) <= width ? label->count : "";
+
+	if (label->is_command_line)
+		canvas_put_cut(canvas, STYLE_STRONG, label->name, width - strlen(count));
+	else
+		canvas_put_name(canvas, STYLE_STRONG, label->name, width - strlen(count));
+	canvas_put(canvas, STYLE_PLAIN, count);
 }
 
 static void choose_headings(const struct page *page, struct layout *layout)
@@ -86,12 +132,14 @@ static struct layout lay_out(const struct page *page, const GArray *rows)
 	for (guint i = 0; i < rows->len; i++) {
 		const struct report_row *row = &g_array_index(rows, struct report_row, i);
 		json_int_t pid = get_integer(row->process, "pid"), id = row_id(&layout, row);
-		g_autofree char *name = format_name(page, &layout, row);
+		struct label label = label_row(page, &layout, row);
+		size_t width = canvas_measure(label.name) + strlen(label.count);
 
 		highest_id = MAX(highest_id, MAX(id, pid));
 		layout.show_pid |= layout.by_thread && pid && pid != id &&
 				   get_integer(page->totals, "n_processes") > 1;
-		layout.name_width = MAX(layout.name_width, canvas_measure(name));
+		layout.name_width = MAX(layout.name_width, width);
+		g_free(label.name);
 	}
 	if (highest_id == 0)
 		layout.id_heading = NULL;
@@ -114,8 +162,8 @@ static void put_id(const struct page *page, const struct layout *layout, json_in
 }
 
 /* Returns the column of the name. */
-static size_t print_figures(const struct page *page, const struct layout *layout, const char *name,
-			    const struct report_row *row)
+static size_t print_figures(const struct page *page, const struct layout *layout,
+			    const struct label *label, const struct report_row *row)
 {
 	struct canvas *canvas = page->canvas;
 	double share =
@@ -128,8 +176,7 @@ static size_t print_figures(const struct page *page, const struct layout *layout
 
 	size_t name_column = canvas->column;
 
-	canvas_put_name(canvas, row->process ? STYLE_STRONG : STYLE_PLAIN, name,
-			layout->name_width);
+	put_label(canvas, label, layout->name_width);
 	canvas_move_to(canvas, name_column + layout->name_width + CANVAS_GAP);
 	canvas_cell(canvas, text_heat(share), SHARE_WIDTH, "%.1f", share);
 	text_put_times(page, row->thread, RUNNABLE_APART);
@@ -146,6 +193,8 @@ static char *format_place(const json_t *place, bool first)
 
 	if (g_str_equal(get_string(place, "module"), "kernel"))
 		g_string_prepend(text, "kernel::");
+	else if (get_flag(place, "in_kernel"))
+		g_string_append(text, " (kernel)");
 	/* "read (read)" says nothing more than "read". */
 	if (*wait && !strstr(name, wait) && (first || !*caller))
 		g_string_append_printf(text, " (%s)", wait);
@@ -169,7 +218,8 @@ static void print_places(const struct page *page, size_t column, enum style styl
 		g_autofree char *text = format_place(place, i == 0);
 		size_t room = canvas_room(canvas, strlen(", 100% "));
 
-		if (i > 0 && room < MIN(canvas_measure(text), MIN_PLACE_WIDTH))
+		if (i > 0 && (get_number(place, "percent") < 1 ||
+			      room < MIN(canvas_measure(text), MIN_PLACE_WIDTH)))
 			break;
 		canvas_printf(canvas, STYLE_FAINT, i ? ", %.0f%% " : " %3.0f%% ",
 			      get_number(place, "percent"));
@@ -181,14 +231,16 @@ static void print_places(const struct page *page, size_t column, enum style styl
 static void print_row(const struct page *page, const struct layout *layout,
 		      const struct report_row *row)
 {
-	g_autofree char *name = format_name(page, layout, row);
-	size_t column = print_figures(page, layout, name, row);
+	struct label label = label_row(page, layout, row);
+	size_t column = print_figures(page, layout, &label, row);
 	double running = get_number(row->thread, "running_ns");
 	double blocked = get_number(row->thread, "blocked_ns");
 	double total = running + blocked + get_number(row->thread, "runnable_ns");
 
+	g_free(label.name);
 	/* Even a little running comes first: it is what the thread does when it does anything. */
-	if (running >= blocked || running * 100 >= total * NOTABLE_RUNNING_PERCENT)
+	if (running >= blocked || running * 100 >= total * NOTABLE_RUNNING_PERCENT ||
+	    get_number(row->thread, "cpu_percent") >= NOTABLE_RUNNING_PERCENT)
 		print_places(page, column, STYLE_RUNNING, "running",
 			     json_object_get(row->thread, "running_in"));
 	if (blocked >= running || blocked * 100 >= total * NOTABLE_BLOCKED_PERCENT)
@@ -207,7 +259,8 @@ static void print_omitted(const struct page *page, const struct layout *layout)
 	g_autofree char *name =
 		text_format_count(get_integer(omitted, layout->by_thread ? "n_threads" : "n_rows"),
 				  "other", "others");
-	size_t column = print_figures(page, layout, name, &(struct report_row){NULL, omitted});
+	size_t column = print_figures(page, layout, &(struct label){name},
+				      &(struct report_row){NULL, omitted});
 
 	if (several && get_integer(omitted, "running_ns") > 0)
 		print_places(page, column, STYLE_RUNNING, "running",

@@ -6,11 +6,25 @@
 /* Lesser places are noise, but the first is always given. */
 static const struct cutoff place_cutoff = {2, 100, 1};
 
+/* Time in the kernel is spread over hundreds of functions: the way into it says more. */
+static uint64_t running_key(const struct view *view, uint32_t stack)
+{
+	uint64_t in_kernel = view_function_at(view, stack)->kind == FUNCTION_KERNEL;
+	uint32_t user = profile_leaf_stack(view->profile, stack, STATE_BLOCKED);
+
+	if (view_function_at(view, user)->kind == FUNCTION_MARKER)
+		user = stack;
+	return in_kernel << 32 |
+	       (in_kernel ? view_find_call_site(view, user).callee : view->calls[stack].function);
+}
+
 static json_t *running_place(const struct view *view, const struct tally_row *row)
 {
 	json_t *place = json_object();
 
-	view_put_function(view, place, view->calls[row->heaviest->leaf].function);
+	view_put_function(view, place, (uint32_t)row->key);
+	if (row->key >> 32)
+		json_object_set_new_nocheck(place, "in_kernel", json_true());
 	return place;
 }
 
@@ -54,7 +68,7 @@ void subject_put_places(const struct subject *subject, json_t *object)
 		const struct sample *sample = &subject->samples[i];
 
 		if (thread_state_is_on_cpu(sample->entry->state)) {
-			tally_add(&running, view->calls[sample->leaf].function, view, sample);
+			tally_add(&running, running_key(view, sample->leaf), view, sample);
 		} else if (sample->entry->state != STATE_RUNNABLE) {
 			struct system_call_site site = view_find_call_site(view, sample->leaf);
 			uint64_t caller = view->calls[site.caller].function;

@@ -33,9 +33,6 @@ static const char *const trampoline_parts[] = {
 	"core::panic",	  "AsanThread::",  "asan_thread_start",	    NULL,
 };
 
-/* Where the standard libraries of C++ and Rust keep what they inline into programs. */
-static const char *const trampoline_folders[] = {"/include/c++/", "/rustc/", NULL};
-
 static bool contains_any(const char *text, size_t length, const char *const *parts)
 {
 	for (; *parts; parts++) {
@@ -47,14 +44,13 @@ static bool contains_any(const char *text, size_t length, const char *const *par
 
 static bool is_trampoline(const struct view_function *function)
 {
-	const char *name = function->name, *file = function->file;
+	const char *name = function->name;
 
 	/* A stripped libc has no names for clone3 and start_thread. */
 	if (function->system && function->kind != FUNCTION_KERNEL)
 		return true;
 	return g_strv_contains(trampoline_names, name) ||
-	       contains_any(name, strcspn(name, "("), trampoline_parts) ||
-	       (file && contains_any(file, strlen(file), trampoline_folders));
+	       contains_any(name, strcspn(name, "("), trampoline_parts);
 }
 
 static const struct view_function *find_routine(const struct view *view, uint32_t stack,

@@ -2,6 +2,7 @@
 
 #define MIN_PERCENT_OF_RUNNING 5.0
 #define MIN_PERCENT_OF_BLOCKED 20.0
+#define IDLE_PERCENT 1.0
 
 /*
  * The stack whose missing name hides where @sample was, or STACK_EMPTY. Names further out matter
@@ -39,6 +40,9 @@ void unnamed_survey_add(struct unnamed_survey *survey, const struct subject *sub
 json_t *unnamed_survey_finish(struct unnamed_survey *survey)
 {
 	uint32_t n_modules = tally_cut(&survey->modules, SORT_RUNNING, NULL, &survey->whole);
+	/* Where there is work to explain, it does not matter what the idle threads are called. */
+	bool idle = percent_of(times_running(&survey->whole), times_total(&survey->whole)) <
+		    IDLE_PERCENT;
 	json_t *list = json_array();
 
 	for (uint32_t i = 0; i < n_modules; i++) {
@@ -49,7 +53,8 @@ json_t *unnamed_survey_finish(struct unnamed_survey *survey)
 		double blocked =
 			percent_of(times_blocked(&row->times), times_blocked(&survey->whole));
 
-		if (running >= MIN_PERCENT_OF_RUNNING || blocked >= MIN_PERCENT_OF_BLOCKED)
+		if (running >= MIN_PERCENT_OF_RUNNING ||
+		    (idle && blocked >= MIN_PERCENT_OF_BLOCKED))
 			json_array_append_new(
 				list, json_pack("{ss ss* ss* ss* sf sf}", "name", module->name,
 						"path", module->path, "build_id", module->build_id,

@@ -30,6 +30,14 @@ static const char *find_syscall_name(const char *function)
 	return infix ? infix + strlen("_sys_") : NULL;
 }
 
+/* The standard libraries of C++ and Rust are partly compiled into the programs that use them. */
+static bool is_standard_library(const struct profile_function *function)
+{
+	return g_str_has_prefix(function->name, "std::") ||
+	       (function->file && (strstr(function->file, "/include/c++/") ||
+				   g_str_has_prefix(function->file, "/rustc/")));
+}
+
 static struct view_function describe_function(const struct profile_function *function,
 					      const struct profile_module *module)
 {
@@ -41,7 +49,8 @@ static struct view_function describe_function(const struct profile_function *fun
 		.file = function->file,
 		.kind = function->kind,
 		.unnamed = function->unnamed,
-		.system = kernel || has_any_prefix(module->name, system_modules),
+		.system = kernel || has_any_prefix(module->name, system_modules) ||
+			  is_standard_library(function),
 		.scheduler = kernel && has_any_prefix(function->name, scheduler_functions),
 		.syscall = kernel ? find_syscall_name(function->name) : NULL,
 	};

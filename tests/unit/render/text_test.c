@@ -79,7 +79,9 @@ Test(text, long_names_lose_their_arguments_first)
 		{80, name},
 		{60, "std::map<int, std::pair<...>>::operator<<(char const*) const"},
 		{40, "std::map<...>::operator<<(...) const"},
-		{24, "std::m...or<<(...) const"},
+		{24, "std::map::operator<<"},
+		{18, "...::operator<<"},
+		{10, "st...tor<<"},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -103,10 +105,13 @@ Test(text, deep_paths_stay_short)
 	fixture_add(profile, thread, STATE_RUNNING, 3, recursive->str);
 	fixture_add(profile, thread, STATE_RUNNING, 2, "a > b > c > d > e > f > other");
 	fixture_add(profile, thread, STATE_RUNNING, 1, deep->str);
+	g_string_truncate(recursive, recursive->len - 10 * strlen(" > even > odd"));
+	fixture_add(profile, thread, STATE_RUNNING, 1, recursive->str);
 
 	g_autofree char *text = render_plain(profile, "section=paths");
 
 	expect_in(text, "... the 2 frames above, 349 more times\n");
+	expect_in(text, "... the 2 frames above, 339 more times\n");
 	expect_in(text, "... 5 more frames, as in path 1\n");
 	expect_in(text, "... 321 frames, which --format json lists\n");
 	expect_in(text, "app::root");
@@ -147,6 +152,28 @@ Test(text, the_header_and_notes_say_what_to_do_next)
 	expect_in(text, "app lacks names for 100% of the running time (build ID abcdef)");
 	expect_in(text, "/usr/lib/debug/.build-id/ab/cdef.debug");
 	expect_not_in(text, "app::app+0x10");
+}
+
+Test(text, many_processes_share_one_summary)
+{
+	static const char *const commands[] = {"/usr/bin/db: checkpointer", "db: a", "db: b"};
+	g_autoptr(profile_t) profile = profile_new();
+
+	for (uint32_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		profile_add_process(
+			profile, &(struct profile_process){i + 1, 0, "db", .cmdline = commands[i]});
+		fixture_add(profile, fixture_thread(profile, i + 1, "db"),
+			    i ? STATE_BLOCKED : STATE_RUNNING, 10, "main");
+	}
+
+	g_autofree char *text = render_plain(profile, "brief=");
+	g_autofree char *grouped = render_plain(profile, "group-by=comm");
+
+	expect_in(text, "Profile  3 processes, 3 threads\n");
+	expect_in(text, "  1  db: checkpointer ");
+	expect_in(text, "  2  db (2 idle) ");
+	expect_in(grouped, "\ndb (3 processes) ");
+	expect_in(grouped, "\nFunction Summary (Command db)\n");
 }
 
 Test(text, counts_show_no_times)

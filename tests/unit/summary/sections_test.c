@@ -69,6 +69,8 @@ Test(sections, off_the_cpu_the_leaf_is_the_last_user_frame)
 	expect_names(profile, "", THREAD "functions", "read copy");
 	expect_names(profile, "", THREAD "modules", "libc.so.6 kernel");
 	expect_names(profile, "", THREAD "paths/0/frames", "read main");
+	cr_assert_str_eq(string_at(report, THREAD "running_in/0/name"), "read");
+	cr_assert(json_is_true(at(report, THREAD "running_in/0/in_kernel")));
 	cr_assert_str_eq(string_at(report, THREAD "functions/0/syscall"), "read");
 	cr_assert_str_eq(string_at(report, THREAD "paths/0/wait_site"), "pipe_read");
 }
