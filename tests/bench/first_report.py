@@ -17,7 +17,8 @@ def measure_profd(settings: Settings) -> float:
 
 def measure_perf() -> float:
     perf = Perf()
-    perf.record(gxx_command())
+    with Processes() as spawn:
+        perf.record(spawn, gxx_command())
     return time_ms(perf.report)
 
 

@@ -17,7 +17,7 @@ from scenario import FREQUENCY_HZ, Row, Settings, table, time_ms
 CPUS = os.cpu_count() or 1
 SLICES = 5
 REPORTS = 11
-WARM_UP_S = 2
+WARM_UP_S = 3
 
 
 @dataclass(frozen=True)

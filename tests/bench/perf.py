@@ -1,19 +1,20 @@
 """The rival: perf with DWARF call graphs, recording only the processes that it is given."""
 
+import os
 import re
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import Processes, wait_until
+from harness import Process, Processes, wait_until
 from harness.elf import Elf
-from harness.programs import LOADER, QUIET, Program
+from harness.programs import LOADER, Program
 from harness.sandbox import make_directory
 from scenario import FREQUENCY_HZ
 
 ENTRY_SYMBOL = re.compile(r"_start|_dl_start_user|_*(GI___)?clone3?")
-FRAME = re.compile(r"^\s*([0-9a-f]+) (.*) \((.*)\)$", re.MULTILINE)
+FRAME = re.compile(r"^\t *([0-9a-f]+) (.*) \((.*)\)$", re.MULTILINE)
 KERNEL_START = 1 << 63
 # The length of glibc's _start, which has no symbol in a stripped program.
 START_BYTES = 0x30
@@ -31,21 +32,38 @@ class Perf:
     def __init__(self, frequency_hz: int = FREQUENCY_HZ) -> None:
         directory = make_directory("perf")
         self.data = directory / "perf.data"
+        self.recorder: Process
+        self._log = directory / "log"
         self._perf = ["perf", "--buildid-dir", str(directory / "cache")]
         sampling = ["-e", "cpu-clock", "-F", str(frequency_hz), "--call-graph", "dwarf"]
         self._record = [*self._perf, "record", *sampling, "-o", str(self.data)]
 
     def attach(self, spawn: Processes, program: Program) -> None:
-        pids = ",".join(map(str, program.pids()))
-        self.recorder = spawn(*self._record, "--pid", pids, **QUIET)
-        wait_until(lambda: self.data.exists() and self.data.stat().st_size, "perf to record")
+        # perf would miss the mappings of a child that was forked while it was starting.
+        os.killpg(program.root.pid, signal.SIGSTOP)
+        wait_until(lambda: self._try_to_attach(spawn, program.pids()), "perf to attach")
+        os.killpg(program.root.pid, signal.SIGCONT)
+
+    def _try_to_attach(self, spawn: Processes, pids: Sequence[int]) -> bool:
+        target = ("--inherit", "--pid", ",".join(map(str, pids)))
+        with self._log.open("w") as log:
+            self.recorder = spawn(*self._record, *target, "--control", "fd:0,1", stderr=log)
+        assert self.recorder.popen.stdin and self.recorder.popen.stdout
+        # It answers once it is recording, and gives up if one of the processes has exited.
+        self.recorder.popen.stdin.write(b"ping\n")
+        if self.recorder.popen.stdout.readline():
+            return True
+        assert "No such process" in self._log.read_text(), self._log.read_text()
+        return False
 
     def detach(self) -> None:
         self.recorder.send(signal.SIGINT)
         self.recorder.wait()
 
-    def record(self, command: Sequence[str]) -> None:
-        subprocess.run([*self._record, "--", *command], check=True, capture_output=True)
+    def record(self, spawn: Processes, command: Sequence[str]) -> None:
+        with self._log.open("w") as log:
+            self.recorder = spawn(*self._record, "--", *command, stderr=log)
+        assert self.recorder.wait() == 0, self._log.read_text()
 
     def _read(self, *arguments: str) -> str:
         command = [*self._perf, *arguments, "-i", str(self.data)]
@@ -56,9 +74,11 @@ class Perf:
 
     def _outermost_frames(self) -> Iterator[tuple[int, str, str]]:
         """Of each sample that has a user stack: the offset, the symbol and the file."""
-        script = self._read("script", "-F", "ip,sym,dso", "--no-inline", "--max-stack", "1024")
-        for sample in script.split("\n\n"):
+        script = self._read("script", "-F", "tid,ip,sym,dso", "--no-inline", "--max-stack=1024")
+        for sample in script.split("\n\n")[:-1]:
             frames = [(int(at, 16), symbol, file) for at, symbol, file in FRAME.findall(sample)]
+            # A sample in user code that perf could not begin to unwind has no frame at all.
+            frames = frames or [(0, "", "")]
             yield from [frame for frame in frames if frame[0] < KERNEL_START][-1:]
 
     def whole_share(self, program: Program) -> float:

@@ -2,8 +2,8 @@
 
 import time
 
-from harness import Daemon, Processes, weight
-from harness.programs import PROGRAMS
+from harness import Daemon, Processes, Stack, weight
+from harness.programs import PROGRAMS, Program, gxx_command, gxx_executables
 from perf import Perf
 from scenario import Row, Settings, table
 
@@ -11,21 +11,37 @@ from scenario import Row, Settings, table
 FREQUENCY_HZ = 499
 
 
-def measure(settings: Settings, name: str, seconds: float) -> Row:
+def compare(name: str, program: Program, stacks: list[Stack], perf: Perf) -> Row:
+    ours, theirs = program.whole_share(stacks), perf.whole_share(program)
+    perf.data.unlink()
+    return Row(f"  {name}, {weight(stacks)} samples", "%", 100 * ours, 100 * theirs, at_least=99)
+
+
+def measure_running(daemon: Daemon, name: str, seconds: float) -> Row:
     perf = Perf(FREQUENCY_HZ)
-    with Daemon(settings.build, "--freq", FREQUENCY_HZ) as daemon, Processes() as spawn:
+    with Processes() as spawn:
         program = PROGRAMS[name](spawn)
         perf.attach(spawn, program)
         time.sleep(seconds)
         period = ("--last", f"{seconds * 1000:.0f}ms")
         stacks = daemon.profctl.samples("--pid", program.root.pid, "--children", *period)
         perf.detach()
-    ours, theirs = program.whole_share(stacks), perf.whole_share(program)
-    perf.data.unlink()
-    return Row(f"  {name}, {weight(stacks)} samples", "%", 100 * ours, 100 * theirs, at_least=99)
+    return compare(name, program, stacks, perf)
+
+
+def measure_gxx(daemon: Daemon) -> Row:
+    """perf starts it: attached to a shell that runs g++, perf 6.1 often unwinds nothing at all."""
+    perf = Perf(FREQUENCY_HZ)
+    with Processes() as spawn:
+        perf.record(spawn, gxx_command())
+    family = daemon.profctl.samples("--pid", perf.recorder.pid, "--children")
+    stacks = [stack for stack in family if stack.thread in ("g++", "cc1plus", "as")]
+    return compare("g++", Program(perf.recorder, gxx_executables()), stacks, perf)
 
 
 def run(settings: Settings) -> list[str]:
     seconds = max(settings.seconds / len(PROGRAMS), 1)
-    rows = [measure(settings, name, seconds) for name in PROGRAMS]
-    return table(f"Whole user stacks, {seconds:g} s each at {FREQUENCY_HZ} Hz", rows)
+    with Daemon(settings.build, "--freq", FREQUENCY_HZ) as daemon:
+        rows = [measure_running(daemon, name, seconds) for name in PROGRAMS if name != "g++"]
+        rows.append(measure_gxx(daemon))
+    return table(f"Whole user stacks at {FREQUENCY_HZ} Hz", rows)

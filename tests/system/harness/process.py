@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Only a failing test waits this long, so it can allow for a machine that is busy with other work.
-PATIENCE_S = 90.0
+PATIENCE_S = 60.0
 
 
 def wait_until(condition: Callable[[], T | None], what: str, interval_s: float = 0.02) -> T:

@@ -92,14 +92,14 @@ class Postgres:
         self.server = spawn(self.bin / "postgres", *data, "-k", directory, *options, **as_postgres)
         spawn.stop_with(self.server, signal.SIGQUIT)
         wait_until(self._is_ready, "PostgreSQL to listen", 0.1)
-        tool(self.bin / "pgbench", *self.connection, "--initialize", "--scale", scale)
+        tool(self.bin / "pgbench", *self.connection, "--initialize", "--scale", scale, "postgres")
 
     def _is_ready(self) -> bool:
         return self._spawn(self.bin / "pg_isready", *self.connection, **QUIET).wait() == 0
 
     def start_pgbench(self, clients: int) -> Program:
         load = ("--client", clients, "--jobs", min(clients, 2), "--time", 900, "--no-vacuum")
-        self._spawn(self.bin / "pgbench", *self.connection, *load, **QUIET)
+        self._spawn(self.bin / "pgbench", *self.connection, *load, "postgres", **QUIET)
         wait_until(lambda: self._count_clients() == clients, "pgbench to connect", 0.1)
         return Program(self.server, [self.bin / "postgres"])
 
@@ -118,8 +118,8 @@ def start_redis(spawn: Processes) -> Program:
     server = spawn(program, *listen, "--save", "", cwd=make_directory("redis"))
     while not re.search("ready to accept connections", server.read_line(), re.IGNORECASE):
         pass
-    load = ("-t", "set,get,incr,lpush,lpop,sadd,hset,zadd,mset", "-n", 20000, "-r", 10000, "-P", 8)
-    spawn("redis-benchmark", "-h", "127.0.0.1", "-p", port, *load, "-l", "-q", **QUIET)
+    # All of its tests in a loop, each short enough that a few seconds meet every one.
+    spawn("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", 5000, "-l", "-q", **QUIET)
     return Program(server, [program])
 
 
@@ -134,10 +134,14 @@ def gxx_command() -> list[str]:
     return ["/usr/bin/g++", "-O2", "-pipe", "-c", str(source), "-o", str(source.with_suffix(".o"))]
 
 
-def start_gxx(spawn: Processes) -> Program:
+def gxx_executables() -> list[Path]:
     compiler = tool("/usr/bin/g++", "-print-prog-name=cc1plus").strip()
+    return [Path(path) for path in ("/usr/bin/g++", compiler, "/usr/bin/as")]
+
+
+def start_gxx(spawn: Processes) -> Program:
     root = spawn("/bin/sh", "-c", 'while "$@"; do :; done', "sh", *gxx_command())
-    return Program(root, [Path(p) for p in ("/bin/sh", "/usr/bin/g++", "/usr/bin/as", compiler)])
+    return Program(root, [Path("/bin/sh"), *gxx_executables()])
 
 
 PROGRAMS: dict[str, Callable[[Processes], Program]] = {
