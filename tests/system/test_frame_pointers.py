@@ -41,7 +41,7 @@ def test_go(walk):
     direct = matching(stacks, *GO_MAIN, r"main\.inner(;.*)?")
     indirect = matching(stacks, *GO_MAIN, r"main\.framed", r"main\.inner(;.*)?")
     in_leaf = [stack for stack in through(stacks, "main.inner") if stack.user[-1] == "main.inner"]
-    assert not set(in_leaf) - {*direct, *indirect}
+    assert [stack for stack in in_leaf if stack not in direct + indirect] == []
     assert_mostly(direct, stacks, 0.3)
     assert_mostly(indirect, stacks, 0.3)
 

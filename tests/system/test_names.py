@@ -119,7 +119,7 @@ def test_missing_names_are_explained_and_can_be_supplied_later(
     [module] = report["unnamed_modules"]
     assert (module["name"], module["build_id"]) == ("legacy", build_id)
     text = profctl("report", "--pid", pid)
-    assert build_id in text and "install" in text.lower()
+    assert build_id in text and str(build_id_path(debug_directory, program)) in text
 
     install(scratch / "held-back", build_id_path(debug_directory, program))
     wait_until(lambda: through(profctl.samples("--pid", pid), "inner"), "the new names", 0.3)

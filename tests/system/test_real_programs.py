@@ -5,7 +5,7 @@ from harness import wait_until, weight
 from harness.programs import PROGRAMS, Postgres
 
 LANDMARKS = {
-    "redis": "aeProcessEvents",
+    "redis": "aeMain",
     "postgres": "PostgresMain",
     "python3": "_PyEval_EvalFrameDefault",
     "g++": "toplev::main",

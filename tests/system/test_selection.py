@@ -79,7 +79,7 @@ def test_cmdline(workload, profctl):
     wanted = workload("spin", "--tenant", "north").burn(0.05).freeze()
     workload("spin", "--tenant", "south").burn(0.05).freeze()
 
-    [process] = profctl.report("--cmdline", "*/spin --tenant n*")["processes"]
+    [process] = profctl.report("--cmdline", f"{wanted.argv[0]} --tenant n*")["processes"]
     assert (process["pid"], process["cmdline"]) == (wanted.pid, " ".join(wanted.argv))
 
 

@@ -65,7 +65,7 @@ def test_vdso(workload, profctl):
     below_libc = matching(stacks, *MAIN, "read_clock", f"clock_gettime(;{in_vdso})+")
     assert below_libc == [s for s in through(stacks, "read_clock") if len(s.physical) > 6]
     assert_mostly(below_libc, stacks, 0.3)
-    [thread] = profctl.threads("--pid", pid)
+    [thread] = profctl.threads("--pid", pid, "--comm", "vdso")
     assert "[vdso]" in [module["name"] for module in thread["modules"]]
 
 

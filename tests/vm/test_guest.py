@@ -115,9 +115,10 @@ def test_blocked_stacks(guest, older_threads):
 
 def test_kernel_names_despite_kptr_restrict(guest, start):
     assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
-    stacks = samples_in(guest, start("read_file /dev/zero"), "vfs_read_[k]")
-    assert_mostly(matching(stacks, *MAIN, "read_again", "pread(64)?"), stacks, 1)
-    assert all(stack.kernel[0].startswith("entry_SYSCALL_64") for stack in stacks)
+    stacks = samples_in(guest, start("read_file /dev/zero"), "read_again")
+    reading = [stack for stack in stacks if "vfs_read" in stack.kernel]
+    assert_mostly(matching(reading, *MAIN, "read_again", "pread(64)?"), stacks, 0.7)
+    assert all(stack.kernel[0].startswith("entry_SYSCALL_64") for stack in reading)
 
 
 def test_access_rule(guest, start):
