@@ -131,20 +131,15 @@ bool channel_send(const struct channel *channel, const struct message *outgoing,
 
 bool channel_receive(const struct channel *channel, struct message *out, GError **error)
 {
-	g_auto(message) received = MESSAGE_INIT;
 	struct header header = {0};
 
-	if (!receive_all(channel, (struct iovec){&header, sizeof(header)}, &received.fd, error))
+	message_clear(out);
+	if (!receive_all(channel, (struct iovec){&header, sizeof(header)}, &out->fd, error))
 		return false;
 	if (header.type > WIRE_ERROR || header.size > WIRE_MAX_BYTES)
 		return symbolizer_fail_reply(error);
-	received.type = header.type;
-	received.size = header.size;
-	received.payload = g_malloc(header.size);
-	if (!receive_all(channel, (struct iovec){received.payload, received.size}, &received.fd,
-			 error))
-		return false;
-	*out = received;
-	received = MESSAGE_INIT;
-	return true;
+	out->type = header.type;
+	out->size = header.size;
+	out->payload = g_malloc(header.size);
+	return receive_all(channel, (struct iovec){out->payload, out->size}, &out->fd, error);
 }

@@ -56,6 +56,9 @@ static inline void payload_add_array(GByteArray *payload, GArray *array)
 	payload_add(payload, array->data, (size_t)array->len * g_array_get_element_size(array));
 }
 
-/* These fail with a SYMBOLIZER_ERROR, after which the channel is out of step and useless. */
+/*
+ * These fail with a SYMBOLIZER_ERROR, after which the channel is out of step and useless. What @out
+ * held is replaced, and the caller clears it whatever the outcome.
+ */
 bool channel_send(const struct channel *channel, const struct message *outgoing, GError **error);
 bool channel_receive(const struct channel *channel, struct message *out, GError **error);

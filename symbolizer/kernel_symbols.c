@@ -1,5 +1,7 @@
 #include "symbolizer/kernel_symbols.h"
 
+#include "symbolizer/kernel_programs.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,7 +205,7 @@ static void table_finish(struct table *table)
 	table->entries = kept;
 }
 
-static const struct entry *table_last_at_or_before(const struct table *table, uint64_t addr)
+static struct entry *table_last_at_or_before(const struct table *table, uint64_t addr)
 {
 	guint low = 0;
 	guint high = table->entries->len;
@@ -239,6 +241,14 @@ static bool table_spans(const struct table *table, uint64_t addr)
 	       addr <= table_entry(table, n_entries - 1)->addr;
 }
 
+static void set_size(uint64_t start_addr, uint32_t size, void *table)
+{
+	struct entry *entry = table_last_at_or_before(table, start_addr);
+
+	if (entry && entry->addr == start_addr)
+		entry->size = MIN(size, MAX_FUNCTION_BYTES);
+}
+
 static void read_kallsyms(struct kernel_symbols *symbols)
 {
 	bool needs_image = symbols->image.entries->len == 0;
@@ -267,6 +277,8 @@ static void read_kallsyms(struct kernel_symbols *symbols)
 	fclose(file);
 	symbols->is_hidden = n_lines && !n_visible;
 	table_finish(&symbols->loaded);
+	if (symbols->loaded.entries->len)
+		kernel_programs_foreach(set_size, &symbols->loaded);
 	if (needs_image)
 		table_finish(&symbols->image);
 }

@@ -159,7 +159,6 @@ static bool exchange(struct symbolizer *symbolizer, const struct symbolizer_file
 			return symbolizer_fail_reply(error);
 		if (!answer_open(symbolizer, &channel, file, message_cursor(reply), error))
 			return false;
-		message_clear(reply);
 	}
 	return false;
 }

@@ -1,6 +1,7 @@
 pkg_check_modules(WORKER_LIBRARIES REQUIRED IMPORTED_TARGET
-  libelf libdw>=0.188 zlib libzstd liblzma capstone libseccomp libcap)
+  libelf libdw>=0.188 zlib libzstd liblzma libseccomp libcap)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(CAPSTONE_LIBRARY NAMES libcapstone.a capstone REQUIRED)
 
 add_library(profd_symbolizer_worker STATIC
   batch.c cfi_program.c cfi_section.c debug_files.c debug_info.c die_name.c elf_file.c
@@ -8,7 +9,15 @@ add_library(profd_symbolizer_worker STATIC
   module_cache.c range_index.c sandbox.c scope_tree.c table_builder.c
   arch_x86_64.c disassembler_x86_64.c plt_x86_64.c)
 target_link_libraries(profd_symbolizer_worker
-  PUBLIC profd_symbolizer_channel PkgConfig::WORKER_LIBRARIES ${IBERTY_LIBRARY})
+  PUBLIC profd_symbolizer_channel PkgConfig::WORKER_LIBRARIES ${IBERTY_LIBRARY}
+  ${CAPSTONE_LIBRARY})
+
+# Relocating the tables of Capstone's other architectures would cost each worker 1.5 MB. With their
+# entry points defined, the linker leaves them in the archive.
+foreach(arch AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore)
+  target_link_options(profd_symbolizer_worker INTERFACE
+    "LINKER:--defsym=${arch}_global_init=0,--defsym=${arch}_option=0")
+endforeach()
 
 add_executable(profd-symbolizer main.c)
 target_link_libraries(profd-symbolizer PRIVATE profd_symbolizer_worker)

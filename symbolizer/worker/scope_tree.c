@@ -51,37 +51,67 @@ static uint32_t add_scope(struct scope_tree *tree, Dwarf_Die *die, uint32_t call
 	return tree->scopes->len;
 }
 
-static void add_children(struct scope_tree *tree, Dwarf_Die *parent, uint32_t caller, int nesting)
+/* Whether functions or inlined calls can lie under @die; if so, updates @caller for them. */
+static bool enter_die(struct scope_tree *tree, Dwarf_Die *die, uint32_t *caller)
 {
-	Dwarf_Die die;
+	switch (dwarf_tag(die)) {
+	case DW_TAG_subprogram:
+		*caller = add_scope(tree, die, 0);
+		return true;
+	case DW_TAG_inlined_subroutine:
+		if (*caller)
+			*caller = add_scope(tree, die, *caller) ?: *caller;
+		return *caller;
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		return true;
+	default:
+		return false;
+	}
+}
 
-	if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return;
-	do {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			add_children(tree, &die, add_scope(tree, &die, 0), nesting + 1);
-			break;
-		case DW_TAG_inlined_subroutine:
-			if (caller)
-				add_children(tree, &die, add_scope(tree, &die, caller) ?: caller,
-					     nesting + 1);
-			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_try_block:
-		case DW_TAG_catch_block:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-		case DW_TAG_enumeration_type:
-			add_children(tree, &die, caller, nesting + 1);
-			break;
-		default:
-			break;
-		}
-	} while (dwarf_siblingof(&die, &die) == 0);
+/*
+ * As dwarf_siblingof(), which at the end of a list leaves its null entry in @next. That call reads
+ * through @die's children all over again, which @children_end, unless it is NULL, spares.
+ */
+static int next_sibling(Dwarf_Die *die, const uint8_t *children_end, Dwarf_Die *next)
+{
+	if (!children_end)
+		return dwarf_siblingof(die, next);
+
+	Dwarf_Off offset = dwarf_dieoffset(die) + (children_end + 1 - (const uint8_t *)die->addr);
+
+	if (!dwarf_offdie(dwarf_cu_getdwarf(die->cu), offset, next) || next->cu != die->cu)
+		return -1;
+	return *(const uint8_t *)next->addr == 0;
+}
+
+/* Returns the null entry that ends @parent's children, or NULL if it was not reached. */
+static const uint8_t *add_children(struct scope_tree *tree, Dwarf_Die *parent, uint32_t caller,
+				   int nesting)
+{
+	Dwarf_Die next;
+	int status = 0;
+
+	if (nesting > MAX_NESTING || dwarf_child(parent, &next) != 0)
+		return NULL;
+	while (status == 0) {
+		Dwarf_Die die = next;
+		uint32_t inner_caller = caller;
+		const uint8_t *end = NULL;
+
+		if (enter_die(tree, &die, &inner_caller))
+			end = add_children(tree, &die, inner_caller, nesting + 1);
+		status = next_sibling(&die, end, &next);
+	}
+	return status == 1 ? next.addr : NULL;
 }
 
 struct scope_tree *scope_tree_new(Dwarf_Die *unit)

@@ -17,7 +17,7 @@ from typing import IO
 N_ADDRESSES = 10_000
 LARGE_DWARF_BYTES = 200 << 20
 LIBC = Path("/usr/lib/x86_64-linux-gnu/libc.so.6")
-PROGRAM = Path(__file__).resolve().parents[1] / "unit/symbolizer/fixtures/containers.cc"
+PROGRAM = Path(__file__).resolve().parents[1] / "unit/symbolizer/fixtures/containers.cpp"
 TOOLS = ("llvm-symbolizer", "gcc", "g++", "clang++", "objdump", "objcopy", "readelf", "c++filt")
 
 

@@ -143,7 +143,7 @@ Test(dwarf, is_not_used_without_its_own_supplement)
 Test(dwarf, qualifies_functions_that_have_no_mangled_name)
 {
 	require_tools("g++");
-	shell("g++ -g -O2 '" FIXTURES "/internal.cc' -o app");
+	shell("g++ -g -O2 '" FIXTURES "/internal.cpp' -o app");
 
 	g_autoptr(subject) self = subject_new("app");
 	const struct symbol *symbol = symbol_at(self, address_of("app", "probe"));

@@ -1,6 +1,10 @@
 #include "symbolizer/kernel_symbols.h"
 #include "tests/unit/symbolizer/support.h"
 
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 SCRATCH_SUITE(kernel_symbols);
 
 #define IMAGE                                      \
@@ -102,5 +106,42 @@ Test(kernel_symbols, of_the_running_kernel)
 	struct kernel_symbols *symbols = kernel_symbols_new("/proc");
 
 	assert_symbol(symbols, addr + 5, "kernel::schedule+5");
+	kernel_symbols_free(symbols);
+}
+
+/* Loads "return 0", attached to nothing, and gives the address of its code; or 0. */
+static uint64_t load_program(void)
+{
+	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV},
+					{.code = BPF_JMP | BPF_EXIT}};
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
+	attr.insns = (uintptr_t)code;
+	attr.insn_cnt = G_N_ELEMENTS(code);
+	attr.license = (uintptr_t) "Dual BSD/GPL";
+	g_snprintf(attr.prog_name, sizeof(attr.prog_name), "t%08x", g_random_int());
+	if (syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr)) < 0)
+		return 0;
+	return shell_number("grep 'bpf_prog_.*_%s' /proc/kallsyms || echo 0", attr.prog_name);
+}
+
+Test(kernel_symbols, of_a_bpf_program_end_where_its_code_does)
+{
+	require_root();
+
+	uint64_t addr = load_program();
+	struct kernel_symbol symbol;
+
+	if (!addr)
+		cr_skip_test("needs BPF programs that are compiled, and listed in /proc/kallsyms");
+
+	struct kernel_symbols *symbols = kernel_symbols_new("/proc");
+
+	cr_assert(kernel_symbols_find(symbols, addr + 4, &symbol));
+	cr_assert_str_eq(symbol.module, "bpf");
+	cr_assert_eq(symbol.start_addr, addr);
+	cr_assert(!kernel_symbols_find(symbols, addr + 48, &symbol) || symbol.start_addr != addr);
 	kernel_symbols_free(symbols);
 }

@@ -12,6 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+	CALL_TIMEOUT_MS = 120000, /* so that a busy machine changes the times, and not the names */
+};
+
 static GArray *read_requests(void)
 {
 	GArray *requests = g_array_new(false, false, sizeof(struct symbol_request));
@@ -94,7 +98,8 @@ int main(int argc, char **argv)
 
 	g_autoptr(GArray) requests = read_requests();
 	g_autoptr(GError) error = NULL;
-	struct symbolizer *symbolizer = symbolizer_new(&(struct symbolizer_options){0}, &error);
+	struct symbolizer_options options = {.call_timeout_ms = CALL_TIMEOUT_MS};
+	struct symbolizer *symbolizer = symbolizer_new(&options, &error);
 
 	if (!symbolizer || !name_twice(symbolizer, &file, requests, &error))
 		fprintf(stderr, "symbolize: %s\n", error->message);
