@@ -20,8 +20,11 @@ struct profile {
 	struct table frames;
 	struct table stacks; /* by far the largest: its keys are packed into the pointers */
 	struct table entries;
+	struct table locks;
+	struct table holdings;
 	GArray *processes;
 	GArray *threads;
+	GArray *presences;
 };
 
 G_DEFINE_QUARK(profd_profile_error, profile_error)
@@ -104,6 +107,10 @@ struct profile *profile_new(void)
 	g_array_set_size(profile->stacks.rows, STACK_EMPTY + 1);
 	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
 	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
+	profile->presences = g_array_new(false, false, sizeof(struct profile_presence));
+	table_init(&profile->locks, sizeof(struct profile_lock));
+	table_init(&profile->holdings, sizeof(struct profile_holding));
+	profile_intern_lock(profile, &(struct profile_lock){LOCK_NONE});
 	return profile;
 }
 
@@ -117,6 +124,9 @@ void profile_free(struct profile *profile)
 	table_clear(&profile->frames);
 	table_clear(&profile->stacks);
 	table_clear(&profile->entries);
+	table_clear(&profile->locks);
+	table_clear(&profile->holdings);
+	g_array_unref(profile->presences);
 	g_array_unref(profile->processes);
 	g_array_unref(profile->threads);
 	g_free(profile);
@@ -226,13 +236,50 @@ uint32_t profile_add_thread(struct profile *profile, const struct profile_thread
 	return profile->threads->len - 1;
 }
 
+uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock *lock)
+{
+	struct profile_lock row = {lock->kind, lock->pid, lock->address,
+				   intern_optional(profile, lock->name)};
+	struct row_key key = {{row.kind, row.pid, row.address, (uintptr_t)row.name}};
+
+	return table_intern(&profile->locks, &key, &row);
+}
+
+void profile_add_holding(struct profile *profile, const struct profile_holding *holding)
+{
+	struct profile_holding row = {holding->lock, holding->tid,
+				      intern_required(profile, holding->name), holding->stack,
+				      holding->state};
+	struct row_key key = {{row.lock, row.tid, (uintptr_t)row.name, row.stack, row.state}};
+
+	g_assert(row.lock < profile->locks.rows->len && row.stack < profile->stacks.rows->len);
+
+	uint32_t index = table_intern(&profile->holdings, &key, &row);
+	struct profile_holding *sum =
+		&g_array_index(profile->holdings.rows, struct profile_holding, index);
+
+	sum->samples += holding->samples;
+	sum->ns += holding->ns;
+}
+
+void profile_add_presence(struct profile *profile, const struct profile_presence *presence)
+{
+	g_assert(presence->thread < profile->threads->len &&
+		 presence->stack < profile->stacks.rows->len &&
+		 presence->wait.lock < profile->locks.rows->len);
+	g_array_append_vals(profile->presences, presence, 1);
+}
+
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry)
 {
 	struct profile_entry row = {entry->thread, entry->stack, entry->state,
-				    intern_optional(profile, entry->title)};
-	struct row_key key = {{row.thread, row.stack, row.state, (uintptr_t)row.title}};
+				    intern_optional(profile, entry->title), .wait = entry->wait};
+	struct row_key key = {
+		{(uint64_t)row.thread << 32 | row.stack, row.state, (uintptr_t)row.title,
+		 (uint64_t)row.wait.lock << 32 | row.wait.holder_tid, row.wait.flags}};
 
-	g_assert(row.thread < profile->threads->len && row.stack < profile->stacks.rows->len);
+	g_assert(row.thread < profile->threads->len && row.stack < profile->stacks.rows->len &&
+		 row.wait.lock < profile->locks.rows->len);
 
 	uint32_t index = table_intern(&profile->entries, &key, &row);
 	struct profile_entry *sum =
@@ -329,6 +376,37 @@ const struct profile_thread *profile_threads(const struct profile *profile, uint
 const struct profile_entry *profile_entries(const struct profile *profile, uint32_t *count)
 {
 	return array_rows(profile->entries.rows, count);
+}
+
+const struct profile_lock *profile_locks(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->locks.rows, count);
+}
+
+const struct profile_holding *profile_holdings(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->holdings.rows, count);
+}
+
+const struct profile_presence *profile_presences(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->presences, count);
+}
+
+const char *lock_kind_name(enum lock_kind kind)
+{
+	static const char *const names[N_LOCK_KINDS] = {
+		[LOCK_NONE] = "none",		[LOCK_MUTEX] = "mutex",
+		[LOCK_CONDITION] = "condition", [LOCK_RWLOCK] = "rwlock",
+		[LOCK_SEMAPHORE] = "semaphore", [LOCK_JOIN] = "join",
+		[LOCK_BARRIER] = "barrier",	[LOCK_SPINLOCK] = "spinlock",
+		[LOCK_FUTEX] = "futex",		[LOCK_OTHER] = "lock",
+		[LOCK_SOCKET] = "socket",	[LOCK_PIPE] = "pipe",
+		[LOCK_FILE] = "file",		[LOCK_FILE_LOCK] = "file-lock",
+		[LOCK_POLL] = "poll",		[LOCK_CHILD] = "child",
+	};
+
+	return names[kind];
 }
 
 const char *thread_state_name(enum thread_state state)

@@ -100,6 +100,53 @@ struct profile_thread {
 	const char *name;
 };
 
+/* What a thread can wait for. Up to LOCK_OTHER, blocked time on it is waiting time. */
+enum lock_kind {
+	LOCK_NONE,
+	LOCK_MUTEX,
+	LOCK_CONDITION,
+	LOCK_RWLOCK,
+	LOCK_SEMAPHORE,
+	LOCK_JOIN,
+	LOCK_BARRIER,
+	LOCK_SPINLOCK,
+	LOCK_FUTEX,
+	LOCK_OTHER, /* a program's own, known by its call path */
+	LOCK_SOCKET,
+	LOCK_PIPE,
+	LOCK_FILE,
+	LOCK_FILE_LOCK,
+	LOCK_POLL,
+	LOCK_CHILD,
+	N_LOCK_KINDS,
+};
+
+/* The lock with index 0 stands for none. */
+#define NO_LOCK 0
+struct profile_lock {
+	enum lock_kind kind;
+	uint32_t pid;	  /* whose it is; 0 for one that processes share, known by name alone */
+	uint64_t address; /* 0 when it has none */
+	const char *name; /* a symbol, a path, a peer; NULL where the address is all there is */
+};
+
+enum wait_flag {
+	WAIT_STUCK = 1 << 0,	       /* held up by someone else, rather than waiting for work */
+	WAIT_UNINTERRUPTIBLE = 1 << 1, /* state D */
+	WAIT_THROTTLED = 1 << 2,       /* runnable, in a cgroup that has used up its CPU quota */
+	WAIT_STOPPED = 1 << 3,	       /* by a signal, a debugger or the freezer */
+	WAIT_TIMED = 1 << 4,	       /* on a futex, with a time limit */
+	WAIT_HOLDER_GONE = 1 << 5,     /* the mutex's owner is no longer a thread of the process */
+	WAIT_AT_LEAST = 1 << 6,	       /* the wait began before the daemon did */
+};
+
+/* Why a thread is not making progress. All zeros where that is not known, or it is. */
+struct profile_wait {
+	uint32_t lock;
+	uint32_t holder_tid; /* of a mutex or write lock, or the thread joined; 0 when unknown */
+	uint32_t flags;
+};
+
 struct profile_entry {
 	uint32_t thread;
 	uint32_t stack;
@@ -107,6 +154,27 @@ struct profile_entry {
 	const char *title; /* the process's command line at the time; may be NULL */
 	uint64_t samples;
 	uint64_t ns;
+	struct profile_wait wait;
+};
+
+/* Where a thread was while it held a lock that others waited for. It may be outside the profile. */
+struct profile_holding {
+	uint32_t lock;
+	uint32_t tid;
+	const char *name; /* the thread's */
+	uint32_t stack;
+	enum thread_state state;
+	uint64_t samples;
+	uint64_t ns;
+};
+
+/* A living thread at the end of the period. Only a profile fresh from the daemon has these. */
+struct profile_presence {
+	uint32_t thread;
+	uint32_t stack; /* of a running thread, that of its latest sample */
+	enum thread_state state;
+	struct profile_wait wait;
+	uint64_t waited_ns; /* since it last ran; 0 while it runs */
 };
 
 struct profile_quality {
@@ -144,8 +212,13 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t
 uint32_t profile_add_process(struct profile *profile, const struct profile_process *process);
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread);
 
-/* Adds to the entry with the same thread, stack, state and title, if there is one. */
+uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock *lock);
+
+/* These add to the row that differs only in its samples and time, if there is one. */
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry);
+void profile_add_holding(struct profile *profile, const struct profile_holding *holding);
+
+void profile_add_presence(struct profile *profile, const struct profile_presence *presence);
 
 /* Sets the quality's samples, truncated and unnamed from the entries. */
 void profile_count_quality(struct profile *profile);
@@ -161,11 +234,15 @@ const struct profile_stack *profile_stacks(const struct profile *profile, uint32
 const struct profile_process *profile_processes(const struct profile *profile, uint32_t *count);
 const struct profile_thread *profile_threads(const struct profile *profile, uint32_t *count);
 const struct profile_entry *profile_entries(const struct profile *profile, uint32_t *count);
+const struct profile_lock *profile_locks(const struct profile *profile, uint32_t *count);
+const struct profile_holding *profile_holdings(const struct profile *profile, uint32_t *count);
+const struct profile_presence *profile_presences(const struct profile *profile, uint32_t *count);
 
 /* The part of @stack that ends in its leaf: off the CPU that is the last user frame, if any. */
 uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state);
 
 const char *thread_state_name(enum thread_state state);
+const char *lock_kind_name(enum lock_kind kind);
 const char *truncation_name(enum truncation truncation);
 
 static inline bool thread_state_is_on_cpu(enum thread_state state)
