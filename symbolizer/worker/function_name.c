@@ -101,22 +101,22 @@ static size_t operator_length(const char *text)
 /* @name with the arguments below @kept_depth as "...". NULL if its brackets do not pair up. */
 static char *elide_arguments(const char *name, int kept_depth)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
 	/* What opens Rust's <Type as Trait>::method is no list of arguments. */
-	int depth = name[0] == '<' ? -1 : 0;
-	int outer_depth = depth;
+	size_t n_qualifiers = strspn(name, "<");
+	g_autoptr(GString) text = g_string_new_len(name, n_qualifiers);
+	int depth = 0;
 
-	for (const char *next = name; *next;) {
+	for (const char *next = name + n_qualifiers; *next;) {
 		size_t length = operator_length(next) ?: 1;
 
-		if (*next == '>')
+		if (*next == '>' && depth == 0 && n_qualifiers)
+			n_qualifiers--;
+		else if (*next == '>')
 			depth--;
 		if (depth <= kept_depth)
 			g_string_append_len(text, next, length);
 		if (*next == '<' && depth++ == kept_depth)
 			g_string_append(text, "...");
-		if (*next == '>' && depth == outer_depth)
-			depth = outer_depth = 0;
 		next += length;
 	}
 	return depth == 0 ? g_strdup(text->str) : NULL;

@@ -190,6 +190,7 @@ Test(function_name, loses_template_arguments_until_it_fits)
 		{"box<" LONG ">::operator->", "box<...>::operator->"},
 		{"<Vec<fn() -> " LONG "> as Drop>::drop::<" LONG ">",
 		 "<Vec<...> as Drop>::drop::<...>"},
+		{"<<Once>::run<" LONG "> as Fn>::call", "<<Once>::run<...> as Fn>::call"},
 		{"unpaired<" LONG, "unpaired<" LONG},
 	};
 
