@@ -36,5 +36,6 @@ int main(void)
 	run.test.repeat = 1000;
 	READY();
 	for (;;)
-		CHECK(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)) == 0 || errno == EINTR);
+		CHECK(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)) == 0 ||
+		      errno == EINTR);
 }
