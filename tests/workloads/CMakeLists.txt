@@ -30,6 +30,14 @@ foreach(name last_call prologue signal_handler)
   workload(${name} SOURCES ${name}.c edges_x86_64.S)
 endforeach()
 
+# Waits and locks.
+foreach(name columns contended deadlock descriptors handover own_waits ping_pong pool primitives
+             vfork_parent)
+  workload(${name})
+endforeach()
+workload(primitives_static SOURCES primitives.c LINK -static)
+workload(std_mutex SOURCES std_mutex.cpp COMPILE -std=c++17)
+
 # Layouts. With lld and mold, code has a file offset that differs from its address.
 workload(callback_static SOURCES callback.c LINK -static)
 workload(callback_static_pie SOURCES callback.c LINK -static-pie)
