@@ -35,6 +35,7 @@ foreach(name columns contended deadlock descriptors handover own_waits ping_pong
              vfork_parent)
   workload(${name})
 endforeach()
+workload(deadlock_static SOURCES deadlock.c LINK -static)
 workload(primitives_static SOURCES primitives.c LINK -static)
 workload(std_mutex SOURCES std_mutex.cpp COMPILE -std=c++17)
 
