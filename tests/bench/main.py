@@ -10,6 +10,7 @@ from pathlib import Path
 import first_report
 import overhead
 import symbols
+import waits
 import whole_stacks
 from harness import Build
 from harness.binaries import tool
@@ -19,6 +20,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "stacks": whole_stacks.run,
     "overhead": overhead.run,
     "first-report": first_report.run,
+    "waits": waits.run,
     "symbols": lambda settings: symbols.run(settings.build.directory),
 }
 

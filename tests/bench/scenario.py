@@ -41,9 +41,9 @@ class Row:
         return self.label, self._value(self.profd), self._value(self.perf), ratio, self._target()
 
 
-def table(title: str, rows: Sequence[Row]) -> list[str]:
-    lines = [(title, "profd", "perf", "perf/profd", "target"), *(row.cells() for row in rows)]
-    return ["{:<46}{:>12}{:>14}{:>12}  {}".format(*cells).rstrip() for cells in lines]
+def table(title: str, rows: Sequence[Row], rival: str = "perf") -> list[str]:
+    lines = [(title, "profd", rival, f"{rival}/profd", "target"), *(row.cells() for row in rows)]
+    return ["{:<46}{:>12}{:>14}{:>16}  {}".format(*cells).rstrip() for cells in lines]
 
 
 def time_ms(action: Callable[[], object]) -> float:
