@@ -14,6 +14,10 @@
 
 #define PF_IO_WORKER 0x00000010
 #define PF_KTHREAD 0x00200000
+#define TASK_UNINTERRUPTIBLE 0x00000002
+#define TASK_STOPPED_OR_TRACED 0x0000000c
+#define TASK_NOLOAD 0x00000400
+#define TASK_FROZEN 0x00008000
 #define TASK_WAKING 0x00000200
 #define TASK_NEW 0x00000800
 #define MMF_DUMPABLE_MASK 3
@@ -68,13 +72,87 @@ struct super_block {
 
 struct inode {
 	struct super_block *i_sb;
+	unsigned short i_mode;
 	unsigned long i_ino;
 	unsigned int i_nlink;
 	__u32 i_generation;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct in6_addr {
+	__u8 opaque[16];
+};
+
+struct sock_common {
+	__u32 skc_daddr, skc_rcv_saddr;
+	__u16 skc_dport, skc_num;
+	unsigned short skc_family;
+	unsigned char skc_state;
+	struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+	__u16 sk_type;
+	struct pid *sk_peer_pid;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct sockaddr_un {
+	unsigned short sun_family;
+};
+
+struct unix_address {
+	struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
 };
 
 struct mm_struct {
@@ -136,12 +214,17 @@ struct signal_struct {
 	atomic_t live;
 };
 
+struct cfs_rq {
+	int throttle_count;
+};
+
 struct sched_entity {
-	__u64 sum_exec_runtime;
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-	unsigned long long run_delay;
+	unsigned long long run_delay, last_arrival;
 };
 
 struct thread_struct {
@@ -165,6 +248,9 @@ struct task_struct {
 	__u64 self_exec_id;
 	const struct cred *real_cred;
 	char comm[16];
+	int *clear_child_tid;
+	struct fs_struct *fs;
+	struct files_struct *files;
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp;

@@ -4,6 +4,9 @@
 #include "bpf/kernel_types.h"
 #include "bpf/shared.h"
 
+/* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
+#define LIMIT(value, most) asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(most))
+
 const volatile bool record_titles;
 
 struct settings settings;
@@ -26,7 +29,8 @@ struct ring observations SEC(".maps");
 enum stack_need {
 	STACK_NOT_NEEDED,
 	STACK_NEEDED,
-	STACK_OVERDUE, /* needed still, and already reported as unavailable */
+	STACK_OVERDUE,		/* needed still, and already reported as unavailable */
+	STACK_IF_OWNER_CHANGED, /* a lock passes from holder to holder while its waiter sleeps */
 };
 
 /* What was last reported of a thread. While that stays true, its interval grows by itself. */
@@ -34,6 +38,8 @@ struct thread_memo {
 	struct process_key process;
 	__u64 swept_ns;
 	__u64 title_hash;
+	__u64 owner_addr;
+	__u32 owner;
 	__u32 tid;
 	__u32 switches;
 	__u32 sleeps;

@@ -6,9 +6,6 @@
 #define TITLE_MAX_BYTES PAGE_BYTES
 #define TITLE_HASHED_BYTES 256
 
-/* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
-#define LIMIT(value, most) asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(most))
-
 /*
  * Reads the memory of @remote, and may sleep; with NULL, that of the interrupted task, and may not.
  * Every caller passes a constant NULL or a pointer known not to be, so one branch is left.

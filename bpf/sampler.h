@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/snapshot.h"
+#include "bpf/wait.h"
 
 /* The most that a snapshot may take once the ring is half full. */
 #define SNAPSHOT_SQUEEZED_BYTES (16 << 10)
@@ -47,6 +48,7 @@ int sample_cpu(void *context)
 	if (task_has_user_stack(task)) {
 		bool squeezed = ring_is_past(&samples, 2);
 
+		record_add_held_locks(scratch);
 		title_hash = record_add_title(scratch, task, NULL, title_hash);
 		if (!record_add_user_stack(scratch, task, NULL,
 					   squeezed ? SNAPSHOT_SQUEEZED_BYTES

@@ -31,7 +31,9 @@ enum record_flag {
 	RECORD_UNAVAILABLE = 1 << 2, /* the user stack could not be copied without waiting */
 	RECORD_RACED = 1 << 3,	     /* the thread ran while its stack was being copied */
 	RECORD_OWNER_KNOWN = 1 << 4, /* owner_uid and owner_gid are set */
-	RECORD_KERNEL_THREAD = 1 << 5,
+	RECORD_UNINTERRUPTIBLE = 1 << 5,
+	RECORD_STOPPED = 1 << 6,   /* by a signal, a debugger or the freezer */
+	RECORD_THROTTLED = 1 << 7, /* its cgroup has used up its CPU quota */
 };
 
 enum sched_state {
@@ -57,6 +59,10 @@ struct thread_status {
 	__u64 runnable_ns;
 	__u64 still_until_ns; /* the last sweep before this record */
 	__u64 cgroup_id;
+	__u64 off_cpu_ns; /* in a sweep: a lower bound on the time since it last ran */
+	__u64 exit_futex; /* the address that the kernel clears and wakes when it exits */
+	__u64 pid_ns;	  /* tells its own PID namespace from others */
+	__u32 inner_tid;  /* its TID there */
 	__u32 tid;
 	__u32 parent_pid;
 	__u32 switches;	 /* context switches of both kinds */
@@ -69,6 +75,7 @@ struct thread_status {
 	__u32 gid;
 	__u32 mount_ns;
 	__u32 state;
+	__u32 unused;
 	char comm[COMM_BYTES];
 	char process_comm[COMM_BYTES];
 };
@@ -80,6 +87,9 @@ enum segment_type {
 	SEGMENT_USER_STACK,   /* return addresses by frame pointer, encoded like the kernel's */
 	SEGMENT_MEMORY,	      /* data: the bytes at the address in value, within one page */
 	SEGMENT_TITLE,	      /* data: the argument area; value: the length of the arguments */
+	SEGMENT_WAIT,	      /* data: a struct wait_context */
+	SEGMENT_DESCRIPTOR,   /* data: the used part of a struct descriptor; value: its number */
+	SEGMENT_HELD,	      /* value: the owner_addr of a contended lock that the thread holds */
 };
 
 struct segment {
@@ -98,15 +108,61 @@ struct user_context {
 	__u64 initial_sp; /* at the process's first instruction */
 };
 
-#define CGROUP_PATH_BYTES 1024
-#define CGROUP_NAME_BYTES 256
+#define NAME_LIST_BYTES 1024
+#define NAME_MAX_BYTES 256
+
+/* The names of a path, innermost first, each with its NUL. */
+struct name_list {
+	__u32 size;
+	__u32 complete; /* it reaches the root */
+	char names[NAME_LIST_BYTES + NAME_MAX_BYTES];
+};
 
 struct cgroup_record {
 	struct record_header header;
 	__u64 id;
-	__u32 size;
-	__u32 complete;
-	char names[CGROUP_PATH_BYTES + CGROUP_NAME_BYTES]; /* innermost first, each with its NUL */
+	struct name_list path;
+};
+
+/* With what the subject of each is. */
+enum wait_call {
+	WAIT_CALL_NONE,
+	WAIT_CALL_FUTEX, /* an address, like the next */
+	WAIT_CALL_PI_FUTEX,
+	WAIT_CALL_DESCRIPTOR, /* a descriptor, like the next two */
+	WAIT_CALL_FILE_LOCK,
+	WAIT_CALL_EPOLL,
+	WAIT_CALL_POLL, /* a count of descriptors, like the next */
+	WAIT_CALL_SELECT,
+	WAIT_CALL_CHILD, /* a PID in the thread's own namespace, if above zero */
+	WAIT_CALL_VFORK,
+	WAIT_CALL_CLONE3, /* not known to be a vfork */
+};
+
+struct wait_context {
+	__u64 subject;
+	__u64 owner_addr; /* where the owner is, if this futex belongs to a lock of glibc's */
+	__u32 owner;	  /* the TID there, in the thread's own namespace */
+	__u32 call;
+	__u32 expected;	      /* the futex's value */
+	__u32 words_after[2]; /* set only where it may belong to a semaphore */
+	__u8 timed;
+	__u8 shared;   /* between processes */
+	__u8 absolute; /* FUTEX_WAIT_BITSET */
+};
+
+struct descriptor {
+	__u64 inode;
+	__u32 mode;
+	__u32 peer_pid; /* this and all but the path are a socket's */
+	__u16 family;
+	__u16 type;
+	__u16 local_port;
+	__u16 peer_port;
+	__u8 local_addr[16];
+	__u8 peer_addr[16];
+	__u64 state;
+	struct name_list path; /* for a Unix socket its address, not complete if abstract */
 };
 
 /* A stack that the kernel walked. A zero ends it. */

@@ -1,11 +1,11 @@
 /* Reads who a task is, and what the kernel has accounted to it. */
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/names.h"
 
 #define CGROUP_MAX_DEPTH 24
 
-/* The task's number at the daemon's level, and the namespace there. */
+/* The number at one level of nesting, and the namespace there. */
 static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level, __u64 *ns)
 {
 	void *upid = (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -18,10 +18,9 @@ static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level, __u64 *n
 	return number;
 }
 
-/* 0 for a task outside the daemon's PID namespace and those below it. */
-static __always_inline __u32 task_tid(struct task_struct *task)
+/* 0 outside the daemon's PID namespace and those below it. */
+static __always_inline __u32 pid_number(struct pid *pid)
 {
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u64 ns = 0;
 
 	if (!pid || BPF_CORE_READ(pid, level) < own_pid_level)
@@ -30,6 +29,11 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 	__u32 number = pid_at_level(pid, own_pid_level, &ns);
 
 	return ns == own_pid_ns ? number : 0;
+}
+
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+	return pid_number(BPF_CORE_READ(task, thread_pid));
 }
 
 static __always_inline __u32 task_pid(struct task_struct *task)
@@ -102,21 +106,13 @@ struct cgroup_walk {
 
 static long cgroup_append_name(__u32 depth, struct cgroup_walk *walk)
 {
-	struct cgroup_record *record = walk->record;
+	struct name_list *path = &walk->record->path;
 	struct cgroup *cgroup = walk->cgroup;
 	struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
-	__u64 size = record->size;
 
-	record->complete = !parent;
-	if (!parent || size > CGROUP_PATH_BYTES)
+	path->complete = !parent;
+	if (!parent || !names_append(path, BPF_CORE_READ(cgroup, kn, name)))
 		return 1;
-
-	long length = bpf_probe_read_kernel_str(record->names + size, CGROUP_NAME_BYTES,
-						BPF_CORE_READ(cgroup, kn, name));
-
-	if (length <= 0)
-		return 1;
-	record->size = size + length;
 	walk->cgroup = BPF_CORE_READ(parent, cgroup);
 	return 0;
 }
@@ -135,7 +131,7 @@ static __noinline void cgroup_announce(struct task_struct *task, __u64 id)
 		return;
 	record->header = (struct record_header){bpf_ktime_get_ns(), RECORD_CGROUP, 0};
 	record->id = id;
-	record->size = 0;
+	record->path.size = 0;
 	bpf_loop(CGROUP_MAX_DEPTH, cgroup_append_name, &walk, 0);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	bpf_map_update_elem(&known_cgroups, &id, &present, BPF_ANY);
@@ -158,11 +154,44 @@ static __always_inline void status_read_accounts(struct thread_status *status,
 	}
 }
 
+static __always_inline __u32 task_state_flags(struct task_struct *task)
+{
+	__u32 state = task->__state;
+
+	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN))
+		return RECORD_STOPPED;
+	if ((state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD))
+		return RECORD_UNINTERRUPTIBLE;
+	if (!state && bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
+	    task->se.cfs_rq->throttle_count > 0)
+		return RECORD_THROTTLED;
+	return 0;
+}
+
+/*
+ * The scheduler's clock cannot be read from here, but the sweeping thread got its CPU only just
+ * now. What the task ran since it last got one is overstated for real-time tasks, never
+ * understated.
+ */
+static __always_inline __u64 task_off_cpu_ns(struct task_struct *task)
+{
+	struct task_struct *sweeper = bpf_get_current_task_btf();
+
+	if (!bpf_core_field_exists(task->sched_info.last_arrival) || !task->sched_info.last_arrival)
+		return 0;
+
+	__s64 off_cpu_ns = sweeper->sched_info.last_arrival - task->sched_info.last_arrival -
+			   (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+
+	return off_cpu_ns > 0 ? off_cpu_ns : 0;
+}
+
 /* @memo may be NULL. */
 static __noinline void status_read(struct thread_status *status, enum record_type type,
 				   struct task_struct *task, const struct thread_memo *memo)
 {
 	struct task_struct *leader = task->group_leader;
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	__u64 cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 
 	if (!bpf_map_lookup_elem(&known_cgroups, &cgroup_id))
@@ -171,11 +200,14 @@ static __noinline void status_read(struct thread_status *status, enum record_typ
 	__builtin_memset(status, 0, sizeof(*status));
 	status->header.time_ns = bpf_ktime_get_ns();
 	status->header.type = type;
-	status->header.flags = task->flags & PF_KTHREAD ? RECORD_KERNEL_THREAD : 0;
+	status->header.flags = task_state_flags(task);
 	status->process.start_ns = leader->start_time;
 	status->process.pid = task_tid(leader);
 	status->process.exec_id = task->self_exec_id;
 	status->tid = task_tid(task);
+	status->inner_tid = pid_at_level(pid, BPF_CORE_READ(pid, level), &status->pid_ns);
+	status->exit_futex = (__u64)BPF_CORE_READ(task, clear_child_tid);
+	status->off_cpu_ns = task_off_cpu_ns(task);
 	status->parent_pid = task_pid(leader->real_parent);
 	status->cgroup_id = cgroup_id;
 	status->mount_ns = task->nsproxy->mnt_ns->ns.inum;

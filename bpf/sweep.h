@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/snapshot.h"
+#include "bpf/wait.h"
 
 #define SWEEP_NEXT 0
 #define SWEEP_RETRY 1
@@ -41,11 +42,35 @@ static __always_inline bool memory_is_contended(struct task_struct *task)
 	       (task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS);
 }
 
+/* Returns the thread's wait, or NULL. */
+static __always_inline struct wait_context *
+record_add_sleeper(struct scratch *scratch, struct task_struct *task, struct task_struct *remote)
+{
+	struct thread_status *status = (struct thread_status *)scratch->bytes;
+	bool is_blocked = status->state == SCHED_STATE_BLOCKED;
+
+	record_add_kernel_stack(scratch, task);
+	if (!task_has_user_stack(task)) {
+		status->header.flags |= RECORD_KERNEL_ONLY;
+		return NULL;
+	}
+	if (!remote || memory_is_contended(task)) {
+		status->header.flags |= RECORD_UNAVAILABLE;
+		return is_blocked ? record_add_wait(scratch, task, NULL) : NULL;
+	}
+
+	struct wait_context *wait = is_blocked ? record_add_wait(scratch, task, remote) : NULL;
+
+	record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
+	return wait;
+}
+
 /* Sends the stack of a thread off the CPU: with @remote the whole, else just the kernel's part. */
 static __always_inline int thread_observe(struct task_struct *task, struct thread_memo *memo,
 					  struct task_struct *remote)
 {
 	struct scratch *scratch = sweeper_find_scratch();
+	struct wait_context *wait = NULL;
 	__u64 title_hash = memo->title_hash;
 
 	if (!scratch)
@@ -54,20 +79,15 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 	struct thread_status *status = record_begin(scratch, RECORD_OBSERVATION, task, memo);
 
 	if (status->state != SCHED_STATE_RUNNING) {
-		record_add_kernel_stack(scratch, task);
-		if (!task_has_user_stack(task)) {
-			status->header.flags |= RECORD_KERNEL_ONLY;
-		} else if (!remote || memory_is_contended(task)) {
-			status->header.flags |= RECORD_UNAVAILABLE;
-		} else {
-			record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
-		}
+		wait = record_add_sleeper(scratch, task, remote);
 		if (task_switches(task) != status->switches ||
 		    task_state(task) == SCHED_STATE_RUNNING) {
 			status->header.flags |= RECORD_RACED;
 			scratch->size = sizeof(*status);
 		}
 	}
+	memo->owner_addr = wait ? wait->owner_addr : 0;
+	memo->owner = wait ? wait->owner : 0;
 
 	bool unavailable = status->header.flags & RECORD_UNAVAILABLE;
 
@@ -75,11 +95,18 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 		return SWEEP_NEXT;
 	if (remote && task_has_image(task) && !memory_is_contended(task))
 		title_hash = record_add_title(scratch, task, remote, title_hash);
-	if (!record_send(&observations, scratch, false))
+	if (!record_send(&observations, scratch, false)) {
+		memo->stack_need = STACK_NEEDED;
 		return SWEEP_RETRY;
+	}
 	memo_update(memo, status);
 	memo->title_hash = title_hash;
-	memo->stack_need = unavailable ? STACK_OVERDUE : STACK_NOT_NEEDED;
+	if (unavailable)
+		memo->stack_need = STACK_OVERDUE;
+	else
+		memo->stack_need = memo->owner_addr ? STACK_IF_OWNER_CHANGED : STACK_NOT_NEEDED;
+	if (memo->owner)
+		contended_note(&memo->process, memo->owner_addr);
 	return SWEEP_NEXT;
 }
 
@@ -108,6 +135,8 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 	 */
 	if (state != SCHED_STATE_RUNNING ? moved : !memo->reported || status.sleeps != memo->sleeps)
 		memo->stack_need = STACK_NEEDED;
+	else if (moved && memo->stack_need == STACK_IF_OWNER_CHANGED)
+		memo->stack_need = STACK_NOT_NEEDED;
 	memo_update(memo, &status);
 	memo->sweeps++;
 	return true;
@@ -153,5 +182,11 @@ int sweep_stacks(struct bpf_iter__task *context)
 		return SWEEP_NEXT;
 	if (settings.copies_paused || ring_is_past(&observations, 2))
 		return SWEEP_RETRY;
+	if (memo->stack_need == STACK_IF_OWNER_CHANGED &&
+	    (memory_is_contended(task) || owner_read(memo->owner_addr, task) == memo->owner)) {
+		if (memo->owner)
+			contended_note(&memo->process, memo->owner_addr);
+		return SWEEP_NEXT;
+	}
 	return thread_observe(task, memo, task);
 }

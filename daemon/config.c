@@ -1,6 +1,7 @@
 #include "daemon/config.h"
 
 #include "daemon/capture/capture.h"
+#include "daemon/capture/waits/rules.h"
 #include "daemon/server/server.h"
 
 #include <errno.h>
@@ -109,6 +110,20 @@ static bool parse_group(G_GNUC_UNUSED const struct setting *setting, const char 
 	return true;
 }
 
+/* Each line adds one. */
+static bool parse_wait_rule(G_GNUC_UNUSED const struct setting *setting, const char *value, void *field)
+{
+	GStrv *rules = field;
+	size_t count = *rules ? g_strv_length(*rules) : 0;
+
+	if (!wait_rule_is_valid(value))
+		return false;
+	*rules = g_renew(char *, *rules, count + 2);
+	(*rules)[count] = g_strdup(value);
+	(*rules)[count + 1] = NULL;
+	return true;
+}
+
 #define FIELD(name) offsetof(struct config, name)
 
 static const struct setting settings[] = {
@@ -118,6 +133,8 @@ static const struct setting settings[] = {
 	{"timeline_memory", FIELD(timeline_bytes), parse_size, "a size from 1M to 64G", MIB,
 	 MIB << 16},
 	{"record_command_lines", FIELD(record_command_lines), parse_switch, "yes or no"},
+	{"wait_rule", FIELD(wait_rules), parse_wait_rule,
+	 "a glob for a function, then idle, or a kind such as lock, mutex or spinlock and a name"},
 	{"debug_dirs", FIELD(debug_dirs), parse_directories,
 	 "absolute paths, with spaces between them"},
 	{"debuginfod_urls", FIELD(debuginfod_urls), parse_urls,
@@ -152,6 +169,7 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
+	g_strfreev(config->wait_rules);
 	g_strfreev(config->debug_dirs);
 	g_strfreev(config->debuginfod_urls);
 	g_free(config);

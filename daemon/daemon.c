@@ -80,6 +80,7 @@ static bool daemon_start_capture(struct daemon *daemon, GError **error)
 		.on_demand = daemon->options->on_demand,
 		.record_command_lines = config->record_command_lines,
 		.timeline_bytes = config->timeline_bytes,
+		.wait_rules = (const char *const *)config->wait_rules,
 		.debug_dirs = (const char *const *)config->debug_dirs,
 	};
 

@@ -48,11 +48,13 @@ struct wire_file {
 
 struct wire_request {
 	uint64_t elf_vaddr;
-	uint64_t disassemble;
+	uint32_t disassemble;
+	uint32_t is_data;
 };
 
 struct wire_layout {
 	uint64_t entry_vaddr;
+	uint64_t end_vaddr;
 	uint32_t keeps_frame_pointers;
 	uint32_t n_segments;
 };

@@ -50,6 +50,7 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 		capture->modules = modules_new(&capture->code, capture->namer, error);
 	if (!capture->modules)
 		return false;
+	capture->rules = wait_rules_new(capture->options.wait_rules);
 	capture->spaces = spaces_new(&capture->code, capture->modules);
 	capture->timeline = timeline_new(capture->options.timeline_bytes, capture->started_ns);
 	capture->tracker =
@@ -129,6 +130,7 @@ void capture_free(struct capture *capture)
 	 */
 	if (!capture || !capture_stop(capture))
 		return;
+	wait_rules_free(capture->rules);
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
 	tracker_clear(capture->tracker);

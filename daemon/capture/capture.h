@@ -34,6 +34,7 @@ struct capture_options {
 	bool on_demand;	       /* sample only what a lease selects */
 	bool record_command_lines;
 	size_t timeline_bytes;
+	const char *const *wait_rules; /* each "PATTERN KIND [NAME]"; may be NULL */
 	const char *const *debug_dirs; /* NULL: the default */
 	const char *debuginfod_cache;  /* may be NULL */
 	/* Called, on any thread, for a file that has a build ID and no DWARF. May be NULL. */

@@ -4,6 +4,7 @@
 #include "daemon/capture/kernel/feed.h"
 #include "daemon/capture/leases.h"
 #include "daemon/capture/stacks.h"
+#include "daemon/capture/waits/rules.h"
 
 struct capture {
 	struct capture_options options;
@@ -26,6 +27,7 @@ struct capture {
 	struct tracker *tracker;
 	struct stacks *stacks;
 	struct leases *leases;
+	struct wait_rules *rules;
 	struct losses losses;
 
 	/* As of before the last drain, which has therefore seen all that those sweeps reported. */

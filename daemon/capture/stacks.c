@@ -1,6 +1,8 @@
 #include "daemon/capture/stacks.h"
 
+#include "daemon/capture/code/frame_x86_64.h"
 #include "daemon/capture/code/unwinder.h"
+#include "daemon/capture/waits/gather.h"
 #include "daemon/capture/kernel/walked_stacks.h"
 #include "daemon/capture/timeline/activity.h"
 
@@ -26,7 +28,7 @@ struct task {
 	struct record record;
 	struct thread *thread;
 	struct wait *wait; /* NULL for a sample */
-	GRefString *title;
+	struct scene scene; /* always its own */
 	struct address_space *space; /* NULL without a user stack */
 	struct target target;
 	const bool *busy;
@@ -50,7 +52,7 @@ static void task_free(void *data)
 
 	wait_unref(task->wait);
 	thread_unref(task->thread);
-	text_assign(&task->title, NULL);
+	scene_assign(&task->scene, NULL);
 	address_space_unref(task->space);
 	g_free((void *)task->record.status);
 	g_free(task);
@@ -104,6 +106,19 @@ static void sites_add_marker(struct stacks *stacks, GPtrArray *sites, unsigned i
 			module_get_site(modules_markers(stacks->parts.modules), marker, true));
 }
 
+/* Finds the variable that the thread waits on, or spins on. */
+static void task_locate_lock(struct stacks *stacks, struct task *task, struct locator *locator, const struct site *leaf)
+{
+	struct wait_facts *facts = &task->scene.facts;
+
+	if (task->record.status->state != SCHED_STATE_BLOCKED && site_may_be_spin_loop(leaf))
+		facts->address = frame_first_argument(task->record.context);
+	if (facts->address)
+		facts->symbol = locator_find_data(locator, facts->address);
+	if (facts->symbol)
+		namer_add(stacks->parts.namer, facts->symbol);
+}
+
 /* Leaves the user stack in stacks->user_sites. False if the task has to wait. */
 static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 {
@@ -118,6 +133,8 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 		unwind_chain(&unwinding, (uint64_t *)stacks->addrs->data, stacks->addrs->len);
 	else
 		unwind_snapshot(&unwinding);
+	if (!locator.busy && stacks->user_sites->len)
+		task_locate_lock(stacks, task, &locator, stacks->user_sites->pdata[0]);
 	task->busy = locator.busy;
 	if (task->busy) {
 		g_ptr_array_set_size(stacks->user_sites, 0);
@@ -165,23 +182,15 @@ static bool task_run(struct stacks *stacks, struct task *task, bool may_wait)
 	if (task->space && !task_unwind(stacks, task, may_wait))
 		return false;
 
-	GPtrArray *sites = task_take_sites(stacks, task);
-	struct moment sample = {
-		.kind = MOMENT_STACK,
-		.until_ns = task->record.status->header.time_ns,
-		.state = SCHED_STATE_RUNNING,
-		.weight_ns = task->record.weight_ns,
-		.samples = 1,
-	};
-
-	for (size_t i = 0; i < sites->len; i++)
-		namer_add(stacks->parts.namer, sites->pdata[i]);
-	if (task->wait) {
-		wait_set_stack(task->wait, sites, task->title);
-	} else {
-		timeline_add(stacks->parts.timeline, &sample, task->thread, sites, task->title);
-		g_ptr_array_unref(sites);
-	}
+	task->scene.sites = task_take_sites(stacks, task);
+	for (size_t i = 0; i < task->scene.sites->len; i++)
+		namer_add(stacks->parts.namer, task->scene.sites->pdata[i]);
+	if (task->wait)
+		wait_set_scene(task->wait, &task->scene);
+	else
+		activity_add_sample(stacks->parts.timeline, task->thread, &task->scene,
+				    task->record.status->header.time_ns, task->record.weight_ns);
+	scene_assign(&task->scene, NULL);
 	return true;
 }
 
@@ -202,8 +211,6 @@ static void stacks_enqueue(struct stacks *stacks, const struct task *borrowed)
 	address_space_ref(task->space);
 	if (task->wait)
 		wait_ref(task->wait);
-	if (task->title)
-		g_ref_string_acquire(task->title);
 	g_queue_push_tail(&stacks->waiting, task);
 	stacks->waiting_bytes += size;
 	stacks_regulate(stacks);
@@ -213,7 +220,7 @@ void stacks_add(struct stacks *stacks, struct thread *thread, const struct recor
 {
 	const struct record_header *header = &record->status->header;
 	bool is_sample = header->type == RECORD_SAMPLE;
-	struct task task = {*record, thread, is_sample ? NULL : thread->wait, thread->title};
+	struct task task = {*record, thread, is_sample ? NULL : thread->wait};
 	uint64_t *losses = stacks->parts.losses->count;
 
 	stacks->cpu_samples += is_sample;
@@ -222,6 +229,8 @@ void stacks_add(struct stacks *stacks, struct thread *thread, const struct recor
 	if (!is_sample && (!task.wait || (header->flags & RECORD_RACED)))
 		return;
 	losses[LOSS_UNAVAILABLE] += !!(header->flags & RECORD_UNAVAILABLE);
+	text_assign(&task.scene.title, thread->title);
+	task.scene.facts = wait_facts_gather(stacks->parts.tracker, thread, record);
 	/* In the midst of exec or exit, there is no user stack to speak of. */
 	if (record->context && !thread->process->ended_ns &&
 	    header->time_ns > thread->process->exec_ends_by_ns) {

@@ -86,8 +86,18 @@ bool selection_matches_labels(const struct selection *selection,
 	       container_matches(selection->container, process->container);
 }
 
+/* Such a command line matches its own glob, in profctl and in the sudo or shell that ran it. */
+static bool cmdline_asks_for(const char *cmdline, const char *glob)
+{
+	const char *option = strstr(cmdline, "--cmdline");
+
+	return option && strstr(option, glob);
+}
+
 bool selection_matches_cmdline(const struct selection *selection, const char *cmdline)
 {
+	if (selection->cmdline && cmdline && cmdline_asks_for(cmdline, selection->cmdline))
+		return false;
 	return glob_matches(selection->cmdline, cmdline);
 }
 

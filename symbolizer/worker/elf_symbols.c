@@ -143,6 +143,25 @@ bool elf_symbols_read_exports(const struct elf_file *file, GArray *symbols)
 	return read_table(file, table, false, symbols);
 }
 
+static void read_variables(struct table table, GArray *symbols)
+{
+	GElf_Sym raw;
+
+	for (int i = 0; i < INT_MAX && gelf_getsym(table.symbols, i, &raw); i++) {
+		struct elf_symbol symbol = {symbol_name(&table, &raw), raw.st_value, raw.st_size};
+
+		if (GELF_ST_TYPE(raw.st_info) == STT_OBJECT && raw.st_shndx != SHN_UNDEF &&
+		    raw.st_shndx != SHN_ABS && symbol.size && *symbol.name)
+			g_array_append_val(symbols, symbol);
+	}
+}
+
+void elf_symbols_read_variables(const struct elf_file *file, GArray *symbols)
+{
+	read_variables(table_of_type(file, SHT_SYMTAB), symbols);
+	read_variables(table_of_type(file, SHT_DYNSYM), symbols);
+}
+
 static void read_relocations(const struct elf_file *file, const struct elf_section *section,
 			     GHashTable *slots)
 {

@@ -1,4 +1,4 @@
-/* Reads the function symbols of an ELF file. Their names lie in the file, and last as it does. */
+/* Reads the symbols of an ELF file. Their names lie in the file, and last as it does. */
 #pragma once
 
 #include "symbolizer/worker/elf_file.h"
@@ -17,6 +17,9 @@ struct elf_symbol {
 /* These append to an array of struct elf_symbol, and tell whether there were any. */
 bool elf_symbols_read_full(const struct elf_file *file, GArray *symbols);
 bool elf_symbols_read_exports(const struct elf_file *file, GArray *symbols);
+
+/* The variables of all the tables, where they have a size. */
+void elf_symbols_read_variables(const struct elf_file *file, GArray *symbols);
 
 struct got_slot {
 	const char *name;	 /* of the function that it is bound to; or NULL, and... */

@@ -41,6 +41,16 @@ static GArray *list_code_segments(const struct elf_file *file)
 	return segments;
 }
 
+static uint64_t loaded_end_vaddr(const struct elf_file *file)
+{
+	uint64_t end_vaddr = 0;
+
+	for (size_t i = 0; i < file->n_segments; i++)
+		if (file->segments[i].p_type == PT_LOAD)
+			end_vaddr = MAX(end_vaddr, file->segments[i].p_vaddr + file->segments[i].p_memsz);
+	return end_vaddr;
+}
+
 static bool is_code(const GArray *segments, const struct range *range)
 {
 	for (guint i = 0; i < segments->len; i++) {
@@ -56,9 +66,7 @@ static void sources_init(struct sources *sources, struct elf_file *file, size_t 
 {
 	*sources = (struct sources){.stubs = arch_find_plt_stubs(file)};
 	sources->cfi[EH_FRAME] = cfi_section_eh_frame(file);
-	/* Go's leaves out the frame pointer, which the walk would then lose. */
-	if (!elf_file_is_go(file))
-		sources->cfi[DEBUG_FRAME] = cfi_section_debug_frame(file, max_inflated_bytes);
+	sources->cfi[DEBUG_FRAME] = cfi_section_debug_frame(file, max_inflated_bytes);
 	sources->ranges[EH_FRAME] = cfi_section_index(&sources->cfi[EH_FRAME]);
 	sources->ranges[DEBUG_FRAME] = cfi_section_index(&sources->cfi[DEBUG_FRAME]);
 	sources->ranges[PLT] = range_index_new();
@@ -128,6 +136,7 @@ void layout_write(struct elf_file *file, size_t max_inflated_bytes, GByteArray *
 	struct table_builder *builder = table_builder_new();
 	struct wire_layout header = {
 		.entry_vaddr = file->header.e_entry,
+		.end_vaddr = loaded_end_vaddr(file),
 		.keeps_frame_pointers = arch_is_native(file) && elf_file_is_go(file),
 		.n_segments = segments->len,
 	};

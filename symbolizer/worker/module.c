@@ -2,6 +2,7 @@
 
 #include "symbolizer/worker/debug_info.h"
 #include "symbolizer/worker/function_name.h"
+#include "symbolizer/worker/variable_table.h"
 
 /* Shares of the memory limit, as divisors. With module_cache.c's they leave an eighth for replies.
  */
@@ -20,6 +21,7 @@ struct module {
 	struct elf_file *debug;
 	struct elf_file *supplement;
 	struct function_table *functions;
+	GArray *variables; /* NULL until one is asked for */
 	struct debug_info *dwarf;
 	bool is_go;
 
@@ -77,6 +79,7 @@ void module_free(struct module *module)
 		return;
 	debug_info_free(module->dwarf);
 	function_table_free(module->functions);
+	g_clear_pointer(&module->variables, g_array_unref);
 	elf_file_free(module->supplement);
 	elf_file_free(module->debug);
 	elf_file_free(module->binary);
@@ -136,6 +139,19 @@ struct symbol module_find(struct module *module, uint64_t elf_vaddr, bool use_dw
 	if (function.symbol)
 		module->frames[symbol.n_frames - 1].function = name_function(module, function);
 	return symbol;
+}
+
+struct symbol module_find_variable(struct module *module, uint64_t elf_vaddr)
+{
+	if (!module->variables)
+		module->variables = variable_table_new(module->binary, module->debug);
+
+	const struct elf_symbol *variable = variable_table_find(module->variables, elf_vaddr);
+
+	module->frames[0] = (struct symbol_frame){0};
+	if (variable)
+		module->frames[0].function = name_function(module, (struct function){.symbol = variable->name});
+	return (struct symbol){variable ? variable->elf_vaddr : elf_vaddr, NULL, 1, module->frames};
 }
 
 void module_rest(struct module *module)

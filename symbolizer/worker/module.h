@@ -25,5 +25,8 @@ size_t module_bytes(const struct module *module);
 /* What is at @elf_vaddr, but for its instruction. That lasts until the next call. */
 struct symbol module_find(struct module *module, uint64_t elf_vaddr, bool use_dwarf);
 
+/* The same for data: the variable there stands in place of a function. */
+struct symbol module_find_variable(struct module *module, uint64_t elf_vaddr);
+
 /* Ends a batch: gives back the memory that is cheap to do without. */
 void module_rest(struct module *module);

@@ -218,3 +218,19 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 		mapping = mappings_find(space->image->listed, runtime_addr);
 	return mapping;
 }
+
+static const struct mapping *mappings_find_below(GArray *mappings, uint64_t addr)
+{
+	size_t index = mappings ? mappings_below(mappings, addr) : 0;
+
+	return mappings && index < mappings->len ? mappings_at(mappings, index) : NULL;
+}
+
+const struct mapping *address_space_find_below(const struct address_space *space,
+					       uint64_t runtime_addr)
+{
+	const struct mapping *announced = mappings_find_below(space->announced, runtime_addr);
+	const struct mapping *listed = mappings_find_below(space->image->listed, runtime_addr);
+
+	return !announced || (listed && listed->start_addr > announced->start_addr) ? listed : announced;
+}

@@ -53,6 +53,11 @@ bool frame_is_newborn(const struct user_context *context)
 	return saved[PT_RAX] == 0 && saved[PT_RIP] - saved[PT_RCX] < AFTER_CLONE_BYTES;
 }
 
+uint64_t frame_first_argument(const struct user_context *context)
+{
+	return context->regs[PT_RDI];
+}
+
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs)
 {
 	uint64_t fp = regs->value[UNWIND_FP], caller_fp, return_addr;

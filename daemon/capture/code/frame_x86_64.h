@@ -16,6 +16,9 @@ bool frame_load_regs(const struct user_context *context, struct unwind_regs *reg
 /* For code without rules: whether the thread is just out of a system call that returned 0. */
 bool frame_is_newborn(const struct user_context *context);
 
+/* What the leaf was called with, if it has not yet changed the register. */
+uint64_t frame_first_argument(const struct user_context *context);
+
 /* Each replaces @regs with the caller's, on success only. */
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs);
 bool frame_step_from_entry(const struct unwind_memory *memory, struct unwind_regs *regs);

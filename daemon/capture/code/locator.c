@@ -123,3 +123,27 @@ struct site *locator_find(struct locator *locator, uint64_t runtime_addr, enum a
 		locator_wait(locator, &image->listing);
 	return NULL;
 }
+
+/* Only code is followed, but a module's data lies just above its code, at the same displacement. */
+struct site *locator_find_data(struct locator *locator, uint64_t runtime_addr)
+{
+	const struct mapping *code = address_space_find_below(locator->space, runtime_addr);
+	const char *problem;
+
+	if (!code || code->file->backing != BACKING_FILE)
+		return NULL;
+
+	struct module *module = locator_module(locator, code->file, &problem);
+
+	for (size_t i = 0; module && i < module->layout->n_segments; i++) {
+		const struct code_segment *segment = &module->layout->segments[i];
+		uint64_t elf_vaddr = runtime_addr - code->start_addr + code->file_offset -
+				     segment->file_offset + segment->elf_vaddr;
+
+		if (code->file_offset < segment->file_offset + segment->size)
+			return elf_vaddr < module->layout->end_vaddr
+				       ? module_get_data_site(module, elf_vaddr)
+				       : NULL;
+	}
+	return NULL;
+}

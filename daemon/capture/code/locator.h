@@ -27,5 +27,8 @@ enum address_kind {
 /* A new reference; NULL if nothing is mapped there, or if the locator is now busy. */
 struct site *locator_find(struct locator *locator, uint64_t runtime_addr, enum address_kind kind);
 
+/* A new reference to the variable at @runtime_addr; NULL if no module has it, or if now busy. */
+struct site *locator_find_data(struct locator *locator, uint64_t runtime_addr);
+
 /* Whether @site lies in a file that could not be read, as opposed to code without a file. */
 bool site_is_unreadable(const struct site *site);

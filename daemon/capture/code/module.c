@@ -13,7 +13,7 @@ static gboolean site_equal(const void *a, const void *b)
 {
 	const struct site *left = a, *right = b;
 
-	return left->addr == right->addr && left->starts_instruction == right->starts_instruction;
+	return left->addr == right->addr && left->starts_instruction == right->starts_instruction && left->is_data == right->is_data;
 }
 
 struct module *module_new(enum module_kind kind, const char *name, const char *path,
@@ -61,18 +61,27 @@ void module_unref(struct module *module)
 	g_free(module);
 }
 
-struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction)
+static struct site *module_intern_site(struct module *module, const struct site *wanted)
 {
-	struct site wanted = {.addr = addr, .starts_instruction = starts_instruction};
-	struct site *site = g_hash_table_lookup(module->sites, &wanted);
+	struct site *site = g_hash_table_lookup(module->sites, wanted);
 
 	if (!site) {
-		site = g_memdup2(&wanted, sizeof(wanted));
+		site = g_memdup2(wanted, sizeof(*wanted));
 		site->module = module_ref(module);
 		g_hash_table_add(module->sites, site);
 		++*module->site_count;
 	}
 	return site_ref(site);
+}
+
+struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction)
+{
+	return module_intern_site(module, &(struct site){addr, .starts_instruction = starts_instruction});
+}
+
+struct site *module_get_data_site(struct module *module, uint64_t addr)
+{
+	return module_intern_site(module, &(struct site){addr, .is_data = true});
 }
 
 void module_retire_sites(struct module *module,

@@ -84,6 +84,7 @@ struct site {
 	uint32_t block_serial; /* the newest timeline block that lists it, and where */
 	uint32_t block_index;
 	bool starts_instruction; /* rather than being one before a return address */
+	bool is_data;
 	bool naming_asked;
 };
 
@@ -96,8 +97,9 @@ struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 void module_close_file(struct symbolizer_file *file);
 
-/* Returns a new reference. */
+/* These return a new reference. */
 struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction);
+struct site *module_get_data_site(struct module *module, uint64_t addr);
 
 /* Makes later stacks get new sites in place of those that @is_stale picks. */
 void module_retire_sites(struct module *module,

@@ -28,6 +28,12 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 			record->user_stack = segment;
 		else if (segment->type == SEGMENT_TITLE)
 			record->title = segment;
+		else if (segment->type == SEGMENT_DESCRIPTOR)
+			record->descriptor = segment;
+		else if (segment->type == SEGMENT_WAIT)
+			record->wait = (const struct wait_context *)segment->data;
+		else if (segment->type == SEGMENT_HELD)
+			record->held_owner_addr = segment->value;
 		else if (segment->type == SEGMENT_USER_CONTEXT)
 			record->context = (const struct user_context *)segment->data;
 		else if (segment->type == SEGMENT_MEMORY && !record->memory)
@@ -81,4 +87,19 @@ GRefString *record_title(const struct record *record)
 			text[i] = ' ';
 	text[length] = '\0';
 	return g_ref_string_new_intern(text);
+}
+
+char *name_list_join(const struct name_list *list)
+{
+	GString *path = g_string_new(NULL);
+	size_t size = MIN(list->size, sizeof(list->names));
+
+	for (size_t at = 0, length; at < size; at += length + 1) {
+		length = strnlen(list->names + at, size - at);
+		g_string_prepend_len(path, list->names + at, length);
+		g_string_prepend_c(path, '/');
+	}
+	if (!list->complete || !path->len)
+		g_string_prepend(path, list->complete ? "/" : "...");
+	return g_string_free(path, false);
 }

@@ -15,6 +15,9 @@ struct record {
 	const struct segment *kernel_stack;
 	const struct segment *user_stack;
 	const struct segment *title;
+	const struct segment *descriptor;
+	const struct wait_context *wait;
+	uint64_t held_owner_addr;
 	const struct user_context *context;
 	const struct segment *memory; /* the first; the others follow it */
 	const struct segment *last_read;
@@ -27,3 +30,6 @@ bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);
 
 /* The command line or title, with spaces between arguments; NULL if the record has none. */
 GRefString *record_title(const struct record *record);
+
+/* The path that @list spells, to be freed. One that is not complete starts with "...". */
+char *name_list_join(const struct name_list *list);

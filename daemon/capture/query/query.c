@@ -86,13 +86,13 @@ static void query_set_no_match(struct query *query, GError **error)
 	else if (selection->states && tally_met_threads(query->tally) && !selection->cmdline)
 		g_set_error(
 			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			"--state: no time in those states in the last %.0f s; leave it out to see "
+			"--state: no time in those states in the last %.3g s; leave it out to see "
 			"the others",
 			seconds);
 	else if (by_number && !narrowed)
 		g_set_error(
 			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			"%s %u: no such %s, now or in the last %.0f s; check the number with ps, "
+			"%s %u: no such %s, now or in the last %.3g s; check the number with ps, "
 			"or look further back with --last",
 			selection->pid ? "PID" : "TID",
 			selection->pid ? selection->pid : selection->tid,
@@ -100,7 +100,7 @@ static void query_set_no_match(struct query *query, GError **error)
 	else
 		g_set_error(
 			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			"nothing matched: no such %s in the last %.0f s; see what there is with "
+			"nothing matched: no such %s in the last %.3g s; see what there is with "
 			"--all%s",
 			query->scope.viewer.privileged ? "thread" : "thread of yours", seconds,
 			query->scope.viewer.privileged ? "" : ", or use sudo");
@@ -111,25 +111,25 @@ struct profile *capture_query(struct capture *capture, const struct selection *s
 			      GError **error)
 {
 	struct query query = {capture, {selection, *viewer}, lease};
-	uint32_t n_entries;
+	g_autoptr(GArray) presences = g_array_new(false, false, sizeof(struct presence));
+	uint32_t n_threads;
 
 	if (lease)
 		query.scope.excluded = lease->scope.excluded;
-	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL};
+	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL, presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(query.views, &query.scope, query.since_ns, query.until_ns,
-				&capture->labels);
+	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope, capture->rules, query.since_ns, query.until_ns, &capture->labels});
 	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
 
 	g_autoptr(profile_t) profile = tally_build(query.tally, query.late);
 
-	profile_entries(profile, &n_entries);
-	if (!n_entries)
+	profile_threads(profile, &n_threads);
+	if (!n_threads)
 		query_set_no_match(&query, error);
 	tally_free(query.tally);
 	g_hash_table_unref(query.late);
 	g_clear_error(&query.reason);
 	mailbox_post(capture->mailbox, query_return_timeline, query.views);
-	return n_entries ? g_steal_pointer(&profile) : NULL;
+	return n_threads ? g_steal_pointer(&profile) : NULL;
 }

@@ -34,7 +34,14 @@ static void thread_check_released(struct refresh *refresh, struct thread *thread
 
 static void thread_flush(struct refresh *refresh, struct thread *thread, G_GNUC_UNUSED void *unused)
 {
-	activity_flush(refresh->capture->timeline, thread);
+	struct timeline *timeline = refresh->capture->timeline;
+
+	activity_flush(timeline, thread);
+	if (refresh->presences && !thread->exited_ns) {
+		struct presence presence = activity_describe(timeline, thread, refresh->begun_ns);
+
+		g_array_append_val(refresh->presences, presence);
+	}
 }
 
 static bool refresh_is_waiting(struct refresh *refresh)

@@ -7,16 +7,27 @@
 #pragma once
 
 #include "daemon/capture/query/scope.h"
-#include "daemon/capture/timeline/block.h"
+#include "daemon/capture/timeline/activity.h"
+#include "daemon/capture/waits/rules.h"
 
 struct tally;
 
-/* Makes the first reading. @views, of struct block_view, and @scope must outlive the tally. */
-struct tally *tally_new(GArray *views, const struct scope *scope, uint64_t since_ns,
-			uint64_t until_ns, GMutex *labels);
+/* All that it points to must outlive the tally. */
+struct tally_input {
+	GArray *views;	   /* struct block_view */
+	GArray *presences; /* struct presence; may be NULL */
+	const struct scope *scope;
+	const struct wait_rules *rules;
+	uint64_t since_ns;
+	uint64_t until_ns;
+	GMutex *labels;
+};
+
+/* Makes the first reading. */
+struct tally *tally_new(const struct tally_input *input);
 void tally_free(struct tally *tally);
 
-/* The set of struct module that its stacks pass through. */
+/* The set of struct module that its stacks and locks lie in. */
 GHashTable *tally_modules(const struct tally *tally);
 
 /* Whether it met a thread that the selection picks, and whether one that the viewer may not see. */

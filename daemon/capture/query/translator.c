@@ -5,26 +5,21 @@
 #include <inttypes.h>
 
 struct translator {
-	struct profile *profile;
-	GMutex *labels;
-	bool with_kernel;
-	GHashTable *late;
+	struct translator_options with;
 	GHashTable *modules; /* to their index in the profile, plus one */
 	GHashTable *sites;   /* to their place in @frames, plus one */
 	GArray *frames;	     /* for each site a count, then its frames, outermost first */
+	GPtrArray *rules;    /* by function in the profile, as far as they have been looked up */
 };
 
-struct translator *translator_new(struct profile *profile, GMutex *labels, bool with_kernel,
-				  GHashTable *late)
+struct translator *translator_new(const struct translator_options *options)
 {
 	struct translator translator = {
-		profile,
-		labels,
-		with_kernel,
-		late,
+		*options,
 		g_hash_table_new(NULL, NULL),
 		g_hash_table_new(NULL, NULL),
 		g_array_new(false, false, sizeof(uint32_t)),
+		g_ptr_array_new(),
 	};
 
 	return g_memdup2(&translator, sizeof(translator));
@@ -37,6 +32,7 @@ void translator_free(struct translator *translator)
 	g_hash_table_unref(translator->modules);
 	g_hash_table_unref(translator->sites);
 	g_array_unref(translator->frames);
+	g_ptr_array_unref(translator->rules);
 	g_free(translator);
 }
 
@@ -51,9 +47,9 @@ static uint32_t translate_module(struct translator *translator, const struct sit
 
 	if (index)
 		return index - 1;
-	if (!described.problem && !kernel_module && g_hash_table_contains(translator->late, module))
+	if (!described.problem && !kernel_module && g_hash_table_contains(translator->with.late, module))
 		described.problem = "its names are still being read; ask again in a moment";
-	index = profile_intern_module(translator->profile, &described);
+	index = profile_intern_module(translator->with.profile, &described);
 	g_hash_table_insert(translator->modules, (void *)key, GUINT_TO_POINTER(index + 1));
 	return index;
 }
@@ -77,7 +73,7 @@ static uint32_t translate_function(struct translator *translator, const struct s
 		function.name = made_up =
 			in_kernel ? g_strdup("[unknown]")
 				  : g_strdup_printf("%s+0x%" PRIx64, site->module->name, addr);
-	return profile_intern_function(translator->profile, &function);
+	return profile_intern_function(translator->with.profile, &function);
 }
 
 static void translate_code(struct translator *translator, const struct site *site)
@@ -104,7 +100,7 @@ static void translate_code(struct translator *translator, const struct site *sit
 			frame.instruction = name->instruction;
 		}
 
-		uint32_t index = profile_intern_frame(translator->profile, &frame);
+		uint32_t index = profile_intern_frame(translator->with.profile, &frame);
 
 		g_array_append_val(translator->frames, index);
 	}
@@ -122,15 +118,32 @@ static const uint32_t *translate_site(struct translator *translator, const struc
 	if (site->module->kind == MODULE_MARKERS) {
 		const char *marker =
 			site->addr == MARK_UNAVAILABLE ? MARKER_UNAVAILABLE : MARKER_TRUNCATED;
-		uint32_t entry[] = {1, profile_intern_marker(translator->profile, marker)};
+		uint32_t entry[] = {1, profile_intern_marker(translator->with.profile, marker)};
 
 		g_array_append_vals(translator->frames, entry, G_N_ELEMENTS(entry));
 	} else {
-		g_mutex_lock(translator->labels);
+		g_mutex_lock(translator->with.labels);
 		translate_code(translator, site);
-		g_mutex_unlock(translator->labels);
+		g_mutex_unlock(translator->with.labels);
 	}
 	return &g_array_index(translator->frames, uint32_t, place);
+}
+
+static void translate_clues(struct translator *translator, struct path_clues *clues,
+			    const struct site *site, uint32_t frame)
+{
+	const struct profile *profile = translator->with.profile;
+	const struct profile_function *functions = profile_functions(profile, NULL);
+	uint32_t index = profile_frames(profile, NULL)[frame].function;
+
+	while (translator->rules->len <= index) {
+		const struct profile_function *next = &functions[translator->rules->len];
+		bool applies = next->kind == FUNCTION_NATIVE;
+
+		g_ptr_array_add(translator->rules,
+				applies ? (void *)wait_rules_find(translator->with.rules, next->name) : NULL);
+	}
+	path_clues_add(clues, site->module, functions[index].name, translator->rules->pdata[index]);
 }
 
 struct translated_node *translator_translate(struct translator *translator,
@@ -145,16 +158,51 @@ struct translated_node *translator_translate(struct translator *translator,
 		const struct site *site = view->sites[view->nodes[i].site];
 
 		nodes[i] = nodes[view->nodes[i].caller];
-		if (site->module->kind == MODULE_KERNEL && !translator->with_kernel)
+		if (site->module->kind == MODULE_KERNEL && !translator->with.with_kernel)
 			continue;
 		if (site->module->kind == MODULE_MARKERS && site->addr < N_TRUNCATIONS)
 			nodes[i].truncation = site->addr + 1;
 
 		const uint32_t *frames = translate_site(translator, site);
 
-		for (uint32_t j = 1; j <= frames[0]; j++)
-			nodes[i].stack = profile_intern_stack(translator->profile, nodes[i].stack,
-							      frames[j]);
+		for (uint32_t j = 1; j <= frames[0]; j++) {
+			nodes[i].stack = profile_intern_stack(translator->with.profile, nodes[i].stack, frames[j]);
+			if (site->module->kind != MODULE_KERNEL)
+				translate_clues(translator, &nodes[i].clues, site, frames[j]);
+		}
 	}
 	return nodes;
+}
+
+/* "symbol", or "symbol+0x28" for a lock inside a larger object. */
+static char *symbol_describe(const struct site *site, const struct verdict *verdict)
+{
+	const struct site_name *name = site->name;
+
+	if (!name || !name->frames[0].function)
+		return NULL;
+
+	uint64_t offset = sub_or_zero(site->addr - name->function_addr, verdict->futex_offset);
+
+	return offset ? g_strdup_printf("%s+0x%" PRIx64, name->frames[0].function, offset)
+		      : g_strdup(name->frames[0].function);
+}
+
+uint32_t translator_lock(struct translator *translator, const struct verdict *verdict,
+			 const struct site *symbol, uint32_t pid)
+{
+	struct profile_lock lock = {verdict->kind, verdict->shared ? 0 : pid, verdict->address,
+				    verdict->name};
+	g_autofree char *described = NULL;
+
+	if (verdict->kind == LOCK_NONE)
+		return NO_LOCK;
+	if (symbol && verdict->address) {
+		g_mutex_lock(translator->with.labels);
+		described = symbol_describe(symbol, verdict);
+		g_mutex_unlock(translator->with.labels);
+	}
+	if (described)
+		lock.name = described;
+	return profile_intern_lock(translator->with.profile, &lock);
 }

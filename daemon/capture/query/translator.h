@@ -2,19 +2,31 @@
 #pragma once
 
 #include "daemon/capture/timeline/block.h"
+#include "daemon/capture/waits/classify.h"
 
 struct translator;
 
-/* @late holds the modules whose naming did not finish in time. */
-struct translator *translator_new(struct profile *profile, GMutex *labels, bool with_kernel,
-				  GHashTable *late);
+struct translator_options {
+	struct profile *profile;
+	GMutex *labels;
+	const struct wait_rules *rules;
+	GHashTable *late; /* the modules whose naming did not finish in time */
+	bool with_kernel;
+};
+
+struct translator *translator_new(const struct translator_options *options);
 void translator_free(struct translator *translator);
 
 struct translated_node {
 	uint32_t stack;
 	uint32_t truncation; /* an enum truncation plus one, or 0 */
+	struct path_clues clues;
 };
 
 /* An array by node, to be freed, that is filled in for those marked in @used. */
 struct translated_node *translator_translate(struct translator *translator,
 					     const struct block_view *view, const bool *used);
+
+/* The profile's lock for @verdict on a thread of @pid. @symbol, if any, lies within the lock. */
+uint32_t translator_lock(struct translator *translator, const struct verdict *verdict,
+			 const struct site *symbol, uint32_t pid);

@@ -1,5 +1,9 @@
 #include "daemon/capture/timeline/activity.h"
 
+/* Off the CPU for less than this, a runnable thread has most likely just made way for profd. */
+#define DISPLACED_NS (5 * NS_PER_MS)
+#define SAMPLE_IS_RECENT_NS NS_PER_S
+
 struct wait {
 	unsigned int refs;
 	struct timeline *timeline;
@@ -11,8 +15,9 @@ struct wait {
 	uint64_t until_ns;
 	uint32_t first_sweep;
 	uint32_t last_sweep;
-	GPtrArray *sites; /* NULL: not sampled */
-	GRefString *title;
+	uint64_t began_ns; /* at the latest; @since_ns moves on as the wait is written */
+	uint64_t last_ran_ns;
+	struct scene scene;
 };
 
 struct span_target {
@@ -25,7 +30,7 @@ static void span_write(void *data, const struct span *span)
 	struct span_target *target = data;
 	struct moment moment = {.kind = MOMENT_SPAN, .until_ns = span->until_ns, .span = *span};
 
-	timeline_add(target->timeline, &moment, target->thread, NULL, NULL);
+	timeline_add(target->timeline, &moment, target->thread, NULL);
 }
 
 static void wait_write(struct wait *wait)
@@ -35,12 +40,12 @@ static void wait_write(struct wait *wait)
 		.until_ns = wait->until_ns,
 		.state = wait->state,
 		.weight_ns = sub_or_zero(wait->until_ns, wait->since_ns),
-		.samples = wait->sites ? sub_or_zero(wait->last_sweep, wait->first_sweep) : 0,
+		.samples = wait->scene.sites ? sub_or_zero(wait->last_sweep, wait->first_sweep) : 0,
 	};
 
 	if (!moment.weight_ns)
 		return;
-	timeline_add(wait->timeline, &moment, wait->thread, wait->sites, wait->title);
+	timeline_add(wait->timeline, &moment, wait->thread, &wait->scene);
 	wait->since_ns = wait->until_ns;
 	wait->first_sweep = wait->last_sweep;
 }
@@ -56,17 +61,32 @@ void wait_unref(struct wait *wait)
 	if (!wait || --wait->refs > 0)
 		return;
 	wait_write(wait);
-	g_clear_pointer(&wait->sites, g_ptr_array_unref);
-	text_assign(&wait->title, NULL);
+	scene_assign(&wait->scene, NULL);
 	thread_unref(wait->thread);
 	g_free(wait);
 }
 
-void wait_set_stack(struct wait *wait, GPtrArray *sites, GRefString *title)
+void wait_set_scene(struct wait *wait, const struct scene *scene)
 {
-	g_clear_pointer(&wait->sites, g_ptr_array_unref);
-	wait->sites = sites;
-	text_assign(&wait->title, title);
+	if (wait->scene.facts.holder_tid && wait->scene.facts.holder_tid != scene->facts.holder_tid)
+		wait_write(wait);
+	scene_assign(&wait->scene, scene);
+}
+
+void activity_add_sample(struct timeline *timeline, struct thread *thread, const struct scene *scene,
+			 uint64_t time_ns, uint64_t weight_ns)
+{
+	struct moment moment = {.kind = MOMENT_STACK,
+				.until_ns = time_ns,
+				.state = SCHED_STATE_RUNNING,
+				.weight_ns = weight_ns,
+				.samples = 1};
+
+	timeline_add(timeline, &moment, thread, scene);
+	if (thread->exited_ns || time_ns < thread->last_sample_ns)
+		return;
+	scene_assign(&thread->last_sample, scene);
+	thread->last_sample_ns = time_ns;
 }
 
 void activity_end_wait(struct thread *thread)
@@ -88,7 +108,11 @@ static void wait_begin(struct timeline *timeline, struct thread *thread,
 	/* By the time of an observation, the sweep that makes it has been counted. */
 	wait->first_sweep = sub_or_zero(status->sweeps, status->header.type == RECORD_OBSERVATION);
 	wait->last_sweep = status->sweeps;
-	text_assign(&wait->title, thread->title);
+	wait->last_ran_ns = sub_or_zero(wait->since_ns, status->off_cpu_ns);
+	/* A runnable thread may have slept for most of its time off the CPU. */
+	wait->began_ns = status->state == SCHED_STATE_BLOCKED ? wait->last_ran_ns : wait->since_ns;
+	wait->began_ns = MAX(wait->began_ns, thread->start_ns);
+	text_assign(&wait->scene.title, thread->title);
 	thread->wait = wait;
 }
 
@@ -109,6 +133,8 @@ static void activity_note_wait(struct timeline *timeline, struct thread *thread,
 	}
 	if (moved || !is_sweep)
 		activity_end_wait(thread);
+	if (moved || status->state == SCHED_STATE_RUNNING)
+		thread->older_than_daemon = false;
 	if (is_sweep && !thread->wait && status->state != SCHED_STATE_RUNNING)
 		wait_begin(timeline, thread, status);
 	if (thread->wait && is_observation)
@@ -134,4 +160,28 @@ void activity_flush(struct timeline *timeline, struct thread *thread)
 	/* A wait whose stack is still being worked out would be written as unsampled for good. */
 	if (thread->wait && thread->wait->refs == 1)
 		wait_write(thread->wait);
+}
+
+struct presence activity_describe(struct timeline *timeline, struct thread *thread, uint64_t now_ns)
+{
+	const struct wait *wait = thread->wait;
+	struct presence presence = {.moment = {.kind = MOMENT_STACK, .until_ns = now_ns}};
+	struct scene unsampled = {.title = thread->title};
+	const struct scene *scene = &unsampled;
+	bool displaced = wait && wait->state == SCHED_STATE_RUNNABLE &&
+			 wait->until_ns - wait->last_ran_ns < DISPLACED_NS &&
+			 !(wait->scene.facts.flags & WAIT_THROTTLED);
+
+	if (wait && !displaced) {
+		scene = &wait->scene;
+		presence.moment.state = wait->state;
+		presence.waited_ns = wait->until_ns - wait->began_ns;
+		presence.at_least = thread->older_than_daemon;
+	} else if (displaced && wait->scene.sites) {
+		scene = &wait->scene;
+	} else if (now_ns < thread->last_sample_ns + SAMPLE_IS_RECENT_NS) {
+		scene = &thread->last_sample;
+	}
+	presence.block = timeline_intern(timeline, &presence.moment, thread, scene);
+	return presence;
 }

@@ -24,5 +24,18 @@ void activity_end_wait(struct thread *thread);
 struct wait *wait_ref(struct wait *wait);
 void wait_unref(struct wait *wait);
 
-/* Takes @sites, leaf first. */
-void wait_set_stack(struct wait *wait, GPtrArray *sites, GRefString *title);
+/* A scene that differs from the one before, as when a lock changes hands, starts a new interval. */
+void wait_set_scene(struct wait *wait, const struct scene *scene);
+
+void activity_add_sample(struct timeline *timeline, struct thread *thread, const struct scene *scene,
+			 uint64_t time_ns, uint64_t weight_ns);
+
+/* What a living thread is doing as of its latest record. */
+struct presence {
+	const struct block *block; /* that the moment's indexes are of */
+	struct moment moment;
+	uint64_t waited_ns;
+	bool at_least;
+};
+
+struct presence activity_describe(struct timeline *timeline, struct thread *thread, uint64_t now_ns);

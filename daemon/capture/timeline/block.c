@@ -9,6 +9,7 @@
 #define MAX_SITES (128U << 10)
 #define MAX_THREADS (64U << 10)
 #define MAX_TITLES (16U << 10)
+#define MAX_FACTS (32U << 10)
 #define MAX_MOMENT_BYTES 96
 #define INDEX_BYTES_PER_NODE 20
 
@@ -19,6 +20,7 @@ struct arrays {
 	struct site *sites[MAX_SITES];
 	struct thread *threads[MAX_THREADS];
 	GRefString *titles[MAX_TITLES];
+	struct wait_facts facts[MAX_FACTS];
 };
 
 struct block {
@@ -26,15 +28,17 @@ struct block {
 	uint32_t serial;
 	struct arrays *arrays;
 	size_t log_bytes;
-	size_t title_bytes;
+	size_t text_bytes;
 	size_t novelty_bytes;
 	uint32_t n_nodes;
 	uint32_t n_sites;
 	uint32_t n_threads;
 	uint32_t n_titles;
+	uint32_t n_facts;
 	uint64_t last_us;
 	uint64_t end_ns;
-	GHashTable *node_index; /* both NULL once sealed */
+	GHashTable *node_index; /* all three NULL once sealed */
+	GHashTable *facts_index;
 	GHashTable *title_index;
 };
 
@@ -61,7 +65,8 @@ struct block *block_new(uint32_t serial)
 	if (block->arrays == MAP_FAILED)
 		g_error("out of memory for the timeline");
 	madvise(block->arrays, sizeof(struct arrays), MADV_NOHUGEPAGE);
-	block->n_nodes = block->n_titles = 1;
+	block->n_nodes = block->n_titles = block->n_facts = 1;
+	block->facts_index = g_hash_table_new(wait_facts_hash, wait_facts_equal);
 	block->node_index = g_hash_table_new(node_hash, node_equal);
 	block->title_index = g_hash_table_new(NULL, NULL);
 	return block;
@@ -77,6 +82,7 @@ void block_seal(struct block *block)
 {
 	g_clear_pointer(&block->node_index, g_hash_table_unref);
 	g_clear_pointer(&block->title_index, g_hash_table_unref);
+	g_clear_pointer(&block->facts_index, g_hash_table_unref);
 }
 
 void block_unref(void *data)
@@ -92,6 +98,8 @@ void block_unref(void *data)
 		thread_unref(block->arrays->threads[i]);
 	for (uint32_t i = 1; i < block->n_titles; i++)
 		g_ref_string_release(block->arrays->titles[i]);
+	for (uint32_t i = 1; i < block->n_facts; i++)
+		wait_facts_assign(&block->arrays->facts[i], NULL);
 	munmap(block->arrays, sizeof(struct arrays));
 	g_free(block);
 }
@@ -100,12 +108,12 @@ bool block_has_room(const struct block *block, size_t n_sites)
 {
 	return block->log_bytes + MAX_MOMENT_BYTES <= MAX_LOG_BYTES &&
 	       block->n_nodes + n_sites <= MAX_NODES && block->n_sites + n_sites <= MAX_SITES &&
-	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES;
+	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES && block->n_facts < MAX_FACTS;
 }
 
 size_t block_bytes(const struct block *block)
 {
-	return block->log_bytes + block->title_bytes +
+	return block->log_bytes + block->text_bytes + block->n_facts * sizeof(struct wait_facts) +
 	       block->n_nodes *
 		       (sizeof(struct node) + (block->node_index ? INDEX_BYTES_PER_NODE : 0)) +
 	       (block->n_sites + block->n_threads) * sizeof(void *);
@@ -156,10 +164,23 @@ static uint32_t block_intern_title(struct block *block, GRefString *title)
 	if (!index) {
 		index = block->n_titles++;
 		block->arrays->titles[index] = g_ref_string_acquire(title);
-		block->title_bytes += g_ref_string_length(title);
+		block->text_bytes += g_ref_string_length(title);
 		g_hash_table_insert(block->title_index, title, GUINT_TO_POINTER(index));
 	}
 	return index;
+}
+
+static uint32_t block_intern_facts(struct block *block, const struct wait_facts *wanted)
+{
+	struct wait_facts *facts = g_hash_table_lookup(block->facts_index, wanted);
+
+	if (!facts) {
+		facts = &block->arrays->facts[block->n_facts++];
+		wait_facts_assign(facts, wanted);
+		block->text_bytes += facts->subject ? g_ref_string_length(facts->subject) : 0;
+		g_hash_table_add(block->facts_index, facts);
+	}
+	return facts - block->arrays->facts;
 }
 
 /* LEB128. */
@@ -191,7 +212,6 @@ static void time_put(struct block *block, uint64_t time_ns)
 	number_put(block, time_us >= block->last_us ? (time_us - block->last_us) * 2
 						    : (block->last_us - time_us) * 2 + 1);
 	block->last_us = time_us;
-	block->end_ns = MAX(block->end_ns, time_ns);
 }
 
 static uint64_t time_get(struct block_reader *reader)
@@ -202,8 +222,7 @@ static uint64_t time_get(struct block_reader *reader)
 	return reader->time_us * NS_PER_US;
 }
 
-void block_add(struct block *block, struct moment *moment, struct thread *thread, GPtrArray *sites,
-	       GRefString *title)
+void block_intern(struct block *block, struct moment *moment, struct thread *thread, const struct scene *scene)
 {
 	if (thread->block_serial != block->serial) {
 		block->novelty_bytes += thread->block_serial ? 0 : 2 * IDENTITY_BYTES;
@@ -212,9 +231,16 @@ void block_add(struct block *block, struct moment *moment, struct thread *thread
 		block->arrays->threads[block->n_threads++] = thread_ref(thread);
 	}
 	moment->thread = thread->block_index;
-	moment->node = sites ? block_intern_stack(block, sites) : 0;
-	moment->title = title ? block_intern_title(block, title) : 0;
+	block->end_ns = MAX(block->end_ns, moment->until_ns);
+	if (!scene)
+		return;
+	moment->node = scene->sites ? block_intern_stack(block, scene->sites) : 0;
+	moment->title = scene->title ? block_intern_title(block, scene->title) : 0;
+	moment->facts = wait_facts_are_empty(&scene->facts) ? 0 : block_intern_facts(block, &scene->facts);
+}
 
+void block_log(struct block *block, const struct moment *moment)
+{
 	number_put(block, (uint64_t)moment->thread << 3 | moment->state << 1 | moment->kind);
 	time_put(block, moment->until_ns);
 	if (moment->kind == MOMENT_STACK) {
@@ -222,6 +248,7 @@ void block_add(struct block *block, struct moment *moment, struct thread *thread
 		number_put(block, moment->samples);
 		number_put(block, moment->node);
 		number_put(block, moment->title);
+		number_put(block, moment->facts);
 	} else {
 		number_put(block, moment->span.running_ns);
 		number_put(block, moment->span.runnable_ns);
@@ -246,6 +273,7 @@ struct block_view block_view(struct block *block)
 		.threads = arrays->threads,
 		.n_threads = block->n_threads,
 		.titles = arrays->titles,
+		.facts = arrays->facts,
 	};
 }
 
@@ -270,6 +298,7 @@ bool block_next(struct block_reader *reader, struct moment *moment)
 		moment->samples = number_get(reader);
 		moment->node = number_get(reader);
 		moment->title = number_get(reader);
+		moment->facts = number_get(reader);
 	} else {
 		moment->span.until_ns = moment->until_ns;
 		moment->span.running_ns = number_get(reader);

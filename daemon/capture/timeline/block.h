@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "daemon/capture/code/module.h"
 #include "daemon/capture/timeline/identity.h"
 
 struct block;
@@ -25,7 +24,8 @@ struct moment {
 	uint64_t weight_ns; /* off the CPU, the interval's length */
 	uint32_t samples;
 	uint32_t node;
-	uint32_t title; /* 0: none */
+	uint32_t title; /* 0: none, like the next */
+	uint32_t facts;
 
 	struct span span;
 };
@@ -47,6 +47,7 @@ struct block_view {
 	struct thread *const *threads;
 	uint32_t n_threads;
 	GRefString *const *titles;
+	const struct wait_facts *facts;
 };
 
 struct block_reader {
@@ -66,10 +67,10 @@ size_t block_bytes(const struct block *block);
 size_t block_novelty_bytes(const struct block *block);
 uint64_t block_end_ns(const struct block *block);
 
-/* Fills in @moment's indexes and logs it. @sites is a stack, leaf first; both it and @title may be
- * NULL. */
-void block_add(struct block *block, struct moment *moment, struct thread *thread, GPtrArray *sites,
-	       GRefString *title);
+/* Fills in @moment's indexes. @scene may be NULL. */
+void block_intern(struct block *block, struct moment *moment, struct thread *thread,
+		  const struct scene *scene);
+void block_log(struct block *block, const struct moment *moment);
 
 /* Frees what only adding needs. */
 void block_seal(struct block *block);

@@ -1,5 +1,7 @@
 #include "daemon/capture/timeline/cgroups.h"
 
+#include "daemon/capture/kernel/record.h"
+
 #define CONTAINER_ID_DIGITS 64
 
 /*
@@ -57,18 +59,9 @@ GHashTable *cgroups_new(void)
 
 void cgroups_add(GHashTable *cgroups, const struct cgroup_record *record)
 {
-	g_autoptr(GString) path = g_string_new(NULL);
-	size_t size = MIN(record->size, sizeof(record->names));
+	g_autofree char *path = name_list_join(&record->path);
 
-	for (size_t at = 0, length; at < size; at += length + 1) {
-		length = strnlen(record->names + at, size - at);
-		g_string_prepend_len(path, record->names + at, length);
-		g_string_prepend_c(path, '/');
-	}
-	if (!record->complete)
-		g_string_prepend(path, "...");
-	g_hash_table_insert(cgroups, GSIZE_TO_POINTER(record->id),
-			    cgroup_label_new(path->len ? path->str : "/"));
+	g_hash_table_insert(cgroups, GSIZE_TO_POINTER(record->id), cgroup_label_new(path));
 }
 
 struct cgroup_label *cgroups_find(GHashTable *cgroups, uint64_t id)

@@ -60,6 +60,9 @@ struct thread *thread_new(struct process *process, const struct thread_status *s
 	thread->tid = status->tid;
 	thread->process = process_ref(process);
 	thread->start_ns = status->thread_start_ns;
+	thread->pid_ns = status->pid_ns;
+	thread->inner_tid = status->inner_tid;
+	thread->older_than_daemon = status->header.type == RECORD_SWEPT;
 	text_assign(&thread->title, process->title);
 	account_begin(&thread->account, status);
 	++*process->identity_count;
@@ -80,6 +83,7 @@ void thread_unref(void *data)
 		return;
 	--*thread->process->identity_count;
 	text_assign(&thread->title, NULL);
+	scene_assign(&thread->last_sample, NULL);
 	process_unref(thread->process);
 	g_free(thread);
 }
@@ -93,4 +97,15 @@ void text_assign(GRefString **slot, GRefString *text)
 	*slot = text ? g_ref_string_acquire(text) : NULL;
 	if (old)
 		g_ref_string_release(old);
+}
+
+void scene_assign(struct scene *to, const struct scene *from)
+{
+	GPtrArray *old = to->sites;
+
+	to->sites = from && from->sites ? g_ptr_array_ref(from->sites) : NULL;
+	text_assign(&to->title, from ? from->title : NULL);
+	wait_facts_assign(&to->facts, from ? &from->facts : NULL);
+	if (old)
+		g_ptr_array_unref(old);
 }

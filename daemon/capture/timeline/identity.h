@@ -8,6 +8,7 @@
 
 #include "daemon/capture/timeline/account.h"
 #include "daemon/capture/timeline/cgroups.h"
+#include "daemon/capture/waits/facts.h"
 
 #define MAX_ANCESTORS 64
 
@@ -48,6 +49,13 @@ struct process {
 	unsigned int stacks_with_pointers;
 };
 
+/* Where a thread was at one moment. Any part may be missing. */
+struct scene {
+	GPtrArray *sites; /* its stack, leaf first */
+	GRefString *title;
+	struct wait_facts facts;
+};
+
 struct thread {
 	unsigned int refs;
 	uint32_t tid;
@@ -55,7 +63,13 @@ struct thread {
 	uint64_t start_ns;
 	char name[COMM_BYTES + 1]; /* label */
 
+	uint64_t pid_ns;
+	uint32_t inner_tid;
+	uint64_t exit_futex;
+	bool older_than_daemon; /* and not seen to move since */
 	GRefString *title;
+	struct scene last_sample;
+	uint64_t last_sample_ns;
 	struct account account;
 	struct wait *wait; /* NULL while it runs */
 	uint64_t exited_ns;
@@ -63,7 +77,7 @@ struct thread {
 	uint32_t block_index;
 };
 
-#define IDENTITY_BYTES 256
+#define IDENTITY_BYTES 288
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);
@@ -79,3 +93,6 @@ void thread_unref(void *thread);
 
 /* Makes @slot hold a reference to @text. Either may be NULL. */
 void text_assign(GRefString **slot, GRefString *text);
+
+/* Makes @to a copy of @from, which may be NULL, with references of its own. */
+void scene_assign(struct scene *to, const struct scene *from);

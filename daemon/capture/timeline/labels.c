@@ -60,6 +60,7 @@ void labels_update(GMutex *lock, struct thread *thread, const struct record *rec
 	owner_update(lock, process, status);
 	cgroup_update(lock, process, status->cgroup_id, cgroups);
 	title_update(lock, thread, record);
+	thread->exit_futex = status->exit_futex;
 	process->uid = status->uid;
 	process->gid = status->gid;
 	if (status->mount_ns)

@@ -43,14 +43,19 @@ static void timeline_turn(struct timeline *timeline)
 	timeline->opened_ns = timeline->now_ns;
 }
 
-void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread,
-		  GPtrArray *sites, GRefString *title)
+struct block *timeline_intern(struct timeline *timeline, struct moment *moment, struct thread *thread, const struct scene *scene)
 {
-	if (!block_has_room(timeline->open, sites ? sites->len : 0) ||
+	if (!block_has_room(timeline->open, scene && scene->sites ? scene->sites->len : 0) ||
 	    block_bytes(timeline->open) + block_novelty_bytes(timeline->open) >
 		    timeline->max_bytes / MIN_BLOCKS)
 		timeline_turn(timeline);
-	block_add(timeline->open, moment, thread, sites, title);
+	block_intern(timeline->open, moment, thread, scene);
+	return timeline->open;
+}
+
+void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread, const struct scene *scene)
+{
+	block_log(timeline_intern(timeline, moment, thread, scene), moment);
 }
 
 static void timeline_drop_oldest(struct timeline *timeline)

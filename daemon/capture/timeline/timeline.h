@@ -11,9 +11,13 @@ struct timeline;
 struct timeline *timeline_new(size_t max_bytes, uint64_t now_ns);
 void timeline_free(struct timeline *timeline);
 
-/* See block_add(). */
+/* @scene may be NULL. */
 void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread,
-		  GPtrArray *sites, GRefString *title);
+		  const struct scene *scene);
+
+/* Fills in @moment's indexes without logging it, and returns the block that they are of. */
+struct block *timeline_intern(struct timeline *timeline, struct moment *moment, struct thread *thread,
+			      const struct scene *scene);
 
 /*
  * Drops the oldest blocks. @other_bytes is the size of the sites and identities, most of which only

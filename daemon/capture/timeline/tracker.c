@@ -17,11 +17,24 @@ struct tracker {
 	GMutex *labels;
 	GHashTable *processes; /* by key */
 	GHashTable *living;    /* by PID */
+	GHashTable *inner;     /* living threads, by namespace and TID there */
 	GHashTable *cgroups;
 	GQueue exited; /* threads, oldest first */
 	size_t n_identities;
 	size_t n_living_threads;
 };
+
+static guint inner_hash(const void *thread)
+{
+	return ((const struct thread *)thread)->inner_tid;
+}
+
+static gboolean inner_equal(const void *a, const void *b)
+{
+	const struct thread *left = a, *right = b;
+
+	return left->inner_tid == right->inner_tid && left->pid_ns == right->pid_ns;
+}
 
 struct tracker *tracker_new(struct profd_bpf *bpf, struct timeline *timeline, struct spaces *spaces,
 			    GMutex *labels)
@@ -34,6 +47,7 @@ struct tracker *tracker_new(struct profd_bpf *bpf, struct timeline *timeline, st
 		.processes = g_hash_table_new_full(process_key_hash, process_key_equal, NULL,
 						   process_unref),
 		.living = g_hash_table_new(NULL, NULL),
+		.inner = g_hash_table_new(inner_hash, inner_equal),
 		.cgroups = cgroups_new(),
 	};
 
@@ -51,6 +65,9 @@ static void thread_end(struct tracker *tracker, struct thread *thread, uint64_t 
 	if (thread->exited_ns)
 		return;
 	activity_end_wait(thread);
+	scene_assign(&thread->last_sample, NULL);
+	if (g_hash_table_lookup(tracker->inner, thread) == thread)
+		g_hash_table_remove(tracker->inner, thread);
 	thread->exited_ns = time_ns;
 	tracker->n_living_threads--;
 	g_queue_push_tail(&tracker->exited, thread_ref(thread));
@@ -111,6 +128,8 @@ static struct thread *thread_add(struct tracker *tracker, struct process *proces
 
 	g_hash_table_insert(process->threads, GUINT_TO_POINTER(thread->tid), thread);
 	tracker->n_living_threads++;
+	if (!process->ended_ns)
+		g_hash_table_add(tracker->inner, thread);
 	if (process->ended_ns)
 		thread_end(tracker, thread, status->header.time_ns);
 	return thread;
@@ -348,6 +367,7 @@ void tracker_free(struct tracker *tracker)
 		return;
 	g_hash_table_unref(tracker->processes);
 	g_hash_table_unref(tracker->living);
+	g_hash_table_unref(tracker->inner);
 	g_hash_table_unref(tracker->cgroups);
 	g_free(tracker);
 }
@@ -355,6 +375,11 @@ void tracker_free(struct tracker *tracker)
 struct process *tracker_find(const struct tracker *tracker, uint32_t pid)
 {
 	return g_hash_table_lookup(tracker->living, GUINT_TO_POINTER(pid));
+}
+
+const struct thread *tracker_find_inner(const struct tracker *tracker, uint64_t pid_ns, uint32_t inner_tid)
+{
+	return g_hash_table_lookup(tracker->inner, &(struct thread){.pid_ns = pid_ns, .inner_tid = inner_tid});
 }
 
 void tracker_describe_target(const struct tracker *tracker, const struct process *process,

@@ -42,7 +42,7 @@ static void rig_sample(struct rig *rig, uint64_t time_ns, uint64_t weight_ns, ui
 	struct moment moment = {.until_ns = time_ns, .weight_ns = weight_ns, .samples = 1};
 
 	g_ptr_array_add(sites, module_get_site(rig->module, addr, true));
-	timeline_add(rig->timeline, &moment, rig->thread, sites, NULL);
+	timeline_add(rig->timeline, &moment, rig->thread, &(struct scene){sites});
 }
 
 static void rig_span(struct rig *rig, uint64_t until_ns, uint64_t running_ns, uint64_t blocked_ns)
@@ -51,7 +51,7 @@ static void rig_span(struct rig *rig, uint64_t until_ns, uint64_t running_ns, ui
 				.until_ns = until_ns,
 				.span = {until_ns, running_ns, 0, blocked_ns}};
 
-	timeline_add(rig->timeline, &moment, rig->thread, NULL, NULL);
+	timeline_add(rig->timeline, &moment, rig->thread, NULL);
 }
 
 static struct profile *rig_query(struct rig *rig, struct viewer viewer, uint64_t since_ns,
@@ -61,10 +61,12 @@ static struct profile *rig_query(struct rig *rig, struct viewer viewer, uint64_t
 	struct scope scope = {&everything, viewer};
 	g_autoptr(GArray) views = timeline_view(rig->timeline, since_ns);
 	g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
-	struct tally *tally = tally_new(views, &scope, since_ns, until_ns, &rig->labels);
+	struct wait_rules *rules = wait_rules_new(NULL);
+	struct tally *tally = tally_new(&(struct tally_input){views, NULL, &scope, rules, since_ns, until_ns, &rig->labels});
 	struct profile *profile = tally_build(tally, late);
 
 	tally_free(tally);
+	wait_rules_free(rules);
 	return profile;
 }
 

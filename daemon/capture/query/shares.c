@@ -1,0 +1,277 @@
+/* The second reading of a tally: each stack's share of its thread's totals, as a profile. */
+#include "daemon/capture/query/tally_parts.h"
+#include "daemon/capture/query/translator.h"
+
+#include <math.h>
+
+/* With less running time than this, counting samples says little about their rate. */
+#define RATE_MIN_RUNNING_NS (500 * NS_PER_MS)
+
+struct sharing {
+	struct tally *tally;
+	const struct selection *selection;
+	GMutex *labels;
+	struct profile *profile;
+	struct translator *translator;
+	struct translated_node **nodes; /* by block */
+	GHashTable *processes;		/* to their index in the profile, plus one */
+	int64_t unix_offset_ns;
+	struct profile_info info;
+};
+
+static uint32_t sharing_process_index(struct sharing *sharing, const struct process *process)
+{
+	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(sharing->processes, process));
+
+	if (index)
+		return index - 1;
+
+	struct profile_process described = process_describe(process);
+
+	described.start_unix_ns = process->key.start_ns + sharing->unix_offset_ns;
+	/* Only a PID's last program speaks for its children. */
+	if (!process->ended_ns || process->exited) {
+		described.n_children = g_hash_table_size(sharing->tally->children);
+		described.children_running_ns = sharing->tally->children_running_ns;
+	}
+	index = profile_add_process(sharing->profile, &described);
+	g_hash_table_insert(sharing->processes, (void *)process, GUINT_TO_POINTER(index + 1));
+	return index;
+}
+
+static uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tally *tallied)
+{
+	const struct thread *thread = tallied->thread;
+
+	if (tallied->index != NO_INDEX)
+		return tallied->index;
+	g_mutex_lock(sharing->labels);
+
+	struct profile_thread described = {sharing_process_index(sharing, thread->process),
+					   thread->tid, thread->name};
+
+	tallied->index = profile_add_thread(sharing->profile, &described);
+	g_mutex_unlock(sharing->labels);
+	return tallied->index;
+}
+
+static bool sharing_wants(const struct sharing *sharing, const struct profile_entry *entry)
+{
+	return selection_matches_state(sharing->selection, entry->state) &&
+	       selection_matches_cmdline(sharing->selection, entry->title);
+}
+
+/* Returns whether the selection wants the entry. */
+static bool sharing_add_entry(struct sharing *sharing, struct thread_tally *thread,
+			      struct profile_entry *entry)
+{
+	if (!sharing_wants(sharing, entry) || (!entry->ns && !entry->samples))
+		return false;
+	entry->thread = sharing_thread_index(sharing, thread);
+	profile_add_entry(sharing->profile, entry);
+	return true;
+}
+
+/* Without its kernel frames, a stack may have none left. */
+static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t node)
+{
+	uint32_t stack = node ? sharing->nodes[block][node].stack : STACK_EMPTY;
+
+	if (stack != STACK_EMPTY)
+		return stack;
+	return profile_intern_stack(
+		sharing->profile, STACK_EMPTY,
+		profile_intern_marker(sharing->profile, node ? MARKER_UNAVAILABLE : MARKER_UNSAMPLED));
+}
+
+/* A thread that was never sampled has its process's latest title. */
+static GRefString *sharing_default_title(struct sharing *sharing, const struct thread *thread)
+{
+	GRefString *title = NULL;
+
+	g_mutex_lock(sharing->labels);
+	text_assign(&title, thread->process->title);
+	g_mutex_unlock(sharing->labels);
+	return title;
+}
+
+/* All of an entry but its thread, samples and time. @fallback keeps its title alive. */
+static struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
+					     const struct moment *moment, GRefString **fallback)
+{
+	const struct block_view *view = sharing->tally->blocks[block].view;
+	const struct thread *thread = view->threads[moment->thread];
+	const struct wait_facts *facts = &view->facts[moment->facts];
+	struct verdict verdict =
+		wait_classify(moment->state, facts, &sharing->nodes[block][moment->node].clues);
+	uint32_t lock = translator_lock(sharing->translator, &verdict, facts->symbol,
+					thread->process->key.pid);
+
+	if (verdict.holder_tid && facts->owner_addr)
+		holders_name_lock(sharing->tally->holders, thread->process, facts->owner_addr, lock);
+	if (!moment->title)
+		*fallback = sharing_default_title(sharing, thread);
+	return (struct profile_entry){
+		.stack = sharing_stack(sharing, block, moment->node),
+		.state = verdict.state,
+		.title = moment->title ? view->titles[moment->title] : *fallback,
+		.wait = {lock, verdict.holder_tid, verdict.flags},
+	};
+}
+
+/* Rounds the running sum, not each share, so that the shares add up to the total exactly. */
+static uint64_t state_take_share(struct state_tally *state, double weight_ns)
+{
+	uint64_t before_ns = state->shared_ns;
+
+	state->shared_weight_ns += weight_ns;
+	state->shared_ns = llround(state->total_ns * (state->shared_weight_ns / state->weight_ns));
+	return state->shared_ns - before_ns;
+}
+
+static void sharing_add_block(struct sharing *sharing, size_t index)
+{
+	const struct block_tally *block = &sharing->tally->blocks[index];
+	struct block_reader reader = block_read(block->view);
+	struct moment moment;
+
+	while (block_next(&reader, &moment)) {
+		struct thread_tally *thread = block->threads[moment.thread];
+		bool counts = moment.kind == MOMENT_STACK && thread && thread->role == ROLE_SELECTED;
+		double share = counts ? moment_share(sharing->tally, thread->since_ns, &moment) : 0;
+
+		if (!counts || share == 0)
+			continue;
+
+		g_autoptr(GRefString) title = NULL;
+		struct profile_entry entry = sharing_describe(sharing, index, &moment, &title);
+		uint32_t truncation = sharing->nodes[index][moment.node].truncation;
+
+		entry.samples = llround(moment.samples * share);
+		entry.ns = state_take_share(&thread->states[moment.state], moment.weight_ns * share);
+		if (sharing_add_entry(sharing, thread, &entry) && truncation)
+			sharing->info.quality.truncated_by[truncation - 1] += entry.samples;
+	}
+}
+
+static enum thread_state state_without_facts(enum sched_state state)
+{
+	return wait_classify(state, &(struct wait_facts){0}, &(struct path_clues){0}).state;
+}
+
+static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *thread)
+{
+	g_autoptr(GRefString) title = sharing_default_title(sharing, thread->thread);
+
+	for (int state = 0; state < N_SCHED_STATES; state++) {
+		struct profile_entry entry = {.state = state_without_facts(state),
+					      .title = title,
+					      .ns = llround(thread->states[state].total_ns)};
+
+		if (thread->states[state].weight_ns > 0 || !entry.ns)
+			continue;
+		entry.stack = sharing_stack(sharing, 0, 0);
+		sharing_add_entry(sharing, thread, &entry);
+	}
+}
+
+static void sharing_add_presence(struct sharing *sharing, const struct presence *presence)
+{
+	size_t block = tally_find_block(sharing->tally, presence->block);
+	struct thread_tally *thread = sharing->tally->blocks[block].threads[presence->moment.thread];
+	g_autoptr(GRefString) title = NULL;
+
+	if (!thread || thread->role != ROLE_SELECTED)
+		return;
+
+	struct profile_entry entry = sharing_describe(sharing, block, &presence->moment, &title);
+
+	entry.wait.flags |= presence->at_least ? WAIT_AT_LEAST : 0;
+	if (sharing_wants(sharing, &entry))
+		profile_add_presence(sharing->profile,
+				     &(struct profile_presence){sharing_thread_index(sharing, thread),
+								entry.stack, entry.state, entry.wait,
+								presence->waited_ns});
+}
+
+static void sharing_add_holdings(struct sharing *sharing)
+{
+	const struct holders *holders = sharing->tally->holders;
+	const GArray *moments = holders_moments(holders);
+
+	for (size_t i = 0; i < moments->len; i++) {
+		const struct holder_moment *moment = &g_array_index(moments, struct holder_moment, i);
+		struct profile_holding holding = {
+			.lock = holders_find_lock(holders, moment),
+			.tid = moment->thread->tid,
+			.name = moment->thread->name,
+			.state = state_without_facts(moment->state),
+			.samples = moment->samples,
+			.ns = moment->ns,
+		};
+
+		if (holding.lock == NO_LOCK)
+			continue;
+		holding.stack = sharing_stack(sharing, moment->block, moment->node);
+		g_mutex_lock(sharing->labels);
+		profile_add_holding(sharing->profile, &holding);
+		g_mutex_unlock(sharing->labels);
+	}
+}
+
+static void quality_set_rates(struct profile_quality *quality, const struct tally *tally)
+{
+	double running_ns = 0, weight_ns = 0, total_ns = 0;
+
+	for (size_t i = 0; i < tally->selected->len; i++) {
+		const struct thread_tally *thread = tally->selected->pdata[i];
+
+		running_ns += thread->states[SCHED_STATE_RUNNING].total_ns;
+		weight_ns += thread->states[SCHED_STATE_RUNNING].weight_ns;
+		total_ns += thread_total_ns(thread);
+	}
+	if (tally->cpu_samples > 0)
+		quality->cpu_hz = tally->cpu_samples * NS_PER_S /
+				  (running_ns >= RATE_MIN_RUNNING_NS ? running_ns : weight_ns);
+	if (total_ns > 0)
+		quality->sweep_hz = tally->sweeps * NS_PER_S / total_ns;
+}
+
+static void sharing_set_info(struct sharing *sharing)
+{
+	const struct tally *tally = sharing->tally;
+
+	sharing->info.since_unix_ns = tally->input.since_ns + sharing->unix_offset_ns;
+	sharing->info.until_unix_ns = tally->input.until_ns + sharing->unix_offset_ns;
+	sharing->info.kernel_hidden = !tally->input.scope->viewer.privileged;
+	sharing->info.quality.lost = llround(tally->lost);
+	quality_set_rates(&sharing->info.quality, tally);
+	profile_set_info(sharing->profile, &sharing->info);
+	profile_count_quality(sharing->profile);
+}
+
+struct profile *tally_build(struct tally *tally, GHashTable *late)
+{
+	const struct tally_input *input = &tally->input;
+	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
+	struct sharing sharing = {tally, input->scope->selection, input->labels, profile_new(),
+				  .processes = processes, .unix_offset_ns = clock_unix_offset_ns()};
+
+	sharing.translator = translator_new(&(struct translator_options){
+		sharing.profile, input->labels, input->rules, late, input->scope->viewer.privileged});
+	for (size_t i = 0; i < tally->n_blocks; i++) {
+		g_ptr_array_add(nodes, translator_translate(sharing.translator, tally->blocks[i].view,
+							    tally->blocks[i].used_nodes));
+		sharing.nodes = (struct translated_node **)nodes->pdata;
+		sharing_add_block(&sharing, i);
+	}
+	for (size_t i = 0; i < tally->selected->len; i++)
+		sharing_add_unsampled(&sharing, tally->selected->pdata[i]);
+	for (size_t i = 0; nodes->len && input->presences && i < input->presences->len; i++)
+		sharing_add_presence(&sharing, &g_array_index(input->presences, struct presence, i));
+	sharing_add_holdings(&sharing);
+	sharing_set_info(&sharing);
+	translator_free(sharing.translator);
+	return sharing.profile;
+}

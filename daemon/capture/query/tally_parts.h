@@ -1,0 +1,59 @@
+/* What the two readings of a tally share. */
+#pragma once
+
+#include "daemon/capture/query/holders.h"
+#include "daemon/capture/query/tally.h"
+
+#define N_SCHED_STATES (SCHED_STATE_BLOCKED + 1)
+#define NO_INDEX UINT32_MAX
+
+enum role {
+	ROLE_SELECTED,
+	ROLE_CHILD, /* of the selected process, and only counted */
+	ROLE_NONE,
+};
+
+struct state_tally {
+	double total_ns;
+	double weight_ns;
+	double shared_weight_ns; /* so far, in the second reading */
+	uint64_t shared_ns;
+};
+
+struct thread_tally {
+	const struct thread *thread;
+	enum role role;
+	uint64_t since_ns;
+	uint32_t index; /* in the profile */
+	struct state_tally states[N_SCHED_STATES];
+};
+
+struct block_tally {
+	const struct block_view *view;
+	struct thread_tally **threads; /* NULL for those that play no part */
+	bool *used_nodes;
+};
+
+struct tally {
+	struct tally_input input;
+	struct block_tally *blocks;
+	size_t n_blocks;
+	GHashTable *threads; /* struct thread to struct thread_tally */
+	GPtrArray *selected;
+	GHashTable *modules;
+	struct holders *holders;
+	bool met_hidden;
+
+	GHashTable *children; /* processes */
+	double children_running_ns;
+	double cpu_samples;
+	double sweeps;
+	double lost;
+};
+
+/* The part of a moment that lies between @since_ns and the period's end. A sample is an instant. */
+double moment_share(const struct tally *tally, uint64_t since_ns, const struct moment *moment);
+double thread_total_ns(const struct thread_tally *thread);
+
+/* The place of @block among the tally's. */
+size_t tally_find_block(const struct tally *tally, const struct block *block);

@@ -1,0 +1,36 @@
+#include "daemon/capture/waits/facts.h"
+
+G_STATIC_ASSERT(sizeof(struct wait_facts) == 5 * sizeof(uint64_t));
+
+void wait_facts_assign(struct wait_facts *to, const struct wait_facts *from)
+{
+	struct wait_facts old = *to;
+
+	*to = from ? *from : (struct wait_facts){0};
+	if (to->subject)
+		g_ref_string_acquire(to->subject);
+	if (to->symbol)
+		site_ref(to->symbol);
+	if (old.subject)
+		g_ref_string_release(old.subject);
+	site_unref(old.symbol);
+}
+
+bool wait_facts_are_empty(const struct wait_facts *facts)
+{
+	return wait_facts_equal(facts, &(struct wait_facts){0});
+}
+
+guint wait_facts_hash(const void *data)
+{
+	const struct wait_facts *facts = data;
+	uint64_t mixed = facts->address + facts->owner_addr * 3 + (uintptr_t)facts->subject +
+			 ((uint64_t)facts->holder_tid << 20) + facts->flags;
+
+	return (mixed * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+}
+
+gboolean wait_facts_equal(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct wait_facts)) == 0;
+}

@@ -1,0 +1,26 @@
+/*
+ * Rules that tell from a call path what a thread waits for. The system call alone can mislead: a
+ * PostgreSQL backend queued on a lock sits in epoll_wait() just like an idle one.
+ */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+struct wait_rules;
+
+struct wait_rule {
+	const char *pattern; /* a glob, for the name of a function */
+	enum lock_kind kind; /* LOCK_NONE: a wait under that function is idle, whatever it is on */
+	const char *name;    /* of the lock; NULL: the function's */
+	bool is_primitive;   /* one of the C library's, where the futex says which lock it is */
+};
+
+/* Whether @text is "PATTERN KIND [NAME]". */
+bool wait_rule_is_valid(const char *text);
+
+/* The built-in rules, after @texts, which must be valid and may be NULL. Any thread may read them. */
+struct wait_rules *wait_rules_new(const char *const *texts);
+void wait_rules_free(struct wait_rules *rules);
+
+/* The first that matches, or NULL. */
+const struct wait_rule *wait_rules_find(const struct wait_rules *rules, const char *function);
