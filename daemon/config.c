@@ -111,7 +111,8 @@ static bool parse_group(G_GNUC_UNUSED const struct setting *setting, const char 
 }
 
 /* Each line adds one. */
-static bool parse_wait_rule(G_GNUC_UNUSED const struct setting *setting, const char *value, void *field)
+static bool parse_wait_rule(G_GNUC_UNUSED const struct setting *setting, const char *value,
+			    void *field)
 {
 	GStrv *rules = field;
 	size_t count = *rules ? g_strv_length(*rules) : 0;

@@ -13,7 +13,7 @@ struct config {
 	unsigned int sweep_hz;
 	size_t timeline_bytes;
 	bool record_command_lines;
-	GStrv wait_rules; /* NULL: just the built-in ones */
+	GStrv wait_rules;      /* NULL: just the built-in ones */
 	GStrv debug_dirs;      /* NULL: the symbolizer's default */
 	GStrv debuginfod_urls; /* NULL: nothing is fetched */
 	size_t debuginfod_cache_bytes;

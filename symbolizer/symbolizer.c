@@ -247,7 +247,8 @@ static struct symbol_batch *name_once(struct symbolizer *symbolizer,
 	g_auto(message) reply = MESSAGE_INIT;
 
 	for (size_t i = 0; i < n_requests; i++) {
-		struct wire_request wire = {requests[i].elf_vaddr, requests[i].disassemble, requests[i].is_data};
+		struct wire_request wire = {requests[i].elf_vaddr, requests[i].disassemble,
+					    requests[i].is_data};
 
 		payload_add(payload, &wire, sizeof(wire));
 	}

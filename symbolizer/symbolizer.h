@@ -45,7 +45,7 @@ struct code_segment {
 struct code_layout {
 	struct code_segment *segments; /* by address */
 	size_t n_segments;
-	uint64_t end_vaddr; /* of all that is loaded, data included */
+	uint64_t end_vaddr;	    /* of all that is loaded, data included */
 	uint64_t entry_vaddr;	    /* 0 when it has none */
 	bool keeps_frame_pointers;  /* code without a rule keeps them by its language's ABI: Go */
 	struct unwind_table *table; /* never NULL; may be empty */
@@ -69,7 +69,7 @@ struct symbol {
 struct symbol_request {
 	uint64_t elf_vaddr;
 	bool disassemble; /* @elf_vaddr starts an instruction, and its text is wanted */
-	bool is_data; /* the variable there is wanted, in place of a function */
+	bool is_data;	  /* the variable there is wanted, in place of a function */
 };
 
 /* The best source of names that a file has. */

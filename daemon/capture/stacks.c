@@ -2,9 +2,9 @@
 
 #include "daemon/capture/code/frame_x86_64.h"
 #include "daemon/capture/code/unwinder.h"
-#include "daemon/capture/waits/gather.h"
 #include "daemon/capture/kernel/walked_stacks.h"
 #include "daemon/capture/timeline/activity.h"
+#include "daemon/capture/waits/gather.h"
 
 #define MAX_WAITING_BYTES ((size_t)24 << 20)
 #define MAX_WAIT_NS (20 * NS_PER_S)
@@ -27,8 +27,8 @@ struct stacks {
 struct task {
 	struct record record;
 	struct thread *thread;
-	struct wait *wait; /* NULL for a sample */
-	struct scene scene; /* always its own */
+	struct wait *wait;	     /* NULL for a sample */
+	struct scene scene;	     /* always its own */
 	struct address_space *space; /* NULL without a user stack */
 	struct target target;
 	const bool *busy;
@@ -107,7 +107,8 @@ static void sites_add_marker(struct stacks *stacks, GPtrArray *sites, unsigned i
 }
 
 /* Finds the variable that the thread waits on, or spins on. */
-static void task_locate_lock(struct stacks *stacks, struct task *task, struct locator *locator, const struct site *leaf)
+static void task_locate_lock(struct stacks *stacks, struct task *task, struct locator *locator,
+			     const struct site *leaf)
 {
 	struct wait_facts *facts = &task->scene.facts;
 

@@ -87,7 +87,10 @@ static void run_jobs(struct batch *batch, struct module *module, const GArray *j
 		const struct job *job = &g_array_index(jobs, struct job, i);
 		uint64_t elf_vaddr = job->request.elf_vaddr;
 		struct symbol symbol =
-			job->request.is_data ? module_find_variable(module, elf_vaddr) : module_find(module, elf_vaddr, g_get_monotonic_time() < dwarf_deadline_us);
+			job->request.is_data
+				? module_find_variable(module, elf_vaddr)
+				: module_find(module, elf_vaddr,
+					      g_get_monotonic_time() < dwarf_deadline_us);
 
 		if (job->request.disassemble) {
 			disassembler = disassembler ?: disassembler_new();

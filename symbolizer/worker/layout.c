@@ -47,7 +47,8 @@ static uint64_t loaded_end_vaddr(const struct elf_file *file)
 
 	for (size_t i = 0; i < file->n_segments; i++)
 		if (file->segments[i].p_type == PT_LOAD)
-			end_vaddr = MAX(end_vaddr, file->segments[i].p_vaddr + file->segments[i].p_memsz);
+			end_vaddr = MAX(end_vaddr,
+					file->segments[i].p_vaddr + file->segments[i].p_memsz);
 	return end_vaddr;
 }
 

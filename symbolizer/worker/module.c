@@ -150,7 +150,8 @@ struct symbol module_find_variable(struct module *module, uint64_t elf_vaddr)
 
 	module->frames[0] = (struct symbol_frame){0};
 	if (variable)
-		module->frames[0].function = name_function(module, (struct function){.symbol = variable->name});
+		module->frames[0].function =
+			name_function(module, (struct function){.symbol = variable->name});
 	return (struct symbol){variable ? variable->elf_vaddr : elf_vaddr, NULL, 1, module->frames};
 }
 

@@ -232,5 +232,6 @@ const struct mapping *address_space_find_below(const struct address_space *space
 	const struct mapping *announced = mappings_find_below(space->announced, runtime_addr);
 	const struct mapping *listed = mappings_find_below(space->image->listed, runtime_addr);
 
-	return !announced || (listed && listed->start_addr > announced->start_addr) ? listed : announced;
+	return !announced || (listed && listed->start_addr > announced->start_addr) ? listed
+										    : announced;
 }

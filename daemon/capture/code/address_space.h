@@ -67,4 +67,5 @@ void address_space_set_listed(struct address_space *space, GArray *listed);
 const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr);
 
 /* The highest mapping that starts below @runtime_addr, or NULL. */
-const struct mapping *address_space_find_below(const struct address_space *space, uint64_t runtime_addr);
+const struct mapping *address_space_find_below(const struct address_space *space,
+					       uint64_t runtime_addr);

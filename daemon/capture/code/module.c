@@ -13,7 +13,8 @@ static gboolean site_equal(const void *a, const void *b)
 {
 	const struct site *left = a, *right = b;
 
-	return left->addr == right->addr && left->starts_instruction == right->starts_instruction && left->is_data == right->is_data;
+	return left->addr == right->addr && left->starts_instruction == right->starts_instruction &&
+	       left->is_data == right->is_data;
 }
 
 struct module *module_new(enum module_kind kind, const char *name, const char *path,
@@ -76,7 +77,8 @@ static struct site *module_intern_site(struct module *module, const struct site 
 
 struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction)
 {
-	return module_intern_site(module, &(struct site){addr, .starts_instruction = starts_instruction});
+	return module_intern_site(module,
+				  &(struct site){addr, .starts_instruction = starts_instruction});
 }
 
 struct site *module_get_data_site(struct module *module, uint64_t addr)

@@ -134,7 +134,8 @@ static void naming_ask_worker(struct naming *naming)
 	for (size_t i = 0; i < n_sites; i++) {
 		const struct site *site = naming->sites->pdata[i];
 
-		requests[i] = (struct symbol_request){site->addr, site->starts_instruction, site->is_data};
+		requests[i] = (struct symbol_request){site->addr, site->starts_instruction,
+						      site->is_data};
 	}
 
 	struct symbol_batch *batch = symbolizer_name(naming->namer->symbolizer, &naming->file,

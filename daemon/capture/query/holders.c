@@ -124,7 +124,8 @@ static void claim_merge(struct claim *claim)
 	g_array_sort(claim->periods, period_compare);
 	for (size_t i = 0; i < claim->periods->len; i++) {
 		if (kept && periods[i].since_ns <= periods[kept - 1].until_ns)
-			periods[kept - 1].until_ns = MAX(periods[kept - 1].until_ns, periods[i].until_ns);
+			periods[kept - 1].until_ns =
+				MAX(periods[kept - 1].until_ns, periods[i].until_ns);
 		else
 			periods[kept++] = periods[i];
 	}
@@ -165,8 +166,14 @@ bool holders_add_moment(struct holders *holders, const struct thread *thread, si
 			const struct moment *moment, const struct wait_facts *facts)
 {
 	GArray *claims = g_hash_table_lookup(holders->claims, GUINT_TO_POINTER(thread->tid));
-	struct holder_moment found = {thread, block,		 moment->node,	  moment->state,
-				      1,      moment->weight_ns, thread->process, facts->owner_addr};
+	struct holder_moment found = {thread,
+				      block,
+				      moment->node,
+				      moment->state,
+				      1,
+				      moment->weight_ns,
+				      thread->process,
+				      facts->owner_addr};
 	size_t n_before = holders->moments->len;
 
 	if (moment->state == SCHED_STATE_RUNNING) {
@@ -184,8 +191,10 @@ bool holders_add_moment(struct holders *holders, const struct thread *thread, si
 		found.samples = llround((double)moment->samples * found.ns / moment->weight_ns);
 		found.process = claim->lock.process;
 		found.owner_addr = claim->lock.owner_addr;
-		/* A thread that waits for a lock does not hold it, unless it has locked it twice. */
-		if (found.ns && (facts->owner_addr != found.owner_addr || facts->holder_tid == thread->tid))
+		/* A thread that waits for a lock does not hold it, unless it has locked it twice.
+		 */
+		if (found.ns &&
+		    (facts->owner_addr != found.owner_addr || facts->holder_tid == thread->tid))
 			g_array_append_val(holders->moments, found);
 	}
 	return holders->moments->len > n_before;

@@ -119,7 +119,9 @@ struct profile *capture_query(struct capture *capture, const struct selection *s
 	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL, presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope, capture->rules, query.since_ns, query.until_ns, &capture->labels});
+	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope,
+						      capture->rules, query.since_ns,
+						      query.until_ns, &capture->labels});
 	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
 
 	g_autoptr(profile_t) profile = tally_build(query.tally, query.late);

@@ -81,7 +81,8 @@ static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t no
 		return stack;
 	return profile_intern_stack(
 		sharing->profile, STACK_EMPTY,
-		profile_intern_marker(sharing->profile, node ? MARKER_UNAVAILABLE : MARKER_UNSAMPLED));
+		profile_intern_marker(sharing->profile,
+				      node ? MARKER_UNAVAILABLE : MARKER_UNSAMPLED));
 }
 
 /* A thread that was never sampled has its process's latest title. */
@@ -108,7 +109,8 @@ static struct profile_entry sharing_describe(struct sharing *sharing, size_t blo
 					thread->process->key.pid);
 
 	if (verdict.holder_tid && facts->owner_addr)
-		holders_name_lock(sharing->tally->holders, thread->process, facts->owner_addr, lock);
+		holders_name_lock(sharing->tally->holders, thread->process, facts->owner_addr,
+				  lock);
 	if (!moment->title)
 		*fallback = sharing_default_title(sharing, thread);
 	return (struct profile_entry){
@@ -137,7 +139,8 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 
 	while (block_next(&reader, &moment)) {
 		struct thread_tally *thread = block->threads[moment.thread];
-		bool counts = moment.kind == MOMENT_STACK && thread && thread->role == ROLE_SELECTED;
+		bool counts =
+			moment.kind == MOMENT_STACK && thread && thread->role == ROLE_SELECTED;
 		double share = counts ? moment_share(sharing->tally, thread->since_ns, &moment) : 0;
 
 		if (!counts || share == 0)
@@ -148,7 +151,8 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 		uint32_t truncation = sharing->nodes[index][moment.node].truncation;
 
 		entry.samples = llround(moment.samples * share);
-		entry.ns = state_take_share(&thread->states[moment.state], moment.weight_ns * share);
+		entry.ns =
+			state_take_share(&thread->states[moment.state], moment.weight_ns * share);
 		if (sharing_add_entry(sharing, thread, &entry) && truncation)
 			sharing->info.quality.truncated_by[truncation - 1] += entry.samples;
 	}
@@ -178,7 +182,8 @@ static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *
 static void sharing_add_presence(struct sharing *sharing, const struct presence *presence)
 {
 	size_t block = tally_find_block(sharing->tally, presence->block);
-	struct thread_tally *thread = sharing->tally->blocks[block].threads[presence->moment.thread];
+	struct thread_tally *thread =
+		sharing->tally->blocks[block].threads[presence->moment.thread];
 	g_autoptr(GRefString) title = NULL;
 
 	if (!thread || thread->role != ROLE_SELECTED)
@@ -189,9 +194,9 @@ static void sharing_add_presence(struct sharing *sharing, const struct presence 
 	entry.wait.flags |= presence->at_least ? WAIT_AT_LEAST : 0;
 	if (sharing_wants(sharing, &entry))
 		profile_add_presence(sharing->profile,
-				     &(struct profile_presence){sharing_thread_index(sharing, thread),
-								entry.stack, entry.state, entry.wait,
-								presence->waited_ns});
+				     &(struct profile_presence){
+					     sharing_thread_index(sharing, thread), entry.stack,
+					     entry.state, entry.wait, presence->waited_ns});
 }
 
 static void sharing_add_holdings(struct sharing *sharing)
@@ -200,7 +205,8 @@ static void sharing_add_holdings(struct sharing *sharing)
 	const GArray *moments = holders_moments(holders);
 
 	for (size_t i = 0; i < moments->len; i++) {
-		const struct holder_moment *moment = &g_array_index(moments, struct holder_moment, i);
+		const struct holder_moment *moment =
+			&g_array_index(moments, struct holder_moment, i);
 		struct profile_holding holding = {
 			.lock = holders_find_lock(holders, moment),
 			.tid = moment->thread->tid,
@@ -255,21 +261,25 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 	const struct tally_input *input = &tally->input;
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
-	struct sharing sharing = {tally, input->scope->selection, input->labels, profile_new(),
-				  .processes = processes, .unix_offset_ns = clock_unix_offset_ns()};
+	struct sharing sharing = {
+		tally,	       input->scope->selection, input->labels,
+		profile_new(), .processes = processes,	.unix_offset_ns = clock_unix_offset_ns()};
 
-	sharing.translator = translator_new(&(struct translator_options){
-		sharing.profile, input->labels, input->rules, late, input->scope->viewer.privileged});
+	sharing.translator = translator_new(
+		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
+					     input->scope->viewer.privileged});
 	for (size_t i = 0; i < tally->n_blocks; i++) {
-		g_ptr_array_add(nodes, translator_translate(sharing.translator, tally->blocks[i].view,
-							    tally->blocks[i].used_nodes));
+		g_ptr_array_add(nodes,
+				translator_translate(sharing.translator, tally->blocks[i].view,
+						     tally->blocks[i].used_nodes));
 		sharing.nodes = (struct translated_node **)nodes->pdata;
 		sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)
 		sharing_add_unsampled(&sharing, tally->selected->pdata[i]);
 	for (size_t i = 0; nodes->len && input->presences && i < input->presences->len; i++)
-		sharing_add_presence(&sharing, &g_array_index(input->presences, struct presence, i));
+		sharing_add_presence(&sharing,
+				     &g_array_index(input->presences, struct presence, i));
 	sharing_add_holdings(&sharing);
 	sharing_set_info(&sharing);
 	translator_free(sharing.translator);

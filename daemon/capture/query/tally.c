@@ -15,7 +15,8 @@ static enum role tally_role(struct tally *tally, const struct thread *thread)
 	}
 	if (picked)
 		return ROLE_SELECTED;
-	if (selection->pid && !selection->children && process_descends_from(process, selection->pid))
+	if (selection->pid && !selection->children &&
+	    process_descends_from(process, selection->pid))
 		return ROLE_CHILD;
 	return ROLE_NONE;
 }
@@ -191,7 +192,8 @@ struct tally *tally_new(const struct tally_input *input)
 	for (size_t i = 0; i < tally->n_blocks && !holders_are_empty(tally->holders); i++)
 		tally_seek_holders(tally, i);
 	for (size_t i = 0; input->presences && i < input->presences->len; i++) {
-		const struct presence *presence = &g_array_index(input->presences, struct presence, i);
+		const struct presence *presence =
+			&g_array_index(input->presences, struct presence, i);
 
 		tally_use(tally, &tally->blocks[tally_find_block(tally, presence->block)],
 			  &presence->moment);

@@ -47,7 +47,8 @@ static uint32_t translate_module(struct translator *translator, const struct sit
 
 	if (index)
 		return index - 1;
-	if (!described.problem && !kernel_module && g_hash_table_contains(translator->with.late, module))
+	if (!described.problem && !kernel_module &&
+	    g_hash_table_contains(translator->with.late, module))
 		described.problem = "its names are still being read; ask again in a moment";
 	index = profile_intern_module(translator->with.profile, &described);
 	g_hash_table_insert(translator->modules, (void *)key, GUINT_TO_POINTER(index + 1));
@@ -140,8 +141,10 @@ static void translate_clues(struct translator *translator, struct path_clues *cl
 		const struct profile_function *next = &functions[translator->rules->len];
 		bool applies = next->kind == FUNCTION_NATIVE;
 
-		g_ptr_array_add(translator->rules,
-				applies ? (void *)wait_rules_find(translator->with.rules, next->name) : NULL);
+		g_ptr_array_add(
+			translator->rules,
+			applies ? (void *)wait_rules_find(translator->with.rules, next->name)
+				: NULL);
 	}
 	path_clues_add(clues, site->module, functions[index].name, translator->rules->pdata[index]);
 }
@@ -166,7 +169,8 @@ struct translated_node *translator_translate(struct translator *translator,
 		const uint32_t *frames = translate_site(translator, site);
 
 		for (uint32_t j = 1; j <= frames[0]; j++) {
-			nodes[i].stack = profile_intern_stack(translator->with.profile, nodes[i].stack, frames[j]);
+			nodes[i].stack = profile_intern_stack(translator->with.profile,
+							      nodes[i].stack, frames[j]);
 			if (site->module->kind != MODULE_KERNEL)
 				translate_clues(translator, &nodes[i].clues, site, frames[j]);
 		}

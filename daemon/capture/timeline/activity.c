@@ -73,8 +73,8 @@ void wait_set_scene(struct wait *wait, const struct scene *scene)
 	scene_assign(&wait->scene, scene);
 }
 
-void activity_add_sample(struct timeline *timeline, struct thread *thread, const struct scene *scene,
-			 uint64_t time_ns, uint64_t weight_ns)
+void activity_add_sample(struct timeline *timeline, struct thread *thread,
+			 const struct scene *scene, uint64_t time_ns, uint64_t weight_ns)
 {
 	struct moment moment = {.kind = MOMENT_STACK,
 				.until_ns = time_ns,

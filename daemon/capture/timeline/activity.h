@@ -27,8 +27,8 @@ void wait_unref(struct wait *wait);
 /* A scene that differs from the one before, as when a lock changes hands, starts a new interval. */
 void wait_set_scene(struct wait *wait, const struct scene *scene);
 
-void activity_add_sample(struct timeline *timeline, struct thread *thread, const struct scene *scene,
-			 uint64_t time_ns, uint64_t weight_ns);
+void activity_add_sample(struct timeline *timeline, struct thread *thread,
+			 const struct scene *scene, uint64_t time_ns, uint64_t weight_ns);
 
 /* What a living thread is doing as of its latest record. */
 struct presence {
@@ -38,4 +38,5 @@ struct presence {
 	bool at_least;
 };
 
-struct presence activity_describe(struct timeline *timeline, struct thread *thread, uint64_t now_ns);
+struct presence activity_describe(struct timeline *timeline, struct thread *thread,
+				  uint64_t now_ns);

@@ -108,7 +108,8 @@ bool block_has_room(const struct block *block, size_t n_sites)
 {
 	return block->log_bytes + MAX_MOMENT_BYTES <= MAX_LOG_BYTES &&
 	       block->n_nodes + n_sites <= MAX_NODES && block->n_sites + n_sites <= MAX_SITES &&
-	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES && block->n_facts < MAX_FACTS;
+	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES &&
+	       block->n_facts < MAX_FACTS;
 }
 
 size_t block_bytes(const struct block *block)
@@ -222,7 +223,8 @@ static uint64_t time_get(struct block_reader *reader)
 	return reader->time_us * NS_PER_US;
 }
 
-void block_intern(struct block *block, struct moment *moment, struct thread *thread, const struct scene *scene)
+void block_intern(struct block *block, struct moment *moment, struct thread *thread,
+		  const struct scene *scene)
 {
 	if (thread->block_serial != block->serial) {
 		block->novelty_bytes += thread->block_serial ? 0 : 2 * IDENTITY_BYTES;
@@ -236,7 +238,8 @@ void block_intern(struct block *block, struct moment *moment, struct thread *thr
 		return;
 	moment->node = scene->sites ? block_intern_stack(block, scene->sites) : 0;
 	moment->title = scene->title ? block_intern_title(block, scene->title) : 0;
-	moment->facts = wait_facts_are_empty(&scene->facts) ? 0 : block_intern_facts(block, &scene->facts);
+	moment->facts =
+		wait_facts_are_empty(&scene->facts) ? 0 : block_intern_facts(block, &scene->facts);
 }
 
 void block_log(struct block *block, const struct moment *moment)

@@ -43,7 +43,8 @@ static void timeline_turn(struct timeline *timeline)
 	timeline->opened_ns = timeline->now_ns;
 }
 
-struct block *timeline_intern(struct timeline *timeline, struct moment *moment, struct thread *thread, const struct scene *scene)
+struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
+			      struct thread *thread, const struct scene *scene)
 {
 	if (!block_has_room(timeline->open, scene && scene->sites ? scene->sites->len : 0) ||
 	    block_bytes(timeline->open) + block_novelty_bytes(timeline->open) >
@@ -53,7 +54,8 @@ struct block *timeline_intern(struct timeline *timeline, struct moment *moment, 
 	return timeline->open;
 }
 
-void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread, const struct scene *scene)
+void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread,
+		  const struct scene *scene)
 {
 	block_log(timeline_intern(timeline, moment, thread, scene), moment);
 }

@@ -16,8 +16,8 @@ void timeline_add(struct timeline *timeline, struct moment *moment, struct threa
 		  const struct scene *scene);
 
 /* Fills in @moment's indexes without logging it, and returns the block that they are of. */
-struct block *timeline_intern(struct timeline *timeline, struct moment *moment, struct thread *thread,
-			      const struct scene *scene);
+struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
+			      struct thread *thread, const struct scene *scene);
 
 /*
  * Drops the oldest blocks. @other_bytes is the size of the sites and identities, most of which only

@@ -377,9 +377,11 @@ struct process *tracker_find(const struct tracker *tracker, uint32_t pid)
 	return g_hash_table_lookup(tracker->living, GUINT_TO_POINTER(pid));
 }
 
-const struct thread *tracker_find_inner(const struct tracker *tracker, uint64_t pid_ns, uint32_t inner_tid)
+const struct thread *tracker_find_inner(const struct tracker *tracker, uint64_t pid_ns,
+					uint32_t inner_tid)
 {
-	return g_hash_table_lookup(tracker->inner, &(struct thread){.pid_ns = pid_ns, .inner_tid = inner_tid});
+	return g_hash_table_lookup(tracker->inner,
+				   &(struct thread){.pid_ns = pid_ns, .inner_tid = inner_tid});
 }
 
 void tracker_describe_target(const struct tracker *tracker, const struct process *process,

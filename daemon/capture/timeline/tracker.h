@@ -34,7 +34,8 @@ void tracker_maintain(struct tracker *tracker, uint64_t now_ns);
 struct process *tracker_find(const struct tracker *tracker, uint32_t pid);
 
 /* The living thread that has this TID within a PID namespace, or NULL. */
-const struct thread *tracker_find_inner(const struct tracker *tracker, uint64_t pid_ns, uint32_t inner_tid);
+const struct thread *tracker_find_inner(const struct tracker *tracker, uint64_t pid_ns,
+					uint32_t inner_tid);
 void tracker_describe_target(const struct tracker *tracker, const struct process *process,
 			     uint32_t tid, struct target *target);
 

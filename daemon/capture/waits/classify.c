@@ -48,8 +48,9 @@ static bool owner_is_meaningful(enum lock_kind kind, enum futex_shape shape)
 {
 	if (kind == LOCK_RWLOCK)
 		return shape == FUTEX_SHAPE_WRITE_LOCKED;
-	return kind == LOCK_MUTEX && (shape == FUTEX_SHAPE_MUTEX ||
-				      shape == FUTEX_SHAPE_TIMED_MUTEX || shape == FUTEX_SHAPE_OWNED);
+	return kind == LOCK_MUTEX &&
+	       (shape == FUTEX_SHAPE_MUTEX || shape == FUTEX_SHAPE_TIMED_MUTEX ||
+		shape == FUTEX_SHAPE_OWNED);
 }
 
 /* The start of the primitive that a futex is part of, so that all its waiters name one address. */
@@ -59,11 +60,13 @@ static uint64_t primitive_address(enum lock_kind kind, const struct wait_facts *
 
 	if (kind == LOCK_BARRIER)
 		return facts->address - BARRIER_ROUND;
-	/* Readers who give way to a writer wait on the first word, with a value of no known shape. */
+	/* Readers who give way to a writer wait on the first word, with a value of no known shape.
+	 */
 	if (kind == LOCK_RWLOCK)
 		return facts->owner_addr || aligned != facts->address ? aligned - RWLOCK_PHASE
 								      : aligned;
-	/* A condition has two futexes side by side, at an offset that depends on glibc's version. */
+	/* A condition has two futexes side by side, at an offset that depends on glibc's version.
+	 */
 	return kind == LOCK_CONDITION ? aligned : facts->address;
 }
 
@@ -136,7 +139,8 @@ struct verdict wait_classify(enum sched_state state, const struct wait_facts *fa
 		.holder_tid = facts->holder_tid,
 		.flags = facts->flags,
 	};
-	/* A thread that is stopped, or in a page fault, is not waiting for what its callers want. */
+	/* A thread that is stopped, or in a page fault, is not waiting for what its callers want.
+	 */
 	bool by_program = clues->program && !(facts->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE));
 	bool idle = by_program && clues->program->kind == LOCK_NONE;
 

@@ -39,7 +39,8 @@ static char *describe_unix(const struct descriptor *socket)
 		g_string_append(text, " listening on");
 	if (path->size)
 		g_string_append_printf(text, " %s%.*s", path->complete ? "" : "@",
-				       (int)MIN(path->size, sizeof(struct sockaddr_un)), path->names);
+				       (int)MIN(path->size, sizeof(struct sockaddr_un)),
+				       path->names);
 	if (socket->peer_pid && !listening)
 		g_string_append_printf(text, " (PID %u)", socket->peer_pid);
 	return g_string_free(text, false);

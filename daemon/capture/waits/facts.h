@@ -11,16 +11,16 @@ enum futex_shape {
 	FUTEX_SHAPE_NONE,
 	FUTEX_SHAPE_MUTEX,	 /* untimed, contended */
 	FUTEX_SHAPE_TIMED_MUTEX, /* or a writer who waits for readers */
-	FUTEX_SHAPE_OWNED,	 /* the futex holds its owner's TID: robust or priority-inheriting */
+	FUTEX_SHAPE_OWNED, /* the futex holds its owner's TID: robust or priority-inheriting */
 	FUTEX_SHAPE_WRITE_LOCKED,
 	FUTEX_SHAPE_SEMAPHORE,
 };
 
 /* It has no padding, so that it can be compared as bytes. All zeros says nothing. */
 struct wait_facts {
-	uint8_t kind;  /* an enum lock_kind, going by the system call alone */
-	uint8_t shape; /* an enum futex_shape */
-	uint16_t flags; /* of enum wait_flag */
+	uint8_t kind;	     /* an enum lock_kind, going by the system call alone */
+	uint8_t shape;	     /* an enum futex_shape */
+	uint16_t flags;	     /* of enum wait_flag */
 	uint32_t holder_tid; /* the thread named where the owner would be; or the one joined */
 	uint64_t address;    /* of the futex; in a sample, of what may be a spinlock */
 	uint64_t owner_addr; /* identifies the lock waited for, or in a sample the one held */

@@ -62,7 +62,8 @@ static struct profile *rig_query(struct rig *rig, struct viewer viewer, uint64_t
 	g_autoptr(GArray) views = timeline_view(rig->timeline, since_ns);
 	g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
 	struct wait_rules *rules = wait_rules_new(NULL);
-	struct tally *tally = tally_new(&(struct tally_input){views, NULL, &scope, rules, since_ns, until_ns, &rig->labels});
+	struct tally *tally = tally_new(&(struct tally_input){views, NULL, &scope, rules, since_ns,
+							      until_ns, &rig->labels});
 	struct profile *profile = tally_build(tally, late);
 
 	tally_free(tally);

@@ -332,7 +332,7 @@ Test(unwind, reports_segments_whose_offset_is_not_their_address)
 	cr_assert_not(self->layout->keeps_frame_pointers);
 }
 
-Test(unwind, leaves_go_to_its_frame_pointers)
+Test(unwind, go_keeps_frame_pointers_and_has_rules_for_its_leaves)
 {
 	require_tools("go");
 	shell("printf 'package main\\n//go:noinline\\nfunc cold() { println() }\\n"
@@ -343,6 +343,6 @@ Test(unwind, leaves_go_to_its_frame_pointers)
 	uint64_t cold = address_of("app", "main.cold");
 
 	cr_assert(self->layout->keeps_frame_pointers);
-	cr_assert_null(unwind_table_find(self->layout->table, cold));
+	cr_assert_not_null(unwind_table_find(self->layout->table, cold));
 	assert_chain(self, cold, "main.cold main.go:3");
 }
