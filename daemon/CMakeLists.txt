@@ -7,7 +7,7 @@ add_subdirectory(fetch)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(profd_config STATIC config.c)
-target_link_libraries(profd_config PUBLIC profd_varlink)
+target_link_libraries(profd_config PUBLIC profd_varlink PRIVATE profd_capture)
 
 add_executable(profd daemon.c main.c)
 target_link_libraries(profd PRIVATE
