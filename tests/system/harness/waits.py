@@ -77,7 +77,8 @@ def identity(lock: Any) -> tuple[str, str | None, int | None]:
 def main_lock(thread: Any) -> Any:
     """What a thread of a report waited for longest."""
     assert thread["locks"], f"{thread['name']} waited for nothing"
-    return max(thread["locks"], key=lambda lock: lock["blocked_ns"] + lock["spinning_ns"])
+    locks: list[Any] = thread["locks"]
+    return max(locks, key=lambda lock: int(lock["blocked_ns"] + lock["spinning_ns"]))
 
 
 def mentions(text: str, *words: object) -> bool:
