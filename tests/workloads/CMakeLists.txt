@@ -32,7 +32,7 @@ endforeach()
 
 # Waits and locks.
 foreach(name columns contended deadlock descriptors handover own_waits ping_pong pool primitives
-             vfork_parent)
+             shared_mutex vfork_parent)
   workload(${name})
 endforeach()
 workload(deadlock_static SOURCES deadlock.c LINK -static)
