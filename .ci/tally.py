@@ -32,7 +32,7 @@ def main(paths: list[str]) -> int:
                 counts["failed"] = 1
                 print(f"{name}: FAILED as a whole")
             for line in re.findall(r"^(?:SKIPPED|\[SKIP\]|FAILED|ERROR) .*", output, re.MULTILINE):
-                print(f"{name}: {line}")
+                print(f"{name}:", line.replace("../", ""))
             total += counts
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     return 0 if total["passed"] and not total["failed"] else 1

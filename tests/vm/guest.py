@@ -75,10 +75,10 @@ class Guest:
         return int(self(f"{command} >/dev/null 2>>/tmp/log & echo $!"))
 
     def folded(self, options: str, user: str = "root") -> list[Stack]:
-        """Nothing, if nothing matches."""
+        """Nothing, if nothing matches or has been sampled yet."""
         export = f"/profd/bin/profctl export --format folded {options}"
         status, output = self.run(f"su {user} -c '{export}'")
-        assert status in (0, 3), output
+        assert status in (0, 3) or "no samples" in output, output
         return parse_folded(output) if status == 0 else []
 
     def close(self) -> None:
