@@ -1,4 +1,4 @@
-/* Names a kernel address where /proc/kallsyms cannot, as under kernel.kptr_restrict=2. */
+/* Looks an address up in the kernel's own symbol table. */
 #pragma once
 
 #include "bpf/maps.h"

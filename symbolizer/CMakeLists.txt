@@ -4,7 +4,7 @@ target_link_libraries(profd_symbolizer_channel PUBLIC profd_base)
 
 # The side that runs in the daemon. It parses no ELF, so it links nothing that could.
 add_library(profd_symbolizer STATIC
-  broker.c kernel_programs.c kernel_symbols.c replies.c symbolizer.c target_opener.c
+  broker.c kernel_symbol.c search_log.c replies.c symbolizer.c target_opener.c
   unwind_expression.c unwind_table.c worker_process.c)
 target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)

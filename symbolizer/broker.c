@@ -14,15 +14,18 @@ struct broker {
 	GStrv debug_dirs;
 	char *debuginfod_cache;
 	struct target_opener *opener;
+	struct search_log *log;
 };
 
-struct broker *broker_new(const char *const *debug_dirs, const char *debuginfod_cache)
+struct broker *broker_new(const char *const *debug_dirs, const char *debuginfod_cache,
+			  struct search_log *log)
 {
 	struct broker *broker = g_new0(struct broker, 1);
 
 	broker->debug_dirs = g_strdupv((char **)debug_dirs);
 	broker->debuginfod_cache = g_strdup(debuginfod_cache);
 	broker->opener = target_opener_new();
+	broker->log = log;
 	return broker;
 }
 
@@ -40,8 +43,10 @@ static int open_in_root(struct broker *broker, const struct symbolizer_file *fil
 			const char *path)
 {
 	struct target_path target = {root_fd, path, file->uid, file->gid};
+	int fd = target_opener_open(broker->opener, &target, OPEN_TIMEOUT_MS);
 
-	return target_opener_open(broker->opener, &target, OPEN_TIMEOUT_MS);
+	search_log_add(broker->log, file, root_fd >= 0, path, fd >= 0);
+	return fd;
 }
 
 static bool is_in_debug_dir(const struct broker *broker, const char *path)
@@ -55,7 +60,8 @@ static bool is_in_debug_dir(const struct broker *broker, const char *path)
 }
 
 /* The cache is ours, not the target's. Whoever fills it is kept from linking out of it. */
-static int open_fetched(struct broker *broker, const char *build_id)
+static int open_fetched(struct broker *broker, const struct symbolizer_file *file,
+			const char *build_id)
 {
 	if (!broker->debuginfod_cache || strspn(build_id, "0123456789abcdef") != strlen(build_id))
 		return -1;
@@ -63,13 +69,12 @@ static int open_fetched(struct broker *broker, const char *build_id)
 	g_autofree char *path = g_strconcat(build_id, "/debuginfo", NULL);
 	int cache_fd = open(broker->debuginfod_cache, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct target_path target = {cache_fd, path, geteuid(), getegid()};
+	int fd = cache_fd < 0 ? -1 : target_opener_open(broker->opener, &target, OPEN_TIMEOUT_MS);
+	g_autofree char *whole_path = g_build_filename(broker->debuginfod_cache, path, NULL);
 
-	if (cache_fd < 0)
-		return -1;
-
-	int fd = target_opener_open(broker->opener, &target, OPEN_TIMEOUT_MS);
-
-	close(cache_fd);
+	search_log_add(broker->log, file, false, whole_path, fd >= 0);
+	if (cache_fd >= 0)
+		close(cache_fd);
 	return fd;
 }
 
@@ -105,7 +110,7 @@ int broker_open(struct broker *broker, const struct symbolizer_file *file, enum 
 	case WIRE_PLACE_HOST:
 		return is_in_debug_dir(broker, name) ? open_in_root(broker, file, -1, name) : -1;
 	case WIRE_PLACE_DEBUGINFOD:
-		return open_fetched(broker, name);
+		return open_fetched(broker, file, name);
 	case WIRE_PLACE_SPLIT_UNIT:
 		return open_split_unit(broker, file, name);
 	}

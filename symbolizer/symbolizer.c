@@ -27,6 +27,7 @@ enum trust {
 struct symbolizer {
 	struct worker_process *worker;
 	struct broker *broker;
+	struct search_log *searches;
 	unsigned int call_timeout_ms;
 	GHashTable *suspects; /* file ID → enum trust; emptied when full */
 	int interrupt_fd;
@@ -94,7 +95,9 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options, GErr
 	g_auto(GStrv) argv = g_strv_builder_end(arguments);
 
 	symbolizer->worker = worker_process_new(argv);
-	symbolizer->broker = broker_new((const char *const *)debug_dirs, options->debuginfod_cache);
+	symbolizer->searches = search_log_new();
+	symbolizer->broker = broker_new((const char *const *)debug_dirs, options->debuginfod_cache,
+					symbolizer->searches);
 	symbolizer->call_timeout_ms = timeout_ms;
 	symbolizer->suspects = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	symbolizer->interrupt_fd = interrupt_fd;
@@ -107,6 +110,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 		return;
 	worker_process_free(symbolizer->worker);
 	broker_free(symbolizer->broker);
+	search_log_free(symbolizer->searches);
 	g_hash_table_unref(symbolizer->suspects);
 	close(symbolizer->interrupt_fd);
 	g_free(symbolizer);
@@ -257,7 +261,9 @@ static struct symbol_batch *name_once(struct symbolizer *symbolizer,
 
 	struct symbol_batch *batch = symbol_batch_decode(message_cursor(&reply), n_requests);
 
-	if (!batch)
+	if (batch)
+		search_log_set_outcome(symbolizer->searches, file, batch->source);
+	else
 		reject_reply(symbolizer, error);
 	return batch;
 }
@@ -309,6 +315,10 @@ struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,
 				     const struct symbolizer_file *file)
 {
+	enum symbol_source known;
+
+	if (search_log_is_current(symbolizer->searches, file, &known))
+		return known;
 	while (get_trust(symbolizer, file->id) != TRUST_NOTHING) {
 		g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
 		struct message request = message_borrow(WIRE_RESCAN, payload, file->fd);

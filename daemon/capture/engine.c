@@ -1,5 +1,7 @@
 #include "daemon/capture/engine.h"
 
+#include "daemon/capture/priority.h"
+
 #include <sys/epoll.h>
 
 #define ROUND_MS 200
@@ -61,7 +63,6 @@ static void on_kernel_code_changed(void *data, uint64_t start_addr, uint64_t end
 	uint64_t range[] = {start_addr, end_addr};
 
 	module_retire_sites(modules_kernel(capture->modules), site_is_within, range);
-	namer_kernel_code_changed(capture->namer);
 }
 
 static const struct feed_handlers handlers = {
@@ -172,6 +173,7 @@ void *engine_run(void *data)
 {
 	struct capture *capture = data;
 
+	priority_raise();
 	while (!capture->stopping)
 		engine_sleep(capture, engine_round(capture) ? ROUND_WITH_WAITERS_MS : ROUND_MS);
 

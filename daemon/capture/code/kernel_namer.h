@@ -1,16 +1,15 @@
-/* Names kernel addresses. For one thread. */
+/*
+ * Names kernel addresses by asking the kernel. Unlike /proc/kallsyms, that has nothing to load or
+ * keep, knows modules and BPF programs as they come and go, and works under kptr_restrict=2.
+ */
 #pragma once
 
 #include "daemon/capture/code/module.h"
 
-struct kernel_namer;
 struct profd_bpf;
 
-struct kernel_namer *kernel_namer_new(const char *proc_root, struct profd_bpf *bpf);
-void kernel_namer_free(struct kernel_namer *namer);
+/* NULL if the address has no name. For one thread at a time. */
+struct site_name *kernel_name_address(struct profd_bpf *bpf, uint64_t addr);
 
-/* Call before a batch. Returns whether kernel modules have come or gone since the last one. */
-bool kernel_namer_refresh(struct kernel_namer *namer, bool bpf_changed);
-
-/* NULL if the address has no name. */
-struct site_name *kernel_namer_name(struct kernel_namer *namer, uint64_t addr);
+/* A number that changes when kernel modules are loaded or unloaded. */
+guint kernel_modules_hash(const char *proc_root);

@@ -18,11 +18,11 @@ struct namer {
 	GHashTable *waiting; /* modules with unnamed sites, which keep them alive */
 	uint64_t batched_ns;
 	uint64_t trimmed_ns;
-	bool bpf_changed;
 
 	/* The pool's. */
 	struct symbolizer *symbolizer;
-	struct kernel_namer *kernel;
+	struct profd_bpf *bpf;
+	guint kernel_modules_hash;
 };
 
 struct naming {
@@ -32,7 +32,6 @@ struct naming {
 	struct symbolizer_file file;
 	GPtrArray *sites; /* may be NULL */
 	bool rescan;
-	bool bpf_changed;
 
 	struct site_name **names; /* NULL if the job did not get that far */
 	char *build_id;
@@ -59,7 +58,7 @@ struct namer *namer_new(const struct code_context *context, struct profd_bpf *bp
 		return NULL;
 	namer.pool = job_pool_new(1);
 	namer.waiting = g_hash_table_new(NULL, NULL);
-	namer.kernel = kernel_namer_new(context->proc_root, bpf);
+	namer.bpf = bpf;
 	return g_memdup2(&namer, sizeof(namer));
 }
 
@@ -81,7 +80,6 @@ void namer_free(struct namer *namer)
 		g_ptr_array_unref(g_steal_pointer(&((struct module *)key)->unnamed));
 	g_hash_table_unref(namer->waiting);
 	symbolizer_free(namer->symbolizer);
-	kernel_namer_free(namer->kernel);
 	g_free(namer);
 }
 
@@ -116,13 +114,15 @@ void namer_add(struct namer *namer, struct site *site)
 static void naming_run_kernel(struct job *job)
 {
 	struct naming *naming = (struct naming *)job;
-	struct kernel_namer *kernel = naming->namer->kernel;
+	struct namer *namer = naming->namer;
+	guint hash = kernel_modules_hash(namer->context->proc_root);
 
-	naming->modules_changed = kernel_namer_refresh(kernel, naming->bpf_changed);
+	naming->modules_changed = hash != namer->kernel_modules_hash;
+	namer->kernel_modules_hash = hash;
 	naming->names = g_new0(struct site_name *, naming->sites->len);
 	for (size_t i = 0; i < naming->sites->len; i++)
-		naming->names[i] =
-			kernel_namer_name(kernel, ((struct site *)naming->sites->pdata[i])->addr);
+		naming->names[i] = kernel_name_address(
+			namer->bpf, ((struct site *)naming->sites->pdata[i])->addr);
 }
 
 static void naming_ask_worker(struct naming *naming)
@@ -277,10 +277,6 @@ static void namer_start(struct namer *namer, struct module *module, bool rescan)
 	naming->file = module->file;
 	naming->sites = g_steal_pointer(&module->unnamed);
 	naming->rescan = rescan;
-	if (kernel) {
-		naming->bpf_changed = namer->bpf_changed;
-		namer->bpf_changed = false;
-	}
 	g_hash_table_remove(namer->waiting, module);
 	module->naming_jobs++;
 	job_start(&naming->job, namer->pool, namer->context->mailbox);
@@ -331,11 +327,6 @@ void namer_release(struct namer *namer, struct module *module)
 	chore_start(namer, chore_release, &module->file);
 	module->file.fd = -1;
 	module->file.root_fd = -1;
-}
-
-void namer_kernel_code_changed(struct namer *namer)
-{
-	namer->bpf_changed = true;
 }
 
 void namer_maintain(struct namer *namer, uint64_t now_ns)

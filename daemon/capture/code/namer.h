@@ -23,6 +23,5 @@ void namer_expedite(struct namer *namer, struct module *module, uint64_t now_ns)
 /* Closes @module's file, here and in the worker. */
 void namer_release(struct namer *namer, struct module *module);
 
-void namer_kernel_code_changed(struct namer *namer);
 void namer_maintain(struct namer *namer, uint64_t now_ns);
 struct symbolizer_stats namer_get_stats(const struct namer *namer);

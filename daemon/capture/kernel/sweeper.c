@@ -2,6 +2,7 @@
 
 #include "daemon/capture/clock.h"
 #include "daemon/capture/kernel/sweep.h"
+#include "daemon/capture/priority.h"
 
 #include <unistd.h>
 
@@ -202,6 +203,7 @@ static void *shift_run(void *data)
 	struct sweeper *sweeper = shift->sweeper;
 	g_autoptr(GError) error = NULL;
 
+	priority_raise();
 	shift->sweep = sweep_new(sweeper->bpf, sweeper->mailbox, &error);
 	g_mutex_lock(&sweeper->lock);
 	if (error && sweeper->started)

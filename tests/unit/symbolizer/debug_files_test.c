@@ -164,11 +164,13 @@ static bool is_granted(enum wire_place place, const char *name)
 	g_autofree char *dir = g_canonicalize_filename("debug", NULL);
 	g_autofree char *cwd = g_get_current_dir();
 	g_autofree char *path = name[0] == '.' ? g_strconcat(cwd, name + 1, NULL) : g_strdup(name);
-	struct broker *broker = broker_new((const char *[]){dir, NULL}, "cache");
+	struct search_log *log = search_log_new();
+	struct broker *broker = broker_new((const char *[]){dir, NULL}, "cache", log);
 	struct symbolizer_file file = {.root_fd = -1, .uid = geteuid(), .gid = getegid()};
 	int fd = broker_open(broker, &file, place, path);
 
 	broker_free(broker);
+	search_log_free(log);
 	return fd >= 0 && close(fd) == 0;
 }
 
