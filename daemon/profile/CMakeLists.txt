@@ -1,3 +1,4 @@
 add_library(profd_profile STATIC
-  encoding.c fields.c filter.c profile.c selection.c selection_json.c)
+  binary.c encoding.c fields.c filter.c merge.c names.c profile.c selection.c selection_json.c
+  sheets.c tables.c)
 target_link_libraries(profd_profile PUBLIC profd_base PkgConfig::JANSSON)

@@ -25,6 +25,8 @@ struct profile {
 	GArray *processes;
 	GArray *threads;
 	GArray *presences;
+	GArray *gaps;
+	GArray *points;
 };
 
 G_DEFINE_QUARK(profd_profile_error, profile_error)
@@ -108,6 +110,8 @@ struct profile *profile_new(void)
 	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
 	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
 	profile->presences = g_array_new(false, false, sizeof(struct profile_presence));
+	profile->gaps = g_array_new(false, false, sizeof(struct profile_gap));
+	profile->points = g_array_new(false, false, sizeof(struct profile_point));
 	table_init(&profile->locks, sizeof(struct profile_lock));
 	table_init(&profile->holdings, sizeof(struct profile_holding));
 	profile_intern_lock(profile, &(struct profile_lock){LOCK_NONE});
@@ -127,6 +131,8 @@ void profile_free(struct profile *profile)
 	table_clear(&profile->locks);
 	table_clear(&profile->holdings);
 	g_array_unref(profile->presences);
+	g_array_unref(profile->gaps);
+	g_array_unref(profile->points);
 	g_array_unref(profile->processes);
 	g_array_unref(profile->threads);
 	g_free(profile);
@@ -212,7 +218,8 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t
 	return index;
 }
 
-uint32_t profile_add_process(struct profile *profile, const struct profile_process *process)
+void profile_set_process(struct profile *profile, uint32_t index,
+			 const struct profile_process *process)
 {
 	struct profile_process row = *process;
 
@@ -222,17 +229,35 @@ uint32_t profile_add_process(struct profile *profile, const struct profile_proce
 	row.cgroup = intern_optional(profile, row.cgroup);
 	row.unit = intern_optional(profile, row.unit);
 	row.container = intern_optional(profile, row.container);
+	row.ancestors = intern_optional(profile, row.ancestors);
+	g_array_index(profile->processes, struct profile_process, index) = row;
+}
+
+uint32_t profile_add_process(struct profile *profile, const struct profile_process *process)
+{
+	struct profile_process row = *process;
+
 	g_array_append_val(profile->processes, row);
+	profile_set_process(profile, profile->processes->len - 1, &row);
 	return profile->processes->len - 1;
+}
+
+void profile_set_thread(struct profile *profile, uint32_t index,
+			const struct profile_thread *thread)
+{
+	struct profile_thread row = *thread;
+
+	g_assert(row.process < profile->processes->len);
+	row.name = intern_required(profile, row.name);
+	g_array_index(profile->threads, struct profile_thread, index) = row;
 }
 
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread)
 {
 	struct profile_thread row = *thread;
 
-	g_assert(row.process < profile->processes->len);
-	row.name = intern_required(profile, row.name);
 	g_array_append_val(profile->threads, row);
+	profile_set_thread(profile, profile->threads->len - 1, &row);
 	return profile->threads->len - 1;
 }
 
@@ -270,13 +295,26 @@ void profile_add_presence(struct profile *profile, const struct profile_presence
 	g_array_append_vals(profile->presences, presence, 1);
 }
 
+void profile_add_gap(struct profile *profile, const struct profile_gap *gap)
+{
+	g_array_append_vals(profile->gaps, gap, 1);
+}
+
+void profile_add_point(struct profile *profile, const struct profile_point *point)
+{
+	g_assert(point->thread < profile->threads->len);
+	g_array_append_vals(profile->points, point, 1);
+}
+
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry)
 {
-	struct profile_entry row = {entry->thread, entry->stack, entry->state,
-				    intern_optional(profile, entry->title), .wait = entry->wait};
-	struct row_key key = {
-		{(uint64_t)row.thread << 32 | row.stack, row.state, (uintptr_t)row.title,
-		 (uint64_t)row.wait.lock << 32 | row.wait.holder_tid, row.wait.flags}};
+	struct profile_entry row = {entry->thread,	 entry->stack,
+				    entry->state,	 intern_optional(profile, entry->title),
+				    .wait = entry->wait, .truncation = entry->truncation};
+	struct row_key key = {{(uint64_t)row.thread << 32 | row.stack, row.state,
+			       (uintptr_t)row.title,
+			       (uint64_t)row.wait.lock << 32 | row.wait.holder_tid,
+			       (uint64_t)row.truncation << 32 | row.wait.flags}};
 
 	g_assert(row.thread < profile->threads->len && row.stack < profile->stacks.rows->len &&
 		 row.wait.lock < profile->locks.rows->len);
@@ -393,40 +431,39 @@ const struct profile_presence *profile_presences(const struct profile *profile, 
 	return array_rows(profile->presences, count);
 }
 
-const char *lock_kind_name(enum lock_kind kind)
+const struct profile_gap *profile_gaps(const struct profile *profile, uint32_t *count)
 {
-	static const char *const names[N_LOCK_KINDS] = {
-		[LOCK_NONE] = "none",		[LOCK_MUTEX] = "mutex",
-		[LOCK_CONDITION] = "condition", [LOCK_RWLOCK] = "rwlock",
-		[LOCK_SEMAPHORE] = "semaphore", [LOCK_JOIN] = "join",
-		[LOCK_BARRIER] = "barrier",	[LOCK_SPINLOCK] = "spinlock",
-		[LOCK_FUTEX] = "futex",		[LOCK_OTHER] = "lock",
-		[LOCK_SOCKET] = "socket",	[LOCK_PIPE] = "pipe",
-		[LOCK_FILE] = "file",		[LOCK_FILE_LOCK] = "file-lock",
-		[LOCK_POLL] = "poll",		[LOCK_CHILD] = "child",
-	};
-
-	return names[kind];
+	return array_rows(profile->gaps, count);
 }
 
-const char *thread_state_name(enum thread_state state)
+const struct profile_point *profile_points(const struct profile *profile, uint32_t *count)
 {
-	static const char *const names[N_THREAD_STATES] = {
-		[STATE_RUNNING] = "running",   [STATE_SPINNING] = "spinning",
-		[STATE_RUNNABLE] = "runnable", [STATE_BLOCKED] = "blocked",
-		[STATE_WAITING] = "waiting",
-	};
-
-	return names[state];
+	return array_rows(profile->points, count);
 }
 
-const char *truncation_name(enum truncation truncation)
+uint64_t profile_covered_ns(const struct profile *profile)
 {
-	static const char *const names[N_TRUNCATIONS] = {
-		[TRUNCATION_STACK_LIMIT] = "stack_limit", [TRUNCATION_NO_MAPPING] = "no_mapping",
-		[TRUNCATION_NO_FILE] = "no_file",	  [TRUNCATION_NO_RULE] = "no_rule",
-		[TRUNCATION_BAD_RULE] = "bad_rule",	  [TRUNCATION_UNSUPPORTED] = "unsupported",
-	};
+	uint32_t n_gaps;
+	const struct profile_gap *gaps = profile_gaps(profile, &n_gaps);
+	uint64_t covered_ns = (uint64_t)profile->info.until_unix_ns - profile->info.since_unix_ns;
 
-	return names[truncation];
+	for (uint32_t i = 0; i < n_gaps; i++)
+		covered_ns -=
+			MIN(covered_ns, (uint64_t)gaps[i].until_unix_ns - gaps[i].since_unix_ns);
+	return covered_ns;
+}
+
+bool profile_process_descends_from(const struct profile_process *process, uint32_t pid)
+{
+	char *end;
+
+	for (const char *at = process->ancestors; at; at = end) {
+		uint64_t ancestor = g_ascii_strtoull(at, &end, 10);
+
+		if (end == at)
+			break;
+		if (ancestor == pid)
+			return true;
+	}
+	return false;
 }

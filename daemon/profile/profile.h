@@ -38,6 +38,7 @@ enum truncation {
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_UNSAMPLED "[unsampled]"
 #define MARKER_UNAVAILABLE "[stack unavailable]"
+#define MARKER_OTHER "[other]" /* rare stacks of old history; their leaf may follow it */
 
 enum function_kind {
 	FUNCTION_NATIVE,
@@ -92,12 +93,21 @@ struct profile_process {
 	/* Its descendants that ran in the period but are not in this profile. */
 	uint32_t n_children;
 	uint64_t children_running_ns;
+
+	uint64_t id;	       /* the same in every profile that has this image; 0 when unknown */
+	const char *ancestors; /* their PIDs, the parent's first, as in "812 790 1" */
+	/* Who could have ptraced it through all of its time in this profile, if anyone. */
+	bool has_owner;
+	uint32_t owner_uid;
+	uint32_t owner_gid;
 };
 
 struct profile_thread {
 	uint32_t process;
-	uint32_t tid; /* 0 when unknown */
+	uint32_t tid; /* 0 when unknown, and for dead threads that old history keeps by name */
 	const char *name;
+	bool exited;
+	uint64_t lost; /* samples */
 };
 
 /* What a thread can wait for. Up to LOCK_OTHER, blocked time on it is waiting time. */
@@ -155,6 +165,7 @@ struct profile_entry {
 	uint64_t samples;
 	uint64_t ns;
 	struct profile_wait wait;
+	uint32_t truncation; /* an enum truncation plus one; 0 for a whole stack, or if unknown */
 };
 
 /* Where a thread was while it held a lock that others waited for. It may be outside the profile. */
@@ -177,6 +188,45 @@ struct profile_presence {
 	uint64_t waited_ns; /* since it last ran; 0 while it runs */
 };
 
+/* A part of the period in which nothing was recorded. Gaps are in order and do not touch. */
+struct profile_gap {
+	int64_t since_unix_ns;
+	int64_t until_unix_ns;
+};
+
+enum series_id {
+	SERIES_PERIOD, /* the profile's own period */
+	SERIES_RECENT, /* up to SERIES_RECENT_NS before now, whatever the period */
+	N_SERIES,
+};
+
+#define SERIES_RECENT_NS (INT64_C(1000000000) * 15 * 60)
+#define SERIES_MAX_BUCKETS 1024
+#define SERIES_WHOLE 1000000 /* the share of a thread that is in one state all the time */
+
+/* A stretch of time, cut into equal buckets. */
+struct profile_axis {
+	int64_t since_unix_ns;
+	int64_t until_unix_ns;
+	uint32_t n_buckets; /* 0: the profile has no such series */
+};
+
+/*
+ * How much of its time a thread spent in a state, in @n_buckets like buckets from @bucket on.
+ * Buckets without a point are 0. Running includes spinning, and blocked includes waiting;
+ * SERIES_RECENT has no points for spinning and waiting themselves.
+ */
+struct profile_point {
+	enum series_id series;
+	uint32_t thread;
+	enum thread_state state;
+	uint32_t bucket;
+	uint32_t n_buckets;
+	uint32_t mean;	  /* out of SERIES_WHOLE, which threads kept by name can exceed */
+	uint32_t peak;	  /* the highest mean over about a second; at least @mean */
+	uint32_t peak_ms; /* when that was, from the start of the bucket */
+};
+
 struct profile_quality {
 	uint64_t samples;
 	uint64_t lost;	    /* taken, but not recorded */
@@ -193,6 +243,7 @@ struct profile_info {
 	bool counts_only;   /* its source has counts and no times: every ns is 0 */
 	bool kernel_hidden; /* kernel frames were withheld from the one who asked */
 	struct profile_quality quality;
+	struct profile_axis axes[N_SERIES];
 };
 
 struct profile *profile_new(void);
@@ -212,6 +263,12 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t
 uint32_t profile_add_process(struct profile *profile, const struct profile_process *process);
 uint32_t profile_add_thread(struct profile *profile, const struct profile_thread *thread);
 
+/* These replace a row. */
+void profile_set_process(struct profile *profile, uint32_t index,
+			 const struct profile_process *process);
+void profile_set_thread(struct profile *profile, uint32_t index,
+			const struct profile_thread *thread);
+
 uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock *lock);
 
 /* These add to the row that differs only in its samples and time, if there is one. */
@@ -219,6 +276,8 @@ void profile_add_entry(struct profile *profile, const struct profile_entry *entr
 void profile_add_holding(struct profile *profile, const struct profile_holding *holding);
 
 void profile_add_presence(struct profile *profile, const struct profile_presence *presence);
+void profile_add_gap(struct profile *profile, const struct profile_gap *gap);
+void profile_add_point(struct profile *profile, const struct profile_point *point);
 
 /* Sets the quality's samples, truncated and unnamed from the entries. */
 void profile_count_quality(struct profile *profile);
@@ -237,6 +296,13 @@ const struct profile_entry *profile_entries(const struct profile *profile, uint3
 const struct profile_lock *profile_locks(const struct profile *profile, uint32_t *count);
 const struct profile_holding *profile_holdings(const struct profile *profile, uint32_t *count);
 const struct profile_presence *profile_presences(const struct profile *profile, uint32_t *count);
+const struct profile_gap *profile_gaps(const struct profile *profile, uint32_t *count);
+const struct profile_point *profile_points(const struct profile *profile, uint32_t *count);
+
+/* The length of the period less its gaps: what a rate is to be taken over. */
+uint64_t profile_covered_ns(const struct profile *profile);
+
+bool profile_process_descends_from(const struct profile_process *process, uint32_t pid);
 
 /* The part of @stack that ends in its leaf: off the CPU that is the last user frame, if any. */
 uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state);

@@ -11,11 +11,21 @@ struct selection {
 	char *comm;	 /* globs; NULL: any */
 	char *cmdline;
 	char *thread;
-	char *unit;	  /* a name, with or without ".service", or a glob */
-	char *cgroup;	  /* that cgroup and those below it */
-	char *container;  /* an ID, or the start of one */
-	uint32_t states;  /* a bit for each enum thread_state; 0: all */
-	uint64_t last_ns; /* the period, which ends now; 0: the default */
+	char *unit;	 /* a name, with or without ".service", or a glob */
+	char *cgroup;	 /* that cgroup and those below it */
+	char *container; /* an ID, or the start of one */
+	uint32_t states; /* a bit for each enum thread_state; 0: all */
+
+	/* The period ends at @until_unix_ns, and begins at @since_unix_ns or else @last_ns before.
+	 */
+	uint64_t last_ns;      /* 0: the default */
+	int64_t since_unix_ns; /* 0: not given */
+	int64_t until_unix_ns; /* 0: now */
+
+	/* Stacks may be left out, and spinning and waiting told as running and blocked. */
+	bool totals_only;
+	uint32_t period_buckets; /* of SERIES_PERIOD, up to SERIES_MAX_BUCKETS; 0: none */
+	uint32_t recent_buckets; /* of SERIES_RECENT */
 };
 
 #define SELECTION_DEFAULT_LAST_NS (60 * UINT64_C(1000000000))

@@ -14,6 +14,11 @@ static const struct field selection_fields[] = {
 	FIELD(struct selection, cgroup, FIELD_STRING),
 	FIELD(struct selection, container, FIELD_STRING),
 	FIELD(struct selection, last_ns, FIELD_U64),
+	FIELD(struct selection, since_unix_ns, FIELD_I64),
+	FIELD(struct selection, until_unix_ns, FIELD_I64),
+	FIELD(struct selection, totals_only, FIELD_BOOL),
+	FIELD(struct selection, period_buckets, FIELD_U32),
+	FIELD(struct selection, recent_buckets, FIELD_U32),
 	{0},
 };
 
