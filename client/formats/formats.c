@@ -2,9 +2,11 @@
 
 #include "client/formats/folded.h"
 #include "client/formats/gzip.h"
+#include "client/formats/saved.h"
 
 static const struct exporter exporters[] = {
 	{"folded", false, folded_export},
+	{"profd", true, saved_export, .has_series = true},
 };
 
 /* Tried in order. Folded stacks have no signature, so they come last. */
@@ -14,6 +16,7 @@ static const struct importer {
 				const struct format_options *options, char **warning,
 				GError **error);
 } importers[] = {
+	{saved_recognise, saved_import},
 	{folded_recognise, folded_import},
 };
 
@@ -62,7 +65,7 @@ static const struct importer *find_importer(GBytes *content, GError **error)
 			return &importers[i];
 	}
 	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "it is binary or UTF-16; profctl reads folded stacks in UTF-8, gzipped or not");
+		    "it is damaged, UTF-16 or of an unknown format; profctl reads its own saved profiles, and folded stacks in UTF-8");
 	return NULL;
 }
 

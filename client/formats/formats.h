@@ -28,6 +28,7 @@ struct exporter {
 	/* Fails before it writes anything. A failure to write is left in ferror(@out). */
 	bool (*write)(const struct profile *profile, const struct format_options *options,
 		      FILE *out, GError **error);
+	bool has_series; /* it keeps what timelines are drawn from */
 };
 
 /* For an unknown name, an error that lists the known ones. */

@@ -61,3 +61,24 @@ GBytes *gzip_inflate(GBytes *compressed, size_t max_bytes, GError **error)
 	inflateEnd(&stream);
 	return ok ? g_byte_array_free_to_bytes(g_steal_pointer(&plain)) : NULL;
 }
+
+void gzip_write(GBytes *plain, FILE *out)
+{
+	z_stream stream = {
+		.next_in = g_bytes_get_data(plain, NULL),
+		.avail_in = g_bytes_get_size(plain),
+	};
+	unsigned char chunk[CHUNK_BYTES];
+	int status;
+
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+			 MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		g_error("zlib is out of memory");
+	do {
+		stream.next_out = chunk;
+		stream.avail_out = sizeof(chunk);
+		status = deflate(&stream, Z_FINISH);
+		fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, out);
+	} while (status == Z_OK);
+	deflateEnd(&stream);
+}
