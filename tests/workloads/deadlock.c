@@ -5,6 +5,7 @@
  *   self        "first" wants its own lock
  *   rwlock      "first" wants a rwlock that "second" has for writing, and "second" wants lock_a
  *   join        "first" joins "second", which wants lock_a
+ *   timed       as two, but "first" will give up tomorrow
  *   chain       as three, but "third" only sleeps, so there is no cycle
  *   abandoned   "first" has ended without unlocking, and "bystander" wants lock_a
  */
@@ -29,12 +30,16 @@ static bool mode_is(const char *name)
 
 static FRAME void *first_main(void *unused)
 {
+	struct timespec limit = tomorrow();
+
 	MUST(pthread_mutex_lock(&lock_a));
 	pthread_barrier_wait(&all_hold_one);
 	if (mode_is("rwlock"))
 		MUST(pthread_rwlock_rdlock(&index_lock));
 	else if (mode_is("join"))
 		MUST(pthread_join(second, NULL));
+	else if (mode_is("timed"))
+		MUST(pthread_mutex_timedlock(&lock_b, &limit));
 	else if (!mode_is("abandoned"))
 		MUST(pthread_mutex_lock(mode_is("self") ? &lock_a : &lock_b));
 	return unused;
