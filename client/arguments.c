@@ -1,7 +1,7 @@
 #include "client/arguments.h"
 
-#include "client/duration.h"
 #include "client/errors.h"
+#include "daemon/profile/duration.h"
 
 #define HELP_COLUMN 24
 
@@ -105,18 +105,29 @@ void arguments_free(struct arguments *arguments)
 	g_free(arguments);
 }
 
-const char *arguments_get(const struct arguments *arguments, const char *name)
+static const struct slot *arguments_find(const struct arguments *arguments, const char *name)
 {
 	for (unsigned int i = 0; i < arguments->slots->len; i++) {
 		const struct slot *slot = arguments->slots->pdata[i];
 
-		if (!g_str_equal(slot->row->name, name))
-			continue;
-		if (slot->values)
-			return slot->values[0];
-		return slot->present ? "" : NULL;
+		if (g_str_equal(slot->row->name, name))
+			return slot;
 	}
 	return NULL;
+}
+
+bool arguments_accept(const struct arguments *arguments, const char *name)
+{
+	return arguments_find(arguments, name) != NULL;
+}
+
+const char *arguments_get(const struct arguments *arguments, const char *name)
+{
+	const struct slot *slot = arguments_find(arguments, name);
+
+	if (slot && slot->values)
+		return slot->values[0];
+	return slot && slot->present ? "" : NULL;
 }
 
 char *const *arguments_get_command(const struct arguments *arguments)

@@ -27,6 +27,9 @@ void arguments_free(struct arguments *arguments);
 typedef struct arguments arguments_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(arguments_t, arguments_free)
 
+/* Whether the command has such an option. */
+bool arguments_accept(const struct arguments *arguments, const char *name);
+
 /* The option's value, "" for a switch, or NULL if it was not given. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
 

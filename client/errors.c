@@ -5,6 +5,7 @@
 
 #define EXIT_USAGE 2
 #define EXIT_NO_MATCH 3
+#define EXIT_FINDING 4
 
 G_DEFINE_QUARK(profctl_error, client_error)
 
@@ -46,7 +47,8 @@ int error_exit_status(const GError *error)
 	if (g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH) ||
 	    g_error_matches(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH))
 		return EXIT_NO_MATCH;
-	return EXIT_FAILURE;
+	return g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_FINDING) ? EXIT_FINDING
+									  : EXIT_FAILURE;
 }
 
 void notice(const char *format, ...)

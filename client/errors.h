@@ -11,6 +11,7 @@ enum client_error {
 	CLIENT_ERROR_FAILED,
 	CLIENT_ERROR_USAGE,
 	CLIENT_ERROR_NO_MATCH,
+	CLIENT_ERROR_FINDING,	/* one that --fail-on names */
 	CLIENT_ERROR_NO_DAEMON, /* nothing listens on the socket */
 };
 

@@ -1,7 +1,7 @@
 #include "client/progress.h"
 
-#include "client/duration.h"
 #include "client/terminal.h"
+#include "daemon/profile/duration.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,25 +1,35 @@
 #include "client/query.h"
 
-#include "client/duration.h"
 #include "client/errors.h"
 #include "client/input.h"
+#include "client/next_commands.h"
 #include "client/private_daemon.h"
 #include "client/sampling.h"
+#include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 
 #include <unistd.h>
 
 #define PRIVATE_DURATION_NS (10 * NS_PER_S)
 
+/* For stacks, a private daemon only needs a sample of each running thread. */
+#define GLANCE_NS (30 * NS_PER_MS)
+#define GLANCE_HZ 999
+
 struct link {
 	struct remote *remote;
 	struct private_daemon *private_daemon; /* NULL when the daemon is the host's */
+	bool glance;			       /* the question is about this instant */
 };
 
-static char *describe_private_daemon(const struct source *source)
+static char *describe_private_daemon(const struct link *link, const struct source *source)
 {
 	g_autofree char *length = duration_format(source->duration_ns);
 
+	if (link->glance)
+		return g_strdup_printf("no daemon is listening on %s, so a private one takes the "
+				       "stacks; it cannot tell how old a wait is",
+				       source->socket_path);
 	if (source->command)
 		return g_strdup_printf(
 			"no daemon is listening on %s, so a private one samples this command",
@@ -40,8 +50,10 @@ static bool link_open_private(struct link *link, struct source *source, GError *
 	link->private_daemon = private_daemon_start(&link->remote, error);
 	if (!link->private_daemon)
 		return false;
+	if (link->glance)
+		source->frequency_hz = GLANCE_HZ;
 	if (!source->duration_ns)
-		source->duration_ns = PRIVATE_DURATION_NS;
+		source->duration_ns = link->glance ? GLANCE_NS : PRIVATE_DURATION_NS;
 	source->selection.last_ns = 0;
 	return true;
 }
@@ -68,7 +80,7 @@ static bool link_open(struct link *link, struct source *source, GError **error)
 static bool link_sample(const struct link *link, struct source *source, GError **error)
 {
 	g_autofree char *announcement =
-		link->private_daemon ? describe_private_daemon(source) : NULL;
+		link->private_daemon ? describe_private_daemon(link, source) : NULL;
 
 	if (!source->command && !source->duration_ns)
 		return true;
@@ -79,7 +91,7 @@ static bool link_sample(const struct link *link, struct source *source, GError *
 static json_t *ask_daemon(struct source *source, const char *method, json_t *parameters,
 			  GError **error)
 {
-	struct link link = {0};
+	struct link link = {.glance = g_str_equal(method, PROTOCOL_INTERFACE ".Stacks")};
 	json_t *reply = NULL;
 
 	if (link_open(&link, source, error) && link_sample(&link, source, error)) {
@@ -87,6 +99,7 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 		reply = remote_call(link.remote, method, json_incref(parameters),
 				    REMOTE_QUERY_TIMEOUT_MS, error);
 	}
+	source->asked_private_daemon = link.private_daemon != NULL;
 	remote_free(link.remote);
 	private_daemon_free(link.private_daemon);
 	return reply;
@@ -104,17 +117,46 @@ struct profile *query_profile(struct source *source, GError **error)
 	return reply ? profile_from_json(json_object_get(reply, "profile"), error) : NULL;
 }
 
+/* Takes @parameters. The reply has the document under @key. */
+static json_t *ask_for_document(struct source *source, const char *method, json_t *parameters,
+				const char *key, GError **error)
+{
+	json_auto_t *reply = ask_daemon(source, method, parameters, error);
+	json_t *document = json_object_get(reply, key);
+
+	json_decref(parameters);
+	if (!reply || !report_check(document, error))
+		return NULL;
+	next_commands_adapt(document, source);
+	return json_incref(document);
+}
+
+static json_t *report_on_file(const struct source *source, struct report_options options,
+			      GError **error)
+{
+	g_autoptr(profile_t) profile = input_read(source, error);
+
+	if (!profile)
+		return NULL;
+	options.origin.selection = &source->selection;
+
+	json_t *report = report_build(profile, &options);
+
+	next_commands_adapt(report, source);
+	return report;
+}
+
 json_t *query_report(struct source *source, const struct report_options *options, GError **error)
 {
-	if (source->input) {
-		g_autoptr(profile_t) profile = input_read(source, error);
+	if (source->input)
+		return report_on_file(source, *options, error);
+	return ask_for_document(source, PROTOCOL_INTERFACE ".Report",
+				json_pack("{s:o}", "options", report_options_to_json(options)),
+				"report", error);
+}
 
-		return profile ? report_build(profile, options) : NULL;
-	}
-
-	json_auto_t *parameters = json_pack("{s:o}", "options", report_options_to_json(options));
-	json_auto_t *reply = ask_daemon(source, PROTOCOL_INTERFACE ".Report", parameters, error);
-	json_t *report = json_object_get(reply, "report");
-
-	return reply && report_check(report, error) ? json_incref(report) : NULL;
+json_t *query_stacks(struct source *source, bool abridged, GError **error)
+{
+	return ask_for_document(source, PROTOCOL_INTERFACE ".Stacks",
+				json_pack("{s:b}", "abridged", abridged), "stacks", error);
 }

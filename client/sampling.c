@@ -1,9 +1,9 @@
 #include "client/sampling.h"
 
 #include "client/child.h"
-#include "client/duration.h"
 #include "client/errors.h"
 #include "client/progress.h"
+#include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 
 #include <errno.h>

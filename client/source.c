@@ -84,8 +84,10 @@ static bool check_combination(const struct arguments *arguments, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(targets); i++)
 		if (is_given(arguments, targets[i]))
 			return true;
-	return fail_usage(error, "nothing is chosen to profile; add --pid N, --comm NAME, --unit "
-				 "NAME, --all, --input FILE or " COMMAND);
+	return fail_usage(error,
+			  "nothing is chosen to profile; add --pid N, --comm NAME, --unit NAME%s",
+			  arguments_accept(arguments, "input") ? ", --all, --input FILE or " COMMAND
+							       : " or --all");
 }
 
 static bool read_pattern(const struct arguments *arguments, const char *name, char **pattern,
@@ -121,15 +123,14 @@ static bool read_selection(const struct arguments *arguments, struct selection *
 
 static bool source_read(struct source *source, const struct arguments *arguments, GError **error)
 {
-	const char *weight = arguments_get(arguments, "weight");
-
+	source->weight = arguments_get(arguments, "weight");
 	source->socket_path = remote_choose_socket(arguments_get(arguments, "socket"));
 	source->command = arguments_get_command(arguments);
 	source->input = arguments_get(arguments, "input");
 	source->format.no_thread_frame = arguments_get(arguments, "no-thread-frame") != NULL;
 	if (source->command && !source->command[0])
 		return fail_usage(error, "nothing follows \"--\"; name the command to profile");
-	if (weight && !weight_unit_parse(weight, &source->format.weight, error))
+	if (source->weight && !weight_unit_parse(source->weight, &source->format.weight, error))
 		return blame_usage(error);
 	return read_selection(arguments, &source->selection, error) &&
 	       arguments_get_duration(arguments, "duration", &source->duration_ns, error) &&

@@ -17,7 +17,9 @@ struct source {
 	uint32_t frequency_hz; /* 0: the daemon's */
 	char *const *command;  /* NULL unless there is one to run */
 	const char *input;     /* NULL unless reading a file; "-" for stdin */
+	const char *weight;    /* as it was given, or NULL */
 	struct format_options format;
+	bool asked_private_daemon; /* set by a query: what answered it is gone */
 };
 
 /* Every failure is a usage error. */

@@ -1,8 +1,8 @@
 #include "client/status_formats.h"
 
-#include "client/duration.h"
 #include "client/errors.h"
 #include "client/render/render.h"
+#include "daemon/profile/duration.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,8 @@
 #include "client/output.h"
 #include "daemon/server/protocol.h"
 
-static const struct command *const commands[] = {&report_command, &export_command, &status_command};
+static const struct command *const commands[] = {&report_command, &stacks_command, &export_command,
+						 &status_command};
 
 static const struct option_row common_rows[] = {
 	{"output", "FILE", "write to a file, which a failed run leaves as it was", 'o'},
@@ -19,6 +20,7 @@ const struct option_group common_options = {NULL, common_rows};
 static const char first_steps[] =
 	"To begin:\n"
 	"  profctl report --pid 4711        where that process's last 60 s went, thread by thread\n"
+	"  profctl stacks --pid 4711        why it is stuck: every thread at this instant\n"
 	"  profctl report --all --brief     what this host is busy with\n"
 	"  profctl report -- gzip -k big    run a command, and profile it to its end\n"
 	"\n"
@@ -31,7 +33,7 @@ static const char background[] =
 	"see\n"
 	"their own. Where no daemon runs, root is given a private one, which samples afresh.\n"
 	"\n"
-	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 nothing matched.\n";
+	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 nothing matched, 4 a --fail-on finding.\n";
 
 static void print_overview(FILE *out)
 {

@@ -13,6 +13,7 @@ struct command {
 };
 
 extern const struct command report_command;
+extern const struct command stacks_command;
 extern const struct command export_command;
 extern const struct command status_command;
 

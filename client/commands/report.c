@@ -1,11 +1,12 @@
 #include "client/commands/commands.h"
 #include "client/errors.h"
-#include "client/output.h"
+#include "client/presenter.h"
 #include "client/query.h"
 
 /* Each is handed to report_options_set(). */
 static const struct option_row table_rows[] = {
-	{"section", "LIST", "of threads, modules, functions, details, paths, graph, index; or all"},
+	{"section", "LIST",
+	 "of findings, threads, modules, functions, details, locks, paths,\ngraph, index; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},
@@ -18,21 +19,14 @@ static const struct option_row table_rows[] = {
 	{NULL},
 };
 
-static const struct option_row output_rows[] = {
-	{"format", "FORMAT", "text, json or csv; the last two leave nothing out unless told to"},
-	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
-	{NULL},
-};
-
 static const struct option_group table_options = {"Tables", table_rows};
-static const struct option_group output_options = {"Output", output_rows};
 
 static const struct option_group *const groups[] = {
 	&source_who_options,
 	&source_when_options,
 	&source_file_options,
 	&table_options,
-	&output_options,
+	&presenter_options,
 	&common_options,
 	NULL,
 };
@@ -51,14 +45,12 @@ static bool read_table_options(const struct arguments *arguments, struct report_
 
 static bool report_run(const struct arguments *arguments, GError **error)
 {
-	const char *format_name = arguments_get(arguments, "format");
-	const struct render_format *format =
-		render_format_find(format_name ? format_name : "text", error);
+	struct presenter presenter;
 	struct report_options options;
 
-	if (!format)
-		return blame_usage(error);
-	report_options_init(&options, format->abridged);
+	if (!presenter_init(&presenter, arguments, error))
+		return false;
+	report_options_init(&options, presenter.format->abridged);
 	if (!read_table_options(arguments, &options, error))
 		return false;
 
@@ -70,16 +62,8 @@ static bool report_run(const struct arguments *arguments, GError **error)
 	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
 	json_auto_t *report = output ? query_report(source, &options, error) : NULL;
 
-	if (!report)
-		return false;
-
-	struct render_options style = output_get_render_options(output);
-	FILE *out = output_begin(output, !arguments_get(arguments, "no-pager"), error);
-
-	if (!out)
-		return false;
-	format->render(report, &style, out);
-	return output_finish(output, error);
+	return report &&
+	       presenter_show(&presenter, presenter.format->render, report, output, error);
 }
 
 const struct command report_command = {

@@ -9,24 +9,29 @@ static const char *const columns[] = {
 	"index",      "module",	     "name",	   "file",	  "line",
 	"offset",     "text",	     "syscall",	   "percent",	  "samples",
 	"running_ns", "runnable_ns", "blocked_ns", "spinning_ns", "waiting_ns",
-	"total_ns",   "self_ns",     "ns",	   "frames",
+	"total_ns",   "self_ns",     "ns",	   "frames",	  "kind",
+	"address",    "holder_tid",  "state",	   "severity",	  "next_command",
 };
 
 /* An array of a thread or of one of its rows, and the records made from it. */
 struct record_kind {
-	const char *key; /* also the first column */
+	const char *key;
 	const struct record_kind *children[2];
+	const char *section; /* the first column, if it is not @key */
 };
 
 static const struct record_kind instructions = {"instructions"};
 static const struct record_kind lines = {"lines", {&instructions}};
 static const struct record_kind callers = {"callers"};
 static const struct record_kind callees = {"callees"};
+static const struct record_kind waiters = {"paths", .section = "waiters"};
+static const struct record_kind holders = {"holders"};
 
 static const struct record_kind thread_sections[] = {
 	{"modules"},
 	{"functions"},
 	{"details", {&lines}},
+	{"locks", {&waiters, &holders}},
 	{"paths"},
 	{"graph", {&callers, &callees}},
 	{"index"},
@@ -72,6 +77,8 @@ static void put_value(FILE *out, const json_t *value)
 	else if (json_is_real(value))
 		fprintf(out, ",%s",
 			g_ascii_formatd(number, sizeof(number), "%.4f", json_real_value(value)));
+	else if (json_is_boolean(value))
+		fputs(json_is_true(value) ? ",true" : ",false", out);
 	else if (json_is_string(value))
 		put_text(out, json_string_value(value));
 	else if (json_array_size(value) > 0)
@@ -80,7 +87,7 @@ static void put_value(FILE *out, const json_t *value)
 		fputc(',', out);
 }
 
-/* @function is the row that @values stands under, or NULL. */
+/* @function is the function or lock that @values stands under, or NULL. */
 static void print_record(FILE *out, const char *section, const struct report_row *owner,
 			 const json_t *function, const json_t *values)
 {
@@ -90,9 +97,11 @@ static void print_record(FILE *out, const char *section, const struct report_row
 	put_value(out, json_object_get(owner->thread, "tid"));
 	put_value(out, json_object_get(owner->thread, "name"));
 	put_value(out, json_object_get(owner->thread, "start_routine"));
-	put_value(out, json_object_get(function, "name"));
+	put_value(out, json_object_get(function, "label") ?: json_object_get(function, "name"));
 	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
-		const json_t *value = json_object_get(values, columns[i]);
+		bool is_holder =
+			g_str_equal(section, holders.key) && g_str_equal(columns[i], "holder_tid");
+		const json_t *value = json_object_get(values, is_holder ? "tid" : columns[i]);
 		/* A thread's "index" is a section, not a number. */
 		bool is_section = json_is_object(json_array_get(value, 0));
 
@@ -108,7 +117,7 @@ static void print_records(FILE *out, const struct record_kind *kind, const struc
 	size_t i;
 
 	json_array_foreach(json_object_get(parent, kind->key), i, row) {
-		print_record(out, kind->key, owner, function, row);
+		print_record(out, kind->section ?: kind->key, owner, function, row);
 		for (size_t j = 0; j < G_N_ELEMENTS(kind->children) && kind->children[j]; j++)
 			print_records(out, kind->children[j], owner, function ?: row, row);
 	}
@@ -117,12 +126,20 @@ static void print_records(FILE *out, const struct record_kind *kind, const struc
 void render_csv(const json_t *report, const struct render_options *options G_GNUC_UNUSED, FILE *out)
 {
 	g_autoptr(GArray) rows = report_rows(report);
+	const json_t *findings = json_object_get(report, "findings");
 
 	fputs("section,pid,comm,tid,thread,start_routine,parent", out);
 	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
 		fprintf(out, ",%s", columns[i]);
 	fputc('\n', out);
 
+	for (size_t i = 0; report_has_section(report, "findings") && i < json_array_size(findings);
+	     i++) {
+		const json_t *finding = json_array_get(findings, i);
+
+		print_record(out, "findings", &(struct report_row){finding, finding}, NULL,
+			     finding);
+	}
 	for (guint i = 0; i < rows->len; i++) {
 		const struct report_row *row = &g_array_index(rows, struct report_row, i);
 
@@ -133,4 +150,55 @@ void render_csv(const json_t *report, const struct render_options *options G_GNU
 				print_records(out, &thread_sections[j], row, NULL, row->thread);
 		}
 	}
+}
+
+/* Where a column of a snapshot takes its value from. */
+enum value_owner {
+	OF_PROCESS,
+	OF_THREAD,
+	OF_LOCK,
+	OF_FINDING,
+	N_VALUE_OWNERS,
+};
+
+static const struct {
+	const char *heading;
+	enum value_owner owner;
+	const char *key; /* if it is not @heading */
+} stacks_columns[] = {
+	{"pid", OF_PROCESS},	       {"comm", OF_PROCESS},	     {"tid", OF_THREAD},
+	{"thread", OF_THREAD, "name"}, {"state", OF_THREAD},	     {"waited_ns", OF_THREAD},
+	{"at_least", OF_THREAD},       {"stuck", OF_THREAD},	     {"stopped", OF_THREAD},
+	{"lock", OF_LOCK, "label"},    {"holder_tid", OF_LOCK},	     {"syscall", OF_THREAD},
+	{"frames", OF_THREAD},	       {"kind", OF_FINDING},	     {"severity", OF_FINDING},
+	{"text", OF_FINDING},	       {"next_command", OF_FINDING},
+};
+
+static void print_stacks_record(FILE *out, const struct report_row *row, const json_t *finding)
+{
+	const json_t *owners[N_VALUE_OWNERS] = {row->process, row->thread,
+						json_object_get(row->thread, "lock"), finding};
+
+	fputs(finding ? "findings" : "threads", out);
+	for (size_t i = 0; i < G_N_ELEMENTS(stacks_columns); i++)
+		put_value(out, json_object_get(owners[stacks_columns[i].owner],
+					       stacks_columns[i].key ?: stacks_columns[i].heading));
+	fputc('\n', out);
+}
+
+void render_stacks_csv(const json_t *snapshot, const struct render_options *options G_GNUC_UNUSED,
+		       FILE *out)
+{
+	g_autoptr(GArray) rows = report_rows(snapshot);
+	const json_t *finding;
+	size_t i;
+
+	fputs("section", out);
+	for (i = 0; i < G_N_ELEMENTS(stacks_columns); i++)
+		fprintf(out, ",%s", stacks_columns[i].heading);
+	fputc('\n', out);
+	json_array_foreach(json_object_get(snapshot, "findings"), i, finding)
+		print_stacks_record(out, &(struct report_row){finding, finding}, finding);
+	for (i = 0; i < rows->len; i++)
+		print_stacks_record(out, &g_array_index(rows, struct report_row, i), NULL);
 }

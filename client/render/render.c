@@ -13,9 +13,9 @@ static void render_json(const json_t *report, const struct render_options *optio
 }
 
 static const struct render_format formats[] = {
-	{"text", true, render_text},
-	{"json", false, render_json},
-	{"csv", false, render_csv},
+	{"text", true, render_text, render_stacks_text},
+	{"json", false, render_json, render_json},
+	{"csv", false, render_csv, render_stacks_csv},
 };
 
 const struct render_format *render_format_find(const char *name, GError **error)
@@ -28,7 +28,6 @@ const struct render_format *render_format_find(const char *name, GError **error)
 		g_string_append_printf(names, "%s%s", i ? ", " : "", formats[i].name);
 	}
 	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "--format: '%s' is not available for a report; choose from %s", name,
-		    names->str);
+		    "--format: '%s' is not available here; choose from %s", name, names->str);
 	return NULL;
 }

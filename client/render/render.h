@@ -1,6 +1,6 @@
 /*
- * Renderers print a report (daemon/summary/report.h). Whatever names it holds, the output stays
- * within its format and cannot steer a terminal or a spreadsheet.
+ * Renderers print a report or a snapshot (daemon/summary/). Whatever names it holds, the output
+ * stays within its format and cannot steer a terminal or a spreadsheet.
  */
 #pragma once
 
@@ -16,11 +16,15 @@ struct render_options {
 	unsigned int width; /* of the terminal, in columns; 0: the default */
 };
 
+/* A failure to write is left in ferror(@out). */
+typedef void render_function(const json_t *document, const struct render_options *options,
+			     FILE *out);
+
 struct render_format {
 	const char *name;
 	bool abridged; /* what to pass to report_options_init() */
-	/* A failure to write is left in ferror(@out). */
-	void (*render)(const json_t *report, const struct render_options *options, FILE *out);
+	render_function *render;
+	render_function *render_stacks;
 };
 
 /* "text", "json" or "csv". For another name, an error that lists these. */

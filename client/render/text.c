@@ -18,6 +18,7 @@ static const struct text_section {
 	{"modules", "Load Module Summary", text_print_modules, "module", "modules"},
 	{"functions", "Function Summary", text_print_functions, "function", "functions"},
 	{"details", "Function Details", text_print_details, "function", "functions"},
+	{"locks", "Blocking Primitives", text_print_locks, "primitive", "primitives"},
 	{"paths", "Hot Call Paths", text_print_paths, "path", "paths"},
 	{"graph", "Call Graph", text_print_graph, "function", "functions"},
 	{"index", "Function Indexes", text_print_index},
@@ -122,6 +123,9 @@ static void print_sections(const struct page *page, const struct report_row *row
 
 		if (!rows || !report_has_section(page->report, section->name))
 			continue;
+		/* Most threads wait for no lock, which is news only if nothing else was asked. */
+		if (!first && section->print == text_print_locks && json_array_size(rows) == 0)
+			continue;
 		if (first)
 			print_banner(page, row);
 		first = false;
@@ -153,16 +157,21 @@ static void page_measure(struct page *page)
 	page->samples_width = MAX(strlen(samples), strlen("Samples"));
 }
 
-void render_text(const json_t *report, const struct render_options *options, FILE *out)
+struct canvas text_make_canvas(const struct render_options *options, FILE *out)
 {
-	g_autoptr(source_cache_t) sources = source_cache_new();
-	g_autoptr(GArray) rows = report_rows(report);
-	struct canvas canvas = {
+	return (struct canvas){
 		.out = out,
 		.colour = options->colour,
 		.width = options->width ? CLAMP(options->width, MIN_WIDTH, MAX_WIDTH)
 					: RENDER_DEFAULT_WIDTH,
 	};
+}
+
+void render_text(const json_t *report, const struct render_options *options, FILE *out)
+{
+	g_autoptr(source_cache_t) sources = source_cache_new();
+	g_autoptr(GArray) rows = report_rows(report);
+	struct canvas canvas = text_make_canvas(options, out);
 	struct page page = {
 		.canvas = &canvas,
 		.report = report,
@@ -173,6 +182,8 @@ void render_text(const json_t *report, const struct render_options *options, FIL
 
 	page_measure(&page);
 	text_print_header(&page);
+	if (report_has_section(report, "findings"))
+		text_print_findings(&page, !report_has_section(report, "threads"));
 	text_print_children_note(&page);
 	if (report_has_section(report, "threads"))
 		text_print_threads(&page, rows);

@@ -6,7 +6,10 @@
 #include "client/render/render.h"
 #include "client/render/source_cache.h"
 
-void render_text(const json_t *report, const struct render_options *options, FILE *out);
+render_function render_text;
+render_function render_stacks_text;
+
+struct canvas text_make_canvas(const struct render_options *options, FILE *out);
 
 struct page {
 	struct canvas *canvas;
@@ -22,6 +25,8 @@ struct page {
 };
 
 void text_print_header(const struct page *page);
+void text_print_snapshot_header(const struct page *page);
+void text_print_findings(const struct page *page, bool even_if_none);
 void text_print_threads(const struct page *page, const GArray *rows);
 
 /* What the reader should know before trusting the summary, and what to do about it. */
@@ -34,6 +39,7 @@ typedef void section_printer(const struct page *page, const json_t *thread, cons
 section_printer text_print_modules;
 section_printer text_print_functions;
 section_printer text_print_details;
+section_printer text_print_locks;
 section_printer text_print_paths;
 section_printer text_print_graph;
 section_printer text_print_index;
@@ -68,3 +74,12 @@ void text_put_function(const struct page *page, const json_t *function, const ch
 
 /* "(inlined; in read, pipe_read)", or NULL. @row has the wait, and may be NULL. */
 char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site);
+
+/* "leaf <- caller <- ...", wrapped at the column where it starts. Ends the line. */
+void text_print_chain(const struct page *page, const json_t *frames, size_t max_lines);
+
+/* "mutex@queue, held by 12 (worker)"; "" for no lock. */
+char *text_format_lock(const json_t *lock);
+
+/* "waiting for at least 3 s on mutex@queue, holder unknown". */
+char *text_format_present(const json_t *present);

@@ -20,11 +20,19 @@ static void append_placement(GString *text, const json_t *totals)
 		g_string_append_printf(text, ", unit %s", unit);
 }
 
+static void append_earlier_images(GString *text, const json_t *process)
+{
+	const json_t *names = json_object_get(process, "earlier_images");
+
+	for (size_t i = 0; i < json_array_size(names); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "; before exec: ",
+				       json_string_value(json_array_get(names, i)) ?: "");
+}
+
 static void print_who(const struct page *page)
 {
-	const json_t *processes = json_object_get(page->report, "processes");
 	json_int_t n_processes = get_integer(page->totals, "n_processes");
-	const json_t *process = n_processes <= 1 ? json_array_get(processes, 0) : NULL;
+	const json_t *process = json_object_get(page->totals, "process");
 	json_int_t pid = get_integer(process, "pid");
 	g_autofree char *many = text_format_count(n_processes, "process", "processes");
 	g_autofree char *threads =
@@ -37,6 +45,7 @@ static void print_who(const struct page *page)
 				       get_flag(process, "exited") ? " (exited)" : "");
 	g_string_append_printf(text, ", %s", threads);
 	append_placement(text, page->totals);
+	append_earlier_images(text, process);
 	start_line(page, pid ? "Process" : "Profile");
 	canvas_put_cut(page->canvas, STYLE_STRONG, text->str, canvas_room(page->canvas, 0));
 	canvas_end_line(page->canvas);
@@ -148,4 +157,25 @@ void text_print_header(const struct page *page)
 	print_period(page);
 	print_time(page);
 	print_quality(page);
+}
+
+void text_print_snapshot_header(const struct page *page)
+{
+	g_autoptr(GDateTime) instant =
+		read_local_time(json_object_get(page->report, "window"), "until");
+	g_autofree char *when = instant ? g_date_time_format(instant, "%F %T %Z") : NULL;
+	g_autoptr(GString) text = g_string_new(when);
+	const char *state, *separator = when ? ": " : "";
+	json_t *count;
+
+	json_object_foreach(json_object_get(page->totals, "states"), state, count) {
+		if (json_integer_value(count) == 0)
+			continue;
+		g_string_append_printf(text, "%s%lld %s", separator, json_integer_value(count),
+				       state);
+		separator = ", ";
+	}
+	print_who(page);
+	start_line(page, "Now");
+	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
 }

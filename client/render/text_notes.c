@@ -1,5 +1,7 @@
 #include "client/render/text.h"
 
+#include "daemon/profile/spelling.h"
+
 #include <string.h>
 
 #define MAX_UNNAMED_NOTES 3
@@ -40,19 +42,11 @@ static bool is_packaged(const char *path)
 	       g_str_has_prefix(path, "/sbin/");
 }
 
-/* The target chose its path, and the reader may paste it into a shell. */
-static char *quote_if_needed(const char *path)
-{
-	static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._+-";
-
-	return path[strspn(path, plain)] ? g_shell_quote(path) : g_strdup(path);
-}
-
 static char *format_remedy(const json_t *module)
 {
 	const char *name = get_string(module, "name"), *path = get_string(module, "path");
 	const char *build_id = get_string(module, "build_id");
-	g_autofree char *quoted = quote_if_needed(path);
+	g_autofree char *quoted = spell_word(path);
 
 	if (*get_string(module, "problem"))
 		return g_strdup_printf("The cause: %s.", get_string(module, "problem"));

@@ -189,17 +189,27 @@ static char *format_place(const json_t *place, bool first)
 	const char *name = get_string(place, "name"), *caller = get_string(place, "caller");
 	const char *syscall = get_string(place, "syscall");
 	const char *wait = *syscall ? syscall : get_string(place, "wait_site");
+	const json_t *lock = json_object_get(place, "lock");
+	/* The kind alone, such as "poll", says no more than the call does. */
+	g_autofree char *awaited =
+		strchr(get_string(lock, "label"), '@') ? text_format_lock(lock) : NULL;
 	GString *text = g_string_new(name);
 
+	if (awaited && get_flag(lock, "contended")) {
+		g_string_printf(text, "%s, in %s", awaited, *caller ? caller : name);
+		return g_string_free(text, false);
+	}
 	if (g_str_equal(get_string(place, "module"), "kernel"))
 		g_string_prepend(text, "kernel::");
 	else if (get_flag(place, "in_kernel"))
 		g_string_append(text, " (kernel)");
 	/* "read (read)" says nothing more than "read". */
-	if (*wait && !strstr(name, wait) && (first || !*caller))
+	if (*wait && !awaited && !strstr(name, wait) && (first || !*caller))
 		g_string_append_printf(text, " (%s)", wait);
 	if (*caller)
 		g_string_append_printf(text, " from %s", caller);
+	if (awaited)
+		g_string_append_printf(text, ", on %s", awaited);
 	return g_string_free(text, false);
 }
 
@@ -228,6 +238,17 @@ static void print_places(const struct page *page, size_t column, enum style styl
 	canvas_end_line(canvas);
 }
 
+static void print_stuck_now(const struct page *page, size_t column, const json_t *present)
+{
+	g_autofree char *doing = text_format_present(present);
+	g_autofree char *text = g_strdup_printf("%s, in %s", doing, get_string(present, "caller"));
+
+	canvas_move_to(page->canvas, column + CANVAS_GAP);
+	canvas_put(page->canvas, STYLE_HOT, "now");
+	canvas_skip(page->canvas, 1);
+	canvas_paragraph(page->canvas, STYLE_PLAIN, text);
+}
+
 static void print_row(const struct page *page, const struct layout *layout,
 		      const struct report_row *row)
 {
@@ -236,6 +257,7 @@ static void print_row(const struct page *page, const struct layout *layout,
 	double running = get_number(row->thread, "running_ns");
 	double blocked = get_number(row->thread, "blocked_ns");
 	double total = running + blocked + get_number(row->thread, "runnable_ns");
+	const json_t *stuck_now = json_object_get(row->thread, "stuck_now");
 
 	g_free(label.name);
 	/* Even a little running comes first: it is what the thread does when it does anything. */
@@ -243,7 +265,9 @@ static void print_row(const struct page *page, const struct layout *layout,
 	    get_number(row->thread, "cpu_percent") >= NOTABLE_RUNNING_PERCENT)
 		print_places(page, column, STYLE_RUNNING, "running",
 			     json_object_get(row->thread, "running_in"));
-	if (blocked >= running || blocked * 100 >= total * NOTABLE_BLOCKED_PERCENT)
+	if (stuck_now)
+		print_stuck_now(page, column, stuck_now);
+	else if (blocked >= running || blocked * 100 >= total * NOTABLE_BLOCKED_PERCENT)
 		print_places(page, column, STYLE_BLOCKED, "blocked",
 			     json_object_get(row->thread, "blocked_in"));
 }

@@ -1,6 +1,6 @@
 /*
  * Each table is an object with an array per field, so that a field's name is sent once. A string
- * is an index into "strings", or null. The stack with index 0 is implied.
+ * is an index into "strings", or null. The stack and the lock with index 0 are implied.
  */
 #include "daemon/profile/encoding.h"
 
@@ -17,7 +17,10 @@ union row {
 	struct profile_stack stack;
 	struct profile_process process;
 	struct profile_thread thread;
+	struct profile_lock lock;
 	struct profile_entry entry;
+	struct profile_holding holding;
+	struct profile_presence presence;
 };
 
 enum table_id {
@@ -27,11 +30,22 @@ enum table_id {
 	STACKS,
 	PROCESSES,
 	THREADS,
+	LOCKS,
 	ENTRIES,
+	HOLDINGS,
+	PRESENCES,
 	N_TABLES,
 };
 
 #define MAX_FIELDS 11
+
+#define WAIT_FIELD(record, name, member)                       \
+	{                                                      \
+		name, offsetof(record, wait.member), FIELD_U32 \
+	}
+#define WAIT_FIELDS(record)                                                             \
+	WAIT_FIELD(record, "lock", lock), WAIT_FIELD(record, "holder_tid", holder_tid), \
+		WAIT_FIELD(record, "wait_flags", flags)
 
 struct table_layout {
 	const char *name;
@@ -85,6 +99,12 @@ static const struct table_layout layouts[N_TABLES] = {
 		     {FIELD(struct profile_thread, process, FIELD_U32),
 		      FIELD(struct profile_thread, tid, FIELD_U32),
 		      FIELD(struct profile_thread, name, FIELD_STRING)}},
+	[LOCKS] = {"locks",
+		   sizeof(struct profile_lock),
+		   {FIELD(struct profile_lock, kind, FIELD_U32),
+		    FIELD(struct profile_lock, pid, FIELD_U32),
+		    FIELD(struct profile_lock, address, FIELD_I64),
+		    FIELD(struct profile_lock, name, FIELD_STRING)}},
 	[ENTRIES] = {"entries",
 		     sizeof(struct profile_entry),
 		     {FIELD(struct profile_entry, thread, FIELD_U32),
@@ -92,7 +112,24 @@ static const struct table_layout layouts[N_TABLES] = {
 		      FIELD(struct profile_entry, state, FIELD_U32),
 		      FIELD(struct profile_entry, title, FIELD_STRING),
 		      FIELD(struct profile_entry, samples, FIELD_U64),
-		      FIELD(struct profile_entry, ns, FIELD_U64)}},
+		      FIELD(struct profile_entry, ns, FIELD_U64),
+		      WAIT_FIELDS(struct profile_entry)}},
+	[HOLDINGS] = {"holdings",
+		      sizeof(struct profile_holding),
+		      {FIELD(struct profile_holding, lock, FIELD_U32),
+		       FIELD(struct profile_holding, tid, FIELD_U32),
+		       FIELD(struct profile_holding, name, FIELD_STRING),
+		       FIELD(struct profile_holding, stack, FIELD_U32),
+		       FIELD(struct profile_holding, state, FIELD_U32),
+		       FIELD(struct profile_holding, samples, FIELD_U64),
+		       FIELD(struct profile_holding, ns, FIELD_U64)}},
+	[PRESENCES] = {"presences",
+		       sizeof(struct profile_presence),
+		       {FIELD(struct profile_presence, thread, FIELD_U32),
+			FIELD(struct profile_presence, stack, FIELD_U32),
+			FIELD(struct profile_presence, state, FIELD_U32),
+			FIELD(struct profile_presence, waited_ns, FIELD_U64),
+			WAIT_FIELDS(struct profile_presence)}},
 };
 
 static const struct field info_fields[] = {
@@ -182,13 +219,16 @@ json_t *profile_to_json(const struct profile *profile)
 		[STACKS] = profile_stacks(profile, &counts[STACKS]),
 		[PROCESSES] = profile_processes(profile, &counts[PROCESSES]),
 		[THREADS] = profile_threads(profile, &counts[THREADS]),
+		[LOCKS] = profile_locks(profile, &counts[LOCKS]),
 		[ENTRIES] = profile_entries(profile, &counts[ENTRIES]),
+		[HOLDINGS] = profile_holdings(profile, &counts[HOLDINGS]),
+		[PRESENCES] = profile_presences(profile, &counts[PRESENCES]),
 	};
 
 	for (enum table_id id = 0; id < N_TABLES; id++)
 		json_object_set_new(json, layouts[id].name,
 				    encode_table(&encoder, &layouts[id], rows[id],
-						 id == STACKS ? STACK_EMPTY + 1 : 0, counts[id]));
+						 id == STACKS || id == LOCKS ? 1 : 0, counts[id]));
 	return json;
 }
 
@@ -197,6 +237,16 @@ struct decoder {
 	const json_t *strings;
 	uint32_t counts[N_TABLES]; /* rows decoded so far */
 };
+
+static const char *find_bad_situation(enum thread_state state, uint32_t stack, uint32_t lock,
+				      const uint32_t counts[N_TABLES])
+{
+	if (state >= N_THREAD_STATES)
+		return "state";
+	if (stack >= counts[STACKS])
+		return "stack";
+	return lock >= counts[LOCKS] ? "lock" : NULL;
+}
 
 /* The name of a field of @row that is out of range, or NULL. */
 static const char *row_find_bad_field(enum table_id id, const union row *row,
@@ -215,12 +265,21 @@ static const char *row_find_bad_field(enum table_id id, const union row *row,
 		return row->stack.frame >= counts[FRAMES] ? "frame" : NULL;
 	case THREADS:
 		return row->thread.process >= counts[PROCESSES] ? "process" : NULL;
+	case LOCKS:
+		return row->lock.kind >= N_LOCK_KINDS ? "kind" : NULL;
 	case ENTRIES:
-		if (row->entry.state >= N_THREAD_STATES)
-			return "state";
 		if (row->entry.thread >= counts[THREADS])
 			return "thread";
-		return row->entry.stack >= counts[STACKS] ? "stack" : NULL;
+		return find_bad_situation(row->entry.state, row->entry.stack, row->entry.wait.lock,
+					  counts);
+	case HOLDINGS:
+		return find_bad_situation(row->holding.state, row->holding.stack, row->holding.lock,
+					  counts);
+	case PRESENCES:
+		if (row->presence.thread >= counts[THREADS])
+			return "thread";
+		return find_bad_situation(row->presence.state, row->presence.stack,
+					  row->presence.wait.lock, counts);
 	default:
 		return NULL;
 	}
@@ -242,6 +301,14 @@ static bool row_add(struct profile *profile, enum table_id id, const union row *
 		return profile_add_process(profile, &row->process) == index;
 	case THREADS:
 		return profile_add_thread(profile, &row->thread) == index;
+	case LOCKS:
+		return profile_intern_lock(profile, &row->lock) == index;
+	case HOLDINGS:
+		profile_add_holding(profile, &row->holding);
+		return true;
+	case PRESENCES:
+		profile_add_presence(profile, &row->presence);
+		return true;
 	default:
 		profile_add_entry(profile, &row->entry);
 		return true;
@@ -327,7 +394,7 @@ struct profile *profile_from_json(const json_t *json, GError **error)
 	struct decoder decoder = {
 		.profile = profile,
 		.strings = json_object_get(json, "strings"),
-		.counts[STACKS] = STACK_EMPTY + 1,
+		.counts = {[STACKS] = STACK_EMPTY + 1, [LOCKS] = NO_LOCK + 1},
 	};
 
 	if (json_integer_value(json_object_get(json, "version")) != ENCODING_VERSION) {

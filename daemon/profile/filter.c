@@ -57,6 +57,19 @@ static void copy_stacks(const struct profile *from, struct profile *to)
 		profile_intern_stack(to, stacks[i].caller, stacks[i].frame);
 }
 
+/* Holders may lie outside a selection, so all are kept. */
+static void copy_locks(const struct profile *from, struct profile *to)
+{
+	uint32_t n_locks, n_holdings;
+	const struct profile_lock *locks = profile_locks(from, &n_locks);
+	const struct profile_holding *holdings = profile_holdings(from, &n_holdings);
+
+	for (uint32_t i = NO_LOCK + 1; i < n_locks; i++)
+		profile_intern_lock(to, &locks[i]);
+	for (uint32_t i = 0; i < n_holdings; i++)
+		profile_add_holding(to, &holdings[i]);
+}
+
 static bool entry_matches(const struct profile *profile, const struct profile_entry *entry,
 			  const struct selection *selection)
 {
@@ -86,6 +99,22 @@ static uint32_t copy_thread(struct filter *filter, uint32_t index)
 	return filter->thread_copies[index];
 }
 
+static void copy_presences(struct filter *filter, const struct selection *selection)
+{
+	uint32_t count;
+	const struct profile_presence *presences = profile_presences(filter->from, &count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_presence presence = presences[i];
+		struct profile_entry probe = {presence.thread, presence.stack, presence.state};
+
+		if (!entry_matches(filter->from, &probe, selection))
+			continue;
+		presence.thread = copy_thread(filter, presence.thread);
+		profile_add_presence(filter->to, &presence);
+	}
+}
+
 static uint32_t *copies_new(uint32_t count)
 {
 	uint32_t *copies = g_new(uint32_t, count);
@@ -110,6 +139,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 	struct filter filter = {profile, result, process_copies, thread_copies};
 
 	copy_stacks(profile, result);
+	copy_locks(profile, result);
 	for (uint32_t i = 0; i < n_entries; i++) {
 		struct profile_entry entry = entries[i];
 
@@ -125,6 +155,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 			    "report on it without one to see what it holds");
 		return NULL;
 	}
+	copy_presences(&filter, selection);
 	profile_set_info(result, profile_get_info(profile));
 	profile_count_quality(result);
 	return g_steal_pointer(&result);

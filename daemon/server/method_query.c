@@ -1,44 +1,114 @@
-/* Report and GetProfile. */
+/* Report, Stacks and GetProfile. */
 #include "daemon/profile/encoding.h"
 #include "daemon/server/methods.h"
-#include "daemon/summary/report.h"
+#include "daemon/summary/findings/findings.h"
+#include "daemon/summary/snapshot.h"
 
-static struct profile *query(struct call *call, GError **error)
+#include <unistd.h>
+
+/* Long enough for a running thread to have a sample in it. */
+#define STACKS_DEFAULT_LAST_NS UINT64_C(1000000000)
+
+struct question {
+	struct viewer viewer;
+	struct selection selection;
+};
+
+static void question_clear(struct question *question)
+{
+	selection_clear(&question->selection);
+}
+
+typedef struct question question_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(question_t, question_clear)
+
+static bool question_read(struct question *question, struct call *call, GError **error)
+{
+	return call_get_viewer(call, &question->viewer, error) &&
+	       call_get_selection(call, &question->selection, error);
+}
+
+static struct report_origin question_origin(const struct question *question)
+{
+	return (struct report_origin){&question->selection, MAX(sysconf(_SC_NPROCESSORS_ONLN), 0)};
+}
+
+static struct profile *ask(struct call *call, const struct question *question, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	struct selection selection = {0};
-	struct viewer viewer;
+	struct profile *profile = capture_query(call->service->context, &question->selection,
+						&question->viewer, *call->session, &cause);
 
-	if (!call_get_viewer(call, &viewer, error) || !call_get_selection(call, &selection, error))
-		return NULL;
-
-	struct profile *profile =
-		capture_query(call->service->context, &selection, &viewer, *call->session, &cause);
-
-	selection_clear(&selection);
 	if (!profile)
 		methods_translate_error(cause, error);
 	return profile;
 }
 
+/* A daemon that has only just met a stuck thread would otherwise miss an old deadlock. */
+static struct profile *ask_until_sure(struct call *call, const struct question *question,
+				      GError **error)
+{
+	g_autoptr(profile_t) profile = ask(call, question, error);
+	uint64_t doubt_ns = profile ? findings_doubt_ns(profile) : 0;
+
+	if (!doubt_ns)
+		return g_steal_pointer(&profile);
+	g_usleep(doubt_ns / 1000 + 1);
+	return ask(call, question, error);
+}
+
 json_t *method_report(struct call *call, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
+	g_auto(question_t) question = {0};
 	struct report_options options;
 
 	if (!report_options_from_json(call_get_parameter(call, "options"), &options, &cause)) {
 		call_reject_parameter(call, "options", cause->message, error);
 		return NULL;
 	}
+	if (!question_read(&question, call, error))
+		return NULL;
+	options.origin = question_origin(&question);
 
-	g_autoptr(profile_t) profile = query(call, error);
+	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
 
 	return profile ? json_pack("{s:o}", "report", report_build(profile, &options)) : NULL;
 }
 
+json_t *method_stacks(struct call *call, GError **error)
+{
+	const json_t *abridged = call_get_parameter(call, "abridged");
+	g_autoptr(GError) cause = NULL;
+	g_auto(question_t) question = {0};
+
+	if (abridged && !json_is_boolean(abridged)) {
+		call_reject_parameter(call, "abridged", "it must be true or false", error);
+		return NULL;
+	}
+	if (!question_read(&question, call, error))
+		return NULL;
+
+	struct snapshot_options options = {question.selection.states, json_is_true(abridged),
+					   question_origin(&question)};
+
+	/* The holder of a lock is seldom in the state of its waiters. */
+	question.selection.states = 0;
+	question.selection.last_ns = question.selection.last_ns ?: STACKS_DEFAULT_LAST_NS;
+
+	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
+	json_t *snapshot = profile ? snapshot_build(profile, &options, &cause) : NULL;
+
+	if (cause)
+		methods_translate_error(cause, error);
+	return snapshot ? json_pack("{s:o}", "stacks", snapshot) : NULL;
+}
+
 json_t *method_get_profile(struct call *call, GError **error)
 {
-	g_autoptr(profile_t) profile = query(call, error);
+	g_auto(question_t) question = {0};
+	g_autoptr(profile_t) profile =
+		question_read(&question, call, error) ? ask(call, &question, error) : NULL;
 
 	return profile ? json_pack("{s:o}", "profile", profile_to_json(profile)) : NULL;
 }

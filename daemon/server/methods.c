@@ -6,6 +6,7 @@
 
 static const struct method methods[] = {
 	{"Report", {"selection", "options"}, .blocks = true, method_report},
+	{"Stacks", {"selection", "abridged"}, .blocks = true, method_stacks},
 	{"GetProfile", {"selection"}, .blocks = true, method_get_profile},
 	{"Attach", {"selection", "frequency_hz"}, .blocks = true, method_attach},
 	{"CheckLease", {NULL}, .blocks = false, method_check_lease},
@@ -53,7 +54,8 @@ void methods_translate_error(const GError *cause, GError **error)
 {
 	enum varlink_error code = VARLINK_ERROR_FAILED;
 
-	if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH))
+	if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH) ||
+	    g_error_matches(cause, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH))
 		code = VARLINK_ERROR_NO_MATCH;
 	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_DENIED))
 		code = VARLINK_ERROR_DENIED;

@@ -1,6 +1,9 @@
 add_library(profd_summary STATIC
   groups.c header.c options.c places.c ranking.c report.c start_routine.c subject.c tally.c times.c
-  unnamed.c view.c
+  roster.c snapshot.c unnamed.c view.c waits.c
   sections.c section_details.c section_functions.c section_graph.c section_index.c
-  section_modules.c section_paths.c)
+  section_locks.c section_modules.c section_paths.c
+  findings/findings.c findings/phrases.c findings/suspects.c
+  findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/hot_function.c
+  findings/poor_data.c findings/spinning.c findings/stopped.c findings/uninterruptible.c)
 target_link_libraries(profd_summary PUBLIC profd_profile)

@@ -1,9 +1,18 @@
 #include "daemon/summary/groups.h"
 
+#include "daemon/summary/header.h"
+#include "daemon/summary/waits.h"
+
 #include <string.h>
 
 /* A thread is idle if it ran, or wanted to, for less than this share of its time. */
 #define IDLE_PERCENT 1.0
+
+/* A thread is contended if it is stuck now, or was for this share of its time. */
+#define CONTENDED_PERCENT 10.0
+
+/* However many threads wait, the first screen keeps this many rows for those that work. */
+#define RESERVED_ROWS 3
 
 struct grouping {
 	const struct view *view;
@@ -24,11 +33,52 @@ static struct group *group_at(const struct grouping *grouping, uint32_t index)
 	return &g_array_index(grouping->groups, struct group, index);
 }
 
+/* Text has no row for the moment between a fork and an exec. */
+static uint32_t thread_of(const struct grouping *grouping, const struct profile_entry *entry)
+{
+	const struct view *view = grouping->view;
+
+	return view->abridged ? view->roster.threads[entry->thread].heir : entry->thread;
+}
+
+static bool group_is_idle(const struct group *group)
+{
+	return group->involvement == INVOLVED_NOT &&
+	       percent_of(times_busy(&group->times), times_total(&group->times)) < IDLE_PERCENT;
+}
+
+static void group_note_waits(struct group *group, const struct view *view,
+			     const struct profile_entry *entry)
+{
+	const struct roster_thread *thread = &view->roster.threads[entry->thread];
+	const struct profile_entry *now = thread->now;
+
+	if (wait_holds_up(entry))
+		group->stuck += view_weight(view, entry);
+	if (thread->holds != NO_LOCK)
+		group->involvement = INVOLVED_AS_HOLDER;
+	if (now && wait_holds_up(now) && now->ns >= WAIT_SETTLED_NS &&
+	    (!group->stuck_now || now->ns > group->stuck_now->ns))
+		group->stuck_now = now;
+}
+
+static void mark_contended(const struct grouping *grouping)
+{
+	for (uint32_t i = 0; i < grouping->groups->len; i++) {
+		struct group *group = group_at(grouping, i);
+
+		if (group->stuck_now ||
+		    ((grouping->view->counts_only || group->stuck >= WAIT_SETTLED_NS) &&
+		     percent_of(group->stuck, times_total(&group->times)) >= CONTENDED_PERCENT))
+			group->involvement = INVOLVED_AS_WAITER;
+	}
+}
+
 /* The name of @entry's group, and in *@key what tells that group from others. */
 static const char *label_entry(const struct grouping *grouping, const struct profile_entry *entry,
 			       const void **key)
 {
-	const struct profile_thread *thread = &grouping->threads[entry->thread];
+	const struct profile_thread *thread = &grouping->threads[thread_of(grouping, entry)];
 	const struct profile_process *process = &grouping->processes[thread->process];
 
 	switch (grouping->options->group_by) {
@@ -75,6 +125,7 @@ static void assign_entries(struct grouping *grouping)
 		grouping->group_of_entry[i] = number - 1;
 		group->n_entries++;
 		view_add_times(view, &group->times, entry);
+		group_note_waits(group, view, entry);
 		if (view_weight(view, entry) > view_weight(view, group->heaviest))
 			group->heaviest = entry;
 	}
@@ -104,7 +155,7 @@ static uint64_t idle_key(const struct grouping *grouping, const struct group *gr
 {
 	const struct view *view = grouping->view;
 
-	if (percent_of(times_busy(&group->times), times_total(&group->times)) >= IDLE_PERCENT)
+	if (!group_is_idle(group))
 		return 0;
 
 	uint32_t leaf = view_sample(view, group->heaviest).leaf;
@@ -170,25 +221,37 @@ struct census {
 static void count_members(const struct grouping *grouping, struct group *group,
 			  const struct census *census)
 {
+	const struct roster *roster = &grouping->view->roster;
+
 	group->lowest_tid = UINT32_MAX;
 	for (uint32_t i = 0; i < group->n_entries; i++) {
-		uint32_t thread = group->entries[i]->thread;
+		uint32_t thread = thread_of(grouping, group->entries[i]);
 		uint32_t process = grouping->threads[thread].process;
+		bool replaced = roster->latest_images[process] != process;
+		bool leads = grouping->threads[thread].tid == grouping->processes[process].pid;
 
 		if (census->thread_seen_by[thread] == group)
 			continue;
-		census->totals->n_threads += !census->thread_seen_by[thread];
+		census->totals->n_threads +=
+			!census->thread_seen_by[thread] && !(replaced && leads);
 		census->thread_seen_by[thread] = group;
 		group->n_threads++;
+		group->life_ns = MAX(group->life_ns, roster->threads[thread].life);
 		group->lowest_tid = MIN(group->lowest_tid, grouping->threads[thread].tid);
 
 		if (census->process_seen_by[process] == group)
 			continue;
-		census->totals->n_processes += !census->process_seen_by[process];
+		census->totals->n_processes += !census->process_seen_by[process] && !replaced;
 		census->process_seen_by[process] = group;
 		group->process = group->n_processes++ ? SEVERAL_PROCESSES : process;
 		times_add(&group->process_times, &census->process_times[process]);
 	}
+
+	uint64_t period_ns = header_duration_ns(profile_get_info(grouping->view->profile));
+
+	/* Processes may have lived one after another. */
+	if (group->n_processes > 1 || group->life_ns > period_ns)
+		group->life_ns = period_ns;
 }
 
 static void take_census(const struct grouping *grouping, struct groups *totals)
@@ -202,13 +265,21 @@ static void take_census(const struct grouping *grouping, struct groups *totals)
 	for (uint32_t i = 0; i < grouping->n_entries; i++) {
 		const struct profile_entry *entry = &grouping->entries[i];
 
-		view_add_times(grouping->view,
-			       &process_times[grouping->threads[entry->thread].process], entry);
+		view_add_times(
+			grouping->view,
+			&process_times[grouping->threads[thread_of(grouping, entry)].process],
+			entry);
 	}
 	for (uint32_t i = 0; i < grouping->groups->len; i++) {
 		count_members(grouping, group_at(grouping, i), &census);
 		times_add(&totals->times, &group_at(grouping, i)->times);
 	}
+}
+
+static uint64_t group_demand(const struct group *group)
+{
+	return times_busy(&group->times) +
+	       (group->involvement == INVOLVED_AS_WAITER ? group->stuck : 0);
 }
 
 static int compare_groups(const void *left, const void *right, void *context)
@@ -220,13 +291,30 @@ static int compare_groups(const void *left, const void *right, void *context)
 	if (sort == SORT_NAME)
 		order = strcmp(a->name, b->name);
 	else if (sort == SORT_DEFAULT)
-		order = compare_descending(times_busy(&a->times), times_busy(&b->times));
+		order = compare_descending(a->involvement, b->involvement)
+				?: compare_descending(group_demand(a), group_demand(b));
 	else
 		order = compare_descending(times_measure(&a->times, sort),
 					   times_measure(&b->times, sort));
 	if (!order)
 		order = compare_descending(times_total(&a->times), times_total(&b->times));
 	return order ? order : compare_descending(b->lowest_tid, a->lowest_tid);
+}
+
+static void reserve_rows(struct group *rows, uint32_t n_rows)
+{
+	uint32_t from = 0, to = ABRIDGED_SUMMARY_ROWS - RESERVED_ROWS;
+
+	while (from < n_rows && rows[from].involvement == INVOLVED_AS_WAITER)
+		from++;
+	for (; to < MIN(from, ABRIDGED_SUMMARY_ROWS) && from < n_rows; from++, to++) {
+		struct group row = rows[from];
+
+		if (group_is_idle(&row))
+			return;
+		memmove(&rows[to + 1], &rows[to], (from - to) * sizeof(*rows));
+		rows[to] = row;
+	}
 }
 
 void groups_init(struct groups *groups, const struct view *view,
@@ -250,6 +338,7 @@ void groups_init(struct groups *groups, const struct view *view,
 	};
 
 	assign_entries(&grouping);
+	mark_contended(&grouping);
 	if (options->abridged && options->group_by == GROUP_BY_THREAD &&
 	    options->thread_limit != REPORT_ALL_THREADS)
 		collapse_idle(&grouping);
@@ -260,6 +349,8 @@ void groups_init(struct groups *groups, const struct view *view,
 	g_free(grouping.group_of_entry);
 	groups->n_rows = grouping.groups->len;
 	groups->rows = (struct group *)g_array_free(grouping.groups, false);
+	if (sort == SORT_DEFAULT)
+		reserve_rows(groups->rows, groups->n_rows);
 }
 
 void groups_clear(struct groups *groups)

@@ -5,6 +5,16 @@
 
 #define SEVERAL_PROCESSES UINT32_MAX
 
+/* With the header, this many rows of the Thread Summary fill a screen. */
+#define ABRIDGED_SUMMARY_ROWS 10
+
+/* Its part in contention, by rising urgency. */
+enum involvement {
+	INVOLVED_NOT,
+	INVOLVED_AS_HOLDER,
+	INVOLVED_AS_WAITER,
+};
+
 struct group {
 	const char *name;
 	struct times times;
@@ -16,14 +26,18 @@ struct group {
 	uint32_t process;	    /* or SEVERAL_PROCESSES */
 	uint32_t lowest_tid;	    /* of its threads */
 	struct times process_times; /* of all the processes that it draws on, whole */
-	bool collapsed;		    /* idle threads with one stack */
+	uint64_t stuck;		    /* the weight that others held it up for */
+	uint64_t life_ns;	    /* what its share of a CPU is taken over; 0 when unknown */
+	enum involvement involvement;
+	const struct profile_entry *stuck_now; /* the presence that has been for longest, or NULL */
+	bool collapsed;			       /* idle threads with one stack */
 };
 
 struct groups {
 	struct group *rows; /* in the order of the report */
 	uint32_t n_rows;
 	struct times times;
-	uint32_t n_threads; /* with any time in the profile */
+	uint32_t n_threads; /* with any time in the profile; an exec makes no new one */
 	uint32_t n_processes;
 	const struct profile_entry **entries;
 	GStringChunk *names;

@@ -16,7 +16,7 @@ static json_t *describe_instant(int64_t unix_ns)
 	return json_sprintf("%s.%06dZ", text, (int)(unix_ns % NS_PER_SECOND / 1000));
 }
 
-static json_t *describe_window(const struct profile_info *info)
+json_t *header_describe_window(const struct profile_info *info)
 {
 	json_t *window = json_pack("{so so}", "since", describe_instant(info->since_unix_ns),
 				   "until", describe_instant(info->until_unix_ns));
@@ -53,23 +53,62 @@ static json_t *describe_quality(const struct profile_info *info)
 	return json;
 }
 
-static json_t *describe_totals(const struct view *view, const struct groups *groups)
+/* What all processes share. An earlier image may still have been in its parent's cgroup. */
+static void put_placement(json_t *totals, const struct view *view)
 {
 	uint32_t n_processes;
 	const struct profile_process *processes = profile_processes(view->profile, &n_processes);
-	const char *unit = n_processes ? processes[0].unit : NULL;
-	const char *container = n_processes ? processes[0].container : NULL;
-	uint64_t duration_ns = header_duration_ns(profile_get_info(view->profile));
-	json_t *totals = json_object();
+	const char *unit = NULL, *container = NULL;
 
-	for (uint32_t i = 1; i < n_processes; i++) {
-		unit = processes[i].unit == unit ? unit : NULL;
-		container = processes[i].container == container ? container : NULL;
+	for (uint32_t i = 0; i < n_processes; i++) {
+		const struct profile_process *latest = &processes[view->roster.latest_images[i]];
+
+		unit = i == 0 || latest->unit == unit ? latest->unit : NULL;
+		container = i == 0 || latest->container == container ? latest->container : NULL;
 	}
-	put_integer(totals, "n_processes", groups->n_processes);
-	put_integer(totals, "n_threads", groups->n_threads);
 	put_string(totals, "unit", unit);
 	put_string(totals, "container", container);
+}
+
+/* Where the profile is of one PID: its latest image, and the names of those before. */
+static void put_only_process(json_t *totals, const struct view *view)
+{
+	uint32_t n_processes;
+	const struct profile_process *processes = profile_processes(view->profile, &n_processes);
+	const uint32_t *latest = view->roster.latest_images;
+	json_auto_t *earlier = json_array();
+
+	for (uint32_t i = 0; i < n_processes; i++) {
+		if (latest[i] != latest[0])
+			return;
+		if (i != latest[0])
+			json_array_append_new(earlier, json_string_nocheck(processes[i].comm));
+	}
+	if (n_processes == 0)
+		return;
+
+	json_t *process = header_describe_process(&processes[latest[0]]);
+
+	json_object_set(process, "earlier_images", earlier);
+	json_object_set_new(totals, "process", process);
+}
+
+json_t *header_describe_members(const struct view *view, uint32_t n_processes, uint32_t n_threads)
+{
+	json_t *totals = json_object();
+
+	put_integer(totals, "n_processes", n_processes);
+	put_integer(totals, "n_threads", n_threads);
+	put_placement(totals, view);
+	put_only_process(totals, view);
+	return totals;
+}
+
+static json_t *describe_totals(const struct view *view, const struct groups *groups)
+{
+	uint64_t duration_ns = header_duration_ns(profile_get_info(view->profile));
+	json_t *totals = header_describe_members(view, groups->n_processes, groups->n_threads);
+
 	view_put_times(view, totals, &groups->times);
 	if (duration_ns && !view->counts_only)
 		put_percent(totals, "cpu_percent", times_running(&groups->times), duration_ns);
@@ -106,9 +145,8 @@ void header_put(json_t *report, const struct view *view, const struct groups *gr
 	const struct profile_info *info = profile_get_info(view->profile);
 
 	put_integer(report, "version", REPORT_VERSION);
-	json_object_set_new(report, "window", describe_window(info));
+	json_object_set_new(report, "window", header_describe_window(info));
 	json_object_set_new(report, "quality", describe_quality(info));
-	json_object_set_new(report, "findings", json_array());
 	json_object_set_new(report, "totals", describe_totals(view, groups));
 	put_busy_children(report, view, groups);
 }

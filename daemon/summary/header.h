@@ -3,8 +3,13 @@
 
 #include "daemon/summary/groups.h"
 
-/* Sets every key of @report that is about neither its rows nor its options. */
+/* Sets every key of @report that is about neither its rows, its findings nor its options. */
 void header_put(json_t *report, const struct view *view, const struct groups *groups);
+
+json_t *header_describe_window(const struct profile_info *info);
+
+/* The "totals", without their times. */
+json_t *header_describe_members(const struct view *view, uint32_t n_processes, uint32_t n_threads);
 
 /* What the report says of @process, without its times and threads. */
 json_t *header_describe_process(const struct profile_process *process);

@@ -18,38 +18,75 @@ static uint64_t running_key(const struct view *view, uint32_t stack)
 	       (in_kernel ? view_find_call_site(view, user).callee : view->calls[stack].function);
 }
 
-static json_t *running_place(const struct view *view, const struct tally_row *row)
+static json_t *running_place(const struct subject *subject, const struct tally_row *row)
 {
 	json_t *place = json_object();
 
-	view_put_function(view, place, (uint32_t)row->key);
+	view_put_function(subject->view, place, (uint32_t)row->key);
 	if (row->key >> 32)
 		json_object_set_new_nocheck(place, "in_kernel", json_true());
 	return place;
 }
 
-/* Mutexes, conditions and joins all end in one futex call: what the program called says more. */
-static json_t *blocked_place(const struct view *view, const struct tally_row *row)
+/* Each lock that holds a thread up is a place; the many sockets of one read are not. */
+static uint64_t blocked_key(const struct view *view, const struct sample *sample)
 {
-	struct system_call_site site = view_find_call_site(view, row->heaviest->leaf);
+	const struct profile_wait *wait = &sample->entry->wait;
+	struct system_call_site site = wait_find_call_site(view, sample->entry);
+	uint64_t caller = view->calls[site.caller].function;
+
+	return hash_mix(caller << 32 | site.callee) + (wait->flags & WAIT_STUCK ? wait->lock : 0);
+}
+
+/* Names the lock of the place's longest wait, if most of its time went to that lock. */
+static void put_main_lock(const struct subject *subject, json_t *place, const struct tally_row *row)
+{
+	struct profile_wait wait = row->heaviest->entry->wait;
+	uint64_t on_lock = 0, under_holder = 0;
+
+	for (uint32_t i = 0; wait.lock != NO_LOCK && i < subject->n_samples; i++) {
+		const struct sample *sample = &subject->samples[i];
+
+		if (sample->entry->wait.lock != wait.lock || !entry_is_asleep(sample->entry) ||
+		    blocked_key(subject->view, sample) != row->key)
+			continue;
+		on_lock += sample->weight;
+		if (sample->entry->wait.holder_tid == wait.holder_tid)
+			under_holder += sample->weight;
+	}
+	if (on_lock * 2 <= times_total(&row->times))
+		return;
+
+	json_t *lock = wait_describe_lock(subject->view, &wait);
+
+	put_flag(lock, "holder_varies", under_holder * 2 <= on_lock);
+	json_object_set_new_nocheck(place, "lock", lock);
+}
+
+/* Mutexes, conditions and joins all end in one futex call: what the program called says more. */
+static json_t *blocked_place(const struct subject *subject, const struct tally_row *row)
+{
+	const struct view *view = subject->view;
+	struct system_call_site site = wait_find_call_site(view, row->heaviest->entry);
 	json_t *place = json_object();
 
 	view_put_function(view, place, site.callee);
 	if (site.caller != STACK_EMPTY)
 		put_string(place, "caller", view_function_at(view, site.caller)->name);
 	view_put_wait(view, place, row->heaviest_blocked);
+	put_main_lock(subject, place, row);
 	return place;
 }
 
-static json_t *list_places(const struct view *view, struct tally *tally,
-			   json_t *(*describe)(const struct view *, const struct tally_row *))
+static json_t *list_places(const struct subject *subject, struct tally *tally,
+			   json_t *(*describe)(const struct subject *, const struct tally_row *))
 {
 	struct times whole = tally_sum(tally, 0);
 	uint32_t n_listed = tally_cut(tally, SORT_TIME, &place_cutoff, &whole);
 	json_t *places = json_array();
 
 	for (uint32_t i = 0; i < MIN(n_listed, MAX_PLACES); i++) {
-		json_t *place = describe(view, &tally->rows[i]);
+		json_t *place = describe(subject, &tally->rows[i]);
 
 		put_percent(place, "percent", times_total(&tally->rows[i].times),
 			    times_total(&whole));
@@ -69,15 +106,12 @@ void subject_put_places(const struct subject *subject, json_t *object)
 
 		if (thread_state_is_on_cpu(sample->entry->state)) {
 			tally_add(&running, running_key(view, sample->leaf), view, sample);
-		} else if (sample->entry->state != STATE_RUNNABLE) {
-			struct system_call_site site = view_find_call_site(view, sample->leaf);
-			uint64_t caller = view->calls[site.caller].function;
-
-			tally_add(&blocked, caller << 32 | site.callee, view, sample);
+		} else if (entry_is_asleep(sample->entry)) {
+			tally_add(&blocked, blocked_key(view, sample), view, sample);
 		}
 	}
 	json_object_set_new_nocheck(object, "running_in",
-				    list_places(view, &running, running_place));
+				    list_places(subject, &running, running_place));
 	json_object_set_new_nocheck(object, "blocked_in",
-				    list_places(view, &blocked, blocked_place));
+				    list_places(subject, &blocked, blocked_place));
 }

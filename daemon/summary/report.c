@@ -1,18 +1,19 @@
 #include "daemon/summary/report.h"
 
+#include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/sections.h"
 #include "daemon/summary/unnamed.h"
 
-/* With the header, this many rows of the Thread Summary fill a screen. */
-#define ABRIDGED_SUMMARY_ROWS 10
 #define MAX_OMITTED_COMMANDS 3
+#define OVERALL_SECTIONS (1U << SECTION_FINDINGS | 1U << SECTION_THREADS)
 
 struct builder {
 	const struct report_options *options;
 	struct view view;
 	struct groups groups;
 	struct ranking ranking;
+	struct holders holders;
 	struct unnamed_survey unnamed;
 	json_t *processes;
 	json_t **process_objects;    /* borrowed; NULL until one of its rows is listed */
@@ -22,10 +23,10 @@ struct builder {
 static const struct profile_process *process_of(const struct builder *builder,
 						const struct profile_entry *entry)
 {
-	const struct profile *profile = builder->view.profile;
+	const struct view *view = &builder->view;
 
-	return &profile_processes(profile,
-				  NULL)[profile_threads(profile, NULL)[entry->thread].process];
+	return view_process_of(view, view->abridged ? view->roster.threads[entry->thread].heir
+						    : entry->thread);
 }
 
 static json_t *append_process(struct builder *builder, const struct profile_process *process,
@@ -88,7 +89,6 @@ static void put_sections(struct subject *subject, json_t *thread)
 		if (n_omitted)
 			put_integer(omitted, section->name, n_omitted);
 	}
-	json_object_set_new_nocheck(thread, "locks", json_array());
 	json_object_set_new_nocheck(thread, "stalls", json_array());
 	json_object_set_new_nocheck(thread, "omitted_rows", omitted);
 }
@@ -97,7 +97,6 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 {
 	const struct group *group = subject->group;
 	const struct view *view = &builder->view;
-	uint64_t duration_ns = header_duration_ns(profile_get_info(view->profile));
 	json_t *thread = json_object();
 
 	put_integer(thread, "tid",
@@ -111,8 +110,11 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 	put_percent(thread, "percent", times_total(&group->times), times_total(subject->whole));
 	put_percent(thread, "percent_of_report", times_total(&group->times),
 		    times_total(&builder->groups.times));
-	if (duration_ns && !view->counts_only)
-		put_percent(thread, "cpu_percent", times_running(&group->times), duration_ns);
+	if (group->life_ns && !view->counts_only)
+		put_percent(thread, "cpu_percent", times_running(&group->times), group->life_ns);
+	if (group->stuck_now)
+		json_object_set_new_nocheck(thread, "stuck_now",
+					    wait_describe_present(view, group->stuck_now));
 	subject_put_places(subject, thread);
 	return thread;
 }
@@ -125,6 +127,7 @@ static void list_group(struct builder *builder, const struct group *group, bool 
 	struct subject subject;
 
 	subject_init(&subject, group, builder->options, &builder->ranking);
+	subject.holders = &builder->holders;
 
 	json_t *thread = describe_thread(builder, &subject);
 
@@ -208,7 +211,7 @@ static void put_rows(struct builder *builder, json_t *report)
 	const struct report_options *options = builder->options;
 	const struct groups *groups = &builder->groups;
 	uint32_t n_listed = count_listed(options, groups->n_rows), n_processes;
-	bool any_sections = !options->brief && (options->sections & ~(1U << SECTION_THREADS));
+	bool any_sections = !options->brief && (options->sections & ~OVERALL_SECTIONS);
 
 	profile_processes(builder->view.profile, &n_processes);
 
@@ -235,17 +238,20 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	struct builder builder = {.options = options, .processes = json_array()};
 	json_t *report = json_object();
 
-	view_init(&builder.view, profile, options->abridged);
+	view_init(&builder.view, profile, options->abridged, &options->origin);
 	groups_init(&builder.groups, &builder.view, options);
 	ranking_init(&builder.ranking, &builder.view);
+	holders_init(&builder.holders, &builder.view);
 
 	header_put(report, &builder.view, &builder.groups);
+	findings_put(report, &builder.holders, &options->origin, FINDINGS_FOR_REPORT);
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
 	put_rows(&builder, report);
 	json_object_set_new(report, "unnamed_modules", unnamed_survey_finish(&builder.unnamed));
 	json_object_set_new(report, "processes", builder.processes);
 
+	holders_clear(&builder.holders);
 	ranking_clear(&builder.ranking);
 	groups_clear(&builder.groups);
 	view_clear(&builder.view);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/profile/profile.h"
+#include "daemon/profile/selection.h"
 
 #include <jansson.h>
 
@@ -14,10 +14,12 @@
 #define REPORT_ALL_THREADS UINT32_MAX
 
 enum report_section {
+	SECTION_FINDINGS,
 	SECTION_THREADS,
 	SECTION_MODULES,
 	SECTION_FUNCTIONS,
 	SECTION_DETAILS,
+	SECTION_LOCKS,
 	SECTION_PATHS,
 	SECTION_GRAPH,
 	SECTION_INDEX,
@@ -35,7 +37,7 @@ enum report_grouping {
 };
 
 enum report_sort {
-	SORT_DEFAULT, /* busy threads first, and their rows by time */
+	SORT_DEFAULT, /* contended and busy threads first, and their rows by time */
 	SORT_TIME,
 	SORT_RUNNING,
 	SORT_RUNNABLE,
@@ -52,6 +54,12 @@ struct cutoff {
 	uint32_t minimum_rows;
 };
 
+/* What a profile does not say of itself. All zeros where it is not known. */
+struct report_origin {
+	const struct selection *selection; /* that made the profile; borrowed */
+	unsigned int n_cpus;		   /* of the host */
+};
+
 /* Plain data, with nothing to free. */
 struct report_options {
 	uint32_t sections; /* a bit for each enum report_section */
@@ -64,6 +72,7 @@ struct report_options {
 	bool abridged;
 	unsigned int n_cutoff_fields; /* how many of @cutoff's fields replace each section's own */
 	struct cutoff cutoff;
+	struct report_origin origin; /* set by whoever builds the report; not part of the JSON */
 };
 
 /* The defaults for text if @abridged; else those for JSON and CSV, which leave nothing out. */
@@ -84,7 +93,7 @@ bool report_options_set(struct report_options *options, const char *name, const 
 json_t *report_options_to_json(const struct report_options *options);
 bool report_options_from_json(const json_t *json, struct report_options *options, GError **error);
 
-/* A new reference. Parts of the document share values, so do not change it. */
+/* A new reference. Parts of the document share values, so change only its findings. */
 json_t *report_build(const struct profile *profile, const struct report_options *options);
 
 /* Whether @report, received from elsewhere, is of a version that the renderers can read. */

@@ -2,11 +2,13 @@
 
 /* Built in this order: the index lists the functions that the sections before it showed. */
 const struct section sections[N_SECTIONS] = {
+	[SECTION_FINDINGS] = {"findings"},
 	[SECTION_THREADS] = {"threads"},
 	[SECTION_MODULES] = {"modules", section_build_modules, &(const struct cutoff){0.1, 100, 5}},
 	[SECTION_FUNCTIONS] = {"functions", section_build_functions,
 			       &(const struct cutoff){0.1, 100, 5}},
 	[SECTION_DETAILS] = {"details", section_build_details, &(const struct cutoff){1, 100, 3}},
+	[SECTION_LOCKS] = {"locks", section_build_locks, &(const struct cutoff){1, 100, 10}},
 	[SECTION_PATHS] = {"paths", section_build_paths, &(const struct cutoff){1, 100, 5}},
 	[SECTION_GRAPH] = {"graph", section_build_graph, &(const struct cutoff){1, 100, 5}},
 	[SECTION_INDEX] = {"index", section_build_index},

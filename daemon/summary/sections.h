@@ -23,6 +23,7 @@ bool section_get_cutoff(const struct section *section, const struct report_optio
 section_builder section_build_modules;
 section_builder section_build_functions;
 section_builder section_build_details;
+section_builder section_build_locks;
 section_builder section_build_paths;
 section_builder section_build_graph;
 section_builder section_build_index;

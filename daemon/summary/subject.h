@@ -3,6 +3,7 @@
 
 #include "daemon/summary/groups.h"
 #include "daemon/summary/ranking.h"
+#include "daemon/summary/waits.h"
 
 struct subject {
 	const struct view *view;
@@ -14,6 +15,7 @@ struct subject {
 	struct tally paths;	 /* filled on first use, like the ranking */
 	struct ranking *ranking; /* borrowed */
 	bool ranked;
+	const struct holders *holders; /* borrowed */
 };
 
 void subject_init(struct subject *subject, const struct group *group,

@@ -43,6 +43,12 @@ void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole)
 				    json_real(round(percent_of(part, whole) * 1e4) / 1e4));
 }
 
+void put_flag(json_t *object, const char *key, bool flag)
+{
+	if (flag)
+		json_object_set_new_nocheck(object, key, json_true());
+}
+
 void put_string(json_t *object, const char *key, const char *text)
 {
 	if (text)

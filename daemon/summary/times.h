@@ -57,5 +57,8 @@ void put_shares(json_t *object, const struct times *times, const struct times *w
 void put_integer(json_t *object, const char *key, uint64_t value);
 void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole);
 
+/* Sets nothing unless @flag is true. */
+void put_flag(json_t *object, const char *key, bool flag);
+
 /* Sets nothing if @text is NULL. */
 void put_string(json_t *object, const char *key, const char *text);

@@ -113,7 +113,8 @@ static uint32_t add_marker(struct view *view, const char *name)
 	return view->n_functions++;
 }
 
-void view_init(struct view *view, const struct profile *profile, bool abridged)
+void view_init(struct view *view, const struct profile *profile, bool abridged,
+	       const struct report_origin *origin)
 {
 	uint32_t n_stacks;
 	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
@@ -129,6 +130,7 @@ void view_init(struct view *view, const struct profile *profile, bool abridged)
 
 	g_autofree uint32_t *merged = merge_functions(view);
 
+	roster_init(&view->roster, profile, origin->selection && origin->selection->states);
 	view->root = add_marker(view, "*ROOT*");
 	view->calls[STACK_EMPTY] = (struct view_call){STACK_EMPTY, add_marker(view, "[no stack]")};
 	view->path_hashes[STACK_EMPTY] = hash_mix(1);
@@ -149,6 +151,7 @@ void view_clear(struct view *view)
 	g_free(view->functions);
 	g_free(view->calls);
 	g_free(view->path_hashes);
+	roster_clear(&view->roster);
 }
 
 void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry)
@@ -219,6 +222,17 @@ json_t *view_name_json(const struct view *view, uint32_t function)
 		row->module_json = json_string_nocheck(row->module);
 	}
 	return row->name_json;
+}
+
+json_t *view_list_frames(const struct view *view, uint32_t stack)
+{
+	json_t *names = json_array();
+
+	do {
+		json_array_append(names, view_name_json(view, view->calls[stack].function));
+		stack = view->calls[stack].caller;
+	} while (stack != STACK_EMPTY);
+	return names;
 }
 
 static void put_figure(const struct view *view, json_t *object, const char *key, uint64_t value)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/summary/times.h"
+#include "daemon/summary/roster.h"
 
 #define NO_FUNCTION UINT32_MAX
 
@@ -36,6 +36,7 @@ struct view {
 	uint32_t root; /* the function "*ROOT*" */
 	struct view_call *calls;
 	uint64_t *path_hashes; /* equal for stacks of the same functions */
+	struct roster roster;
 };
 
 /* An entry of the profile, and the part of its stack that reports show. */
@@ -52,7 +53,8 @@ struct system_call_site {
 };
 
 /* @profile must outlive the view, unchanged. */
-void view_init(struct view *view, const struct profile *profile, bool abridged);
+void view_init(struct view *view, const struct profile *profile, bool abridged,
+	       const struct report_origin *origin);
 void view_clear(struct view *view);
 
 static inline uint64_t view_weight(const struct view *view, const struct profile_entry *entry)
@@ -63,6 +65,22 @@ static inline uint64_t view_weight(const struct view *view, const struct profile
 static inline const struct view_function *view_function_at(const struct view *view, uint32_t stack)
 {
 	return &view->functions[view->calls[stack].function];
+}
+
+static inline const struct profile_thread *view_thread(const struct view *view, uint32_t thread)
+{
+	return &profile_threads(view->profile, NULL)[thread];
+}
+
+static inline const struct profile_process *view_process_of(const struct view *view,
+							    uint32_t thread)
+{
+	return &profile_processes(view->profile, NULL)[view_thread(view, thread)->process];
+}
+
+static inline const struct profile_lock *view_lock(const struct view *view, uint32_t lock)
+{
+	return &profile_locks(view->profile, NULL)[lock];
 }
 
 void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry);
@@ -78,6 +96,9 @@ struct system_call_site view_find_call_site(const struct view *view, uint32_t st
 
 /* A borrowed reference. */
 json_t *view_name_json(const struct view *view, uint32_t function);
+
+/* The names of @stack's functions, leaf first. */
+json_t *view_list_frames(const struct view *view, uint32_t stack);
 
 /* Sets "samples" and the five "_ns" keys; if abridged, only those that are not 0. */
 void view_put_times(const struct view *view, json_t *object, const struct times *times);

@@ -1,5 +1,5 @@
-#include "client/duration.h"
 #include "client/progress.h"
+#include "daemon/profile/duration.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

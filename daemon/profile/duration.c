@@ -1,4 +1,4 @@
-#include "client/duration.h"
+#include "daemon/profile/duration.h"
 
 #include <glib.h>
 #include <math.h>

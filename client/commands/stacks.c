@@ -1,0 +1,53 @@
+#include "client/commands/commands.h"
+#include "client/errors.h"
+#include "client/presenter.h"
+#include "client/query.h"
+
+static const struct option_row when_rows[] = {
+	{"last", "TIME", "the period over which findings weigh time (default 1s)"},
+	{NULL},
+};
+
+static const struct option_group when_options = {"When", when_rows};
+
+static const struct option_group *const groups[] = {
+	&source_who_options, &when_options, &presenter_options, &common_options, NULL,
+};
+
+static bool stacks_run(const struct arguments *arguments, GError **error)
+{
+	struct presenter presenter;
+
+	if (!presenter_init(&presenter, arguments, error))
+		return false;
+	if (arguments_get_command(arguments))
+		return fail_usage(error, "stacks shows living threads, and cannot run a command; "
+					 "start it, then give its --pid");
+
+	g_autoptr(source_t) source = source_new(arguments, error);
+
+	if (!source)
+		return false;
+
+	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
+	json_auto_t *snapshot =
+		output ? query_stacks(source, presenter.format->abridged, error) : NULL;
+
+	return snapshot &&
+	       presenter_show(&presenter, presenter.format->render_stacks, snapshot, output, error);
+}
+
+const struct command stacks_command = {
+	.name = "stacks",
+	.summary = "what every thread is doing at this instant",
+	.usage = "Usage: profctl stacks WHO [OPTION...]\n"
+		 "\n"
+		 "Shows each thread's stack and state, how long it has waited, what for and who "
+		 "holds that.\n"
+		 "Threads with the same stack are shown once. The target is not stopped.\n",
+	.examples = "  profctl stacks --pid 4711\n"
+		    "  profctl stacks --unit postgresql --state waiting\n"
+		    "  profctl stacks --all --fail-on deadlock --format json -o stacks.json\n",
+	.groups = groups,
+	.run = stacks_run,
+};

@@ -1,0 +1,8 @@
+/* Findings come with commands for the host's daemon. These make them work from where we ask. */
+#pragma once
+
+#include "client/source.h"
+
+#include <jansson.h>
+
+void next_commands_adapt(json_t *document, const struct source *source);

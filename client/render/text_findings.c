@@ -1,0 +1,62 @@
+/* Findings: for each, its sentences, the stacks that bear them out, and what to run next. */
+#include "client/render/text.h"
+
+#define EVIDENCE_LINES 2
+
+static enum style severity_style(const json_t *finding)
+{
+	const char *severity = get_string(finding, "severity");
+
+	if (g_str_equal(severity, "critical"))
+		return STYLE_HOT;
+	return g_str_equal(severity, "warning") ? STYLE_WARM : STYLE_STRONG;
+}
+
+static void print_finding(const struct page *page, const json_t *finding, size_t column)
+{
+	struct canvas *canvas = page->canvas;
+	const json_t *evidence;
+	size_t i;
+
+	canvas_put(canvas, severity_style(finding), get_string(finding, "kind"));
+	canvas_move_to(canvas, column);
+	canvas_paragraph(canvas, STYLE_PLAIN, get_string(finding, "text"));
+	json_array_foreach(json_object_get(finding, "evidence"), i, evidence) {
+		canvas_move_to(canvas, column + CANVAS_GAP);
+		canvas_put_cut(canvas, STYLE_BLOCKED, get_string(evidence, "text"),
+			       canvas_room(canvas, 0));
+		canvas_end_line(canvas);
+		canvas_move_to(canvas, column + 2 * CANVAS_GAP);
+		text_print_chain(page, json_object_get(evidence, "frames"), EVIDENCE_LINES);
+	}
+	/* Never cut or wrapped, so that it can be pasted. */
+	canvas_move_to(canvas, column);
+	canvas_put(canvas, STYLE_FAINT, "Next: ");
+	canvas_put(canvas, STYLE_STRONG, get_string(finding, "next_command"));
+	canvas_end_line(canvas);
+}
+
+void text_print_findings(const struct page *page, bool even_if_none)
+{
+	const json_t *findings = json_object_get(page->report, "findings"), *finding;
+	json_int_t n_omitted = get_integer(page->report, "findings_omitted");
+	size_t widest = 0, i;
+
+	if (json_array_size(findings) == 0 && !even_if_none)
+		return;
+	canvas_end_line(page->canvas);
+	canvas_put(page->canvas, STYLE_STRONG,
+		   json_array_size(findings) ? "Findings" : "No findings.");
+	canvas_end_line(page->canvas);
+	json_array_foreach(findings, i, finding)
+		widest = MAX(widest, canvas_measure(get_string(finding, "kind")));
+	json_array_foreach(findings, i, finding)
+		print_finding(page, finding, widest + CANVAS_GAP);
+	if (n_omitted) {
+		canvas_printf(page->canvas, STYLE_FAINT,
+			      "%lld more of these kinds are not shown; a narrower selection has "
+			      "room for them.",
+			      n_omitted);
+		canvas_end_line(page->canvas);
+	}
+}

@@ -1,0 +1,163 @@
+#include "daemon/summary/roster.h"
+
+#include "daemon/summary/header.h"
+
+/* Longer than it takes to get from a fork to an exec. */
+#define NEGLIGIBLE_IMAGE_NS UINT64_C(5000000)
+
+struct image {
+	struct times times;
+	bool last; /* it is alive or has exited, so no exec ended it */
+	bool has_leader;
+	uint32_t leader;
+};
+
+static void sum_threads(struct roster *roster, const struct profile *profile, bool partial)
+{
+	const struct profile_info *info = profile_get_info(profile);
+	uint64_t least_life = partial && !info->counts_only ? header_duration_ns(info) : 0;
+	uint32_t n_entries;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+
+	for (uint32_t i = 0; i < n_entries; i++) {
+		struct roster_thread *thread = &roster->threads[entries[i].thread];
+
+		thread->times.samples += entries[i].samples;
+		thread->times.weights[entries[i].state] +=
+			info->counts_only ? entries[i].samples : entries[i].ns;
+		thread->life = MAX(times_total(&thread->times), least_life);
+	}
+}
+
+static void read_presences(struct roster *roster, const struct profile *profile)
+{
+	const struct profile_presence *presences = profile_presences(profile, &roster->n_present);
+	const struct profile_process *processes = profile_processes(profile, NULL);
+	const struct profile_thread *threads = profile_threads(profile, NULL);
+
+	roster->present = g_new(struct profile_entry, roster->n_present);
+	for (uint32_t i = 0; i < roster->n_present; i++) {
+		const struct profile_presence *presence = &presences[i];
+		const struct profile_thread *thread = &threads[presence->thread];
+
+		roster->present[i] = (struct profile_entry){
+			.thread = presence->thread,
+			.stack = presence->stack,
+			.state = presence->state,
+			.title = processes[thread->process].cmdline,
+			.ns = presence->waited_ns,
+			.wait = presence->wait,
+		};
+		roster->threads[presence->thread].now = &roster->present[i];
+		if (thread->tid)
+			g_hash_table_insert(roster->present_by_tid, GUINT_TO_POINTER(thread->tid),
+					    &roster->present[i]);
+	}
+}
+
+static void mark_holders(struct roster *roster)
+{
+	for (uint32_t i = 0; i < roster->n_present; i++) {
+		const struct profile_entry *waiter = &roster->present[i];
+		const struct profile_entry *holder =
+			roster_find_present(roster, waiter->wait.holder_tid);
+
+		if (holder && (waiter->wait.flags & WAIT_STUCK) && waiter->ns >= WAIT_SETTLED_NS)
+			roster->threads[holder->thread].holds = waiter->wait.lock;
+	}
+}
+
+static guint identity_hash(gconstpointer process)
+{
+	return ((const struct profile_process *)process)->pid;
+}
+
+static gboolean identity_equal(gconstpointer left, gconstpointer right)
+{
+	const struct profile_process *a = left, *b = right;
+
+	return a == b || (a->pid && a->pid == b->pid && a->start_unix_ns == b->start_unix_ns);
+}
+
+/* Where a selection hides the end of every image, the longest one stands for the PID. */
+static bool image_outranks(const struct image *a, const struct image *b)
+{
+	return a->last != b->last ? a->last : times_total(&a->times) > times_total(&b->times);
+}
+
+static void find_latest_images(struct roster *roster, const struct profile *profile,
+			       const struct image *images)
+{
+	g_autoptr(GHashTable) latest = g_hash_table_new(identity_hash, identity_equal);
+	uint32_t n_processes;
+	const struct profile_process *processes = profile_processes(profile, &n_processes);
+
+	for (uint32_t i = 0; i < n_processes; i++) {
+		const struct image *rival = g_hash_table_lookup(latest, &processes[i]);
+
+		if (!rival || image_outranks(&images[i], rival))
+			g_hash_table_insert(latest, (void *)&processes[i], (void *)&images[i]);
+	}
+	roster->latest_images = g_new(uint32_t, n_processes);
+	for (uint32_t i = 0; i < n_processes; i++)
+		roster->latest_images[i] =
+			(const struct image *)g_hash_table_lookup(latest, &processes[i]) - images;
+}
+
+static void follow_execs(struct roster *roster, const struct profile *profile)
+{
+	uint32_t n_processes, n_threads;
+	const struct profile_process *processes = profile_processes(profile, &n_processes);
+	const struct profile_thread *threads = profile_threads(profile, &n_threads);
+	g_autofree struct image *images = g_new0(struct image, n_processes);
+
+	for (uint32_t i = 0; i < n_threads; i++) {
+		const struct profile_process *process = &processes[threads[i].process];
+		struct image *image = &images[threads[i].process];
+
+		times_add(&image->times, &roster->threads[i].times);
+		image->last |= process->exited || roster->threads[i].now;
+		if (threads[i].tid == process->pid) {
+			image->has_leader = true;
+			image->leader = i;
+		}
+	}
+	find_latest_images(roster, profile, images);
+	for (uint32_t i = 0; i < n_threads; i++) {
+		const struct image *image = &images[threads[i].process];
+		const struct image *latest = &images[roster->latest_images[threads[i].process]];
+		bool negligible = image->times.samples == 0 &&
+				  times_total(&image->times) < NEGLIGIBLE_IMAGE_NS;
+
+		roster->threads[i].heir =
+			image != latest && negligible && latest->has_leader ? latest->leader : i;
+	}
+}
+
+void roster_init(struct roster *roster, const struct profile *profile, bool partial)
+{
+	uint32_t n_threads;
+
+	profile_threads(profile, &n_threads);
+	*roster = (struct roster){
+		.threads = g_new0(struct roster_thread, n_threads),
+		.present_by_tid = g_hash_table_new(NULL, NULL),
+	};
+	sum_threads(roster, profile, partial);
+	read_presences(roster, profile);
+	mark_holders(roster);
+	follow_execs(roster, profile);
+}
+
+void roster_clear(struct roster *roster)
+{
+	g_free(roster->threads);
+	g_free(roster->latest_images);
+	g_free(roster->present);
+	g_hash_table_unref(roster->present_by_tid);
+}
+
+const struct profile_entry *roster_find_present(const struct roster *roster, uint32_t tid)
+{
+	return g_hash_table_lookup(roster->present_by_tid, GUINT_TO_POINTER(tid));
+}

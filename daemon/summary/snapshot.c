@@ -1,0 +1,287 @@
+#include "daemon/summary/snapshot.h"
+
+#include "daemon/summary/findings/findings.h"
+#include "daemon/summary/header.h"
+
+/* In the order of the listing. */
+enum urgency {
+	URGENCY_STUCK,
+	URGENCY_HOLDER,
+	URGENCY_RUNNING,
+	URGENCY_RUNNABLE,
+	URGENCY_IDLE,
+};
+
+/* Threads with one stack of functions and one state, held up by the same thing if by any. */
+struct cohort {
+	const struct profile_entry *longest; /* the member that has waited longest */
+	enum urgency urgency;
+	uint32_t n_threads;
+	uint64_t shortest_ns;
+	bool same_lines;
+	bool same_lock;
+	uint32_t number; /* its place in the listing */
+	json_t *frames;
+};
+
+struct builder {
+	const struct snapshot_options *options;
+	struct view view;
+	GPtrArray *cohorts;
+	GPtrArray *listed;     /* presences */
+	GHashTable *cohort_of; /* by presence */
+};
+
+static void cohort_free(void *cohort)
+{
+	json_decref(((struct cohort *)cohort)->frames);
+	g_free(cohort);
+}
+
+static enum urgency find_urgency(const struct view *view, const struct profile_entry *present)
+{
+	if (wait_holds_up(present) || present->state == STATE_SPINNING)
+		return URGENCY_STUCK;
+	if (view->roster.threads[present->thread].holds != NO_LOCK)
+		return URGENCY_HOLDER;
+	if (present->state == STATE_RUNNING)
+		return URGENCY_RUNNING;
+	return present->state == STATE_RUNNABLE ? URGENCY_RUNNABLE : URGENCY_IDLE;
+}
+
+static uint64_t cohort_key(const struct view *view, const struct profile_entry *present)
+{
+	const struct profile_wait *wait = &present->wait;
+	uint64_t key = view->path_hashes[view_sample(view, present).leaf];
+
+	key = hash_mix(key + ((uint64_t)present->state << 32 | (wait->flags & ~WAIT_AT_LEAST)));
+	key = hash_mix(key + ((uint64_t)view_lock(view, wait->lock)->kind << 32 |
+			      view->roster.threads[present->thread].holds));
+	return hash_mix(key + (wait->flags & WAIT_STUCK
+				       ? (uint64_t)wait->lock << 32 | wait->holder_tid
+				       : 0));
+}
+
+static void cohort_add(struct cohort *cohort, const struct view *view,
+		       const struct profile_entry *present)
+{
+	const struct profile_entry *other = cohort->longest;
+
+	cohort->n_threads++;
+	cohort->shortest_ns = MIN(cohort->shortest_ns, present->ns);
+	cohort->same_lines &= view_sample(view, present).leaf == view_sample(view, other).leaf;
+	cohort->same_lock &= present->wait.lock == other->wait.lock;
+	if (present->ns > other->ns)
+		cohort->longest = present;
+}
+
+static int compare_cohorts(const void *left, const void *right)
+{
+	const struct cohort *a = *(struct cohort *const *)left, *b = *(struct cohort *const *)right;
+
+	return compare_descending(b->urgency, a->urgency) ?: compare_descending(a->n_threads, b->n_threads) ?: compare_descending(a->longest->ns, b->longest->ns);
+}
+
+static int compare_by_id(const void *left, const void *right, void *view)
+{
+	uint32_t a = (*(const struct profile_entry *const *)left)->thread;
+	uint32_t b = (*(const struct profile_entry *const *)right)->thread;
+
+	return compare_descending(view_process_of(view, b)->pid, view_process_of(view, a)->pid)
+		       ?: compare_descending(view_thread(view, b)->tid, view_thread(view, a)->tid);
+}
+
+static void gather(struct builder *builder)
+{
+	const struct view *view = &builder->view;
+	struct selection filter = {.states = builder->options->states};
+	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t i = 0; i < view->roster.n_present; i++) {
+		struct profile_entry *present = &view->roster.present[i];
+
+		if (!selection_matches_state(&filter, present->state))
+			continue;
+
+		void *key = (void *)cohort_key(view, present);
+		struct cohort *cohort = g_hash_table_lookup(by_key, key);
+
+		if (!cohort) {
+			cohort = g_new(struct cohort, 1);
+			*cohort = (struct cohort){present, find_urgency(view, present),
+						  .shortest_ns = present->ns, .same_lines = true,
+						  .same_lock = true};
+			g_hash_table_insert(by_key, key, cohort);
+			g_ptr_array_add(builder->cohorts, cohort);
+		}
+		cohort_add(cohort, view, present);
+		g_ptr_array_add(builder->listed, present);
+		g_hash_table_insert(builder->cohort_of, present, cohort);
+	}
+	g_ptr_array_sort(builder->cohorts, compare_cohorts);
+	g_ptr_array_sort_with_data(builder->listed, compare_by_id, &builder->view);
+}
+
+static json_t *describe_stack(const struct view *view, uint32_t stack, bool with_lines)
+{
+	json_t *rows = json_array();
+
+	do {
+		const struct profile_frame *frame = view_frame_at(view, stack);
+		json_t *row = json_object();
+
+		view_put_function(view, row, view->calls[stack].function);
+		put_flag(row, "inlined", frame->inlined);
+		if (with_lines && frame->file && frame->line) {
+			put_string(row, "file", frame->file);
+			put_integer(row, "line", frame->line);
+		}
+		json_array_append_new(rows, row);
+		stack = view->calls[stack].caller;
+	} while (stack != STACK_EMPTY);
+	return rows;
+}
+
+static json_t *describe_cohort(const struct view *view, const struct cohort *cohort)
+{
+	const struct profile_entry *present = cohort->longest;
+	struct sample sample = view_sample(view, present);
+	uint32_t holds = view->roster.threads[present->thread].holds;
+	g_autofree char *held = holds ? lock_format_label(view_lock(view, holds)) : NULL;
+	/* What keeps a thread in state D is in the kernel. */
+	bool with_kernel = present->wait.flags & WAIT_UNINTERRUPTIBLE;
+	json_t *json = json_object();
+
+	put_integer(json, "n_threads", cohort->n_threads);
+	wait_put_present(view, json, present);
+	put_integer(json, "shortest_ns", cohort->shortest_ns);
+	put_flag(json, "lock_varies", !cohort->same_lock);
+	put_string(json, "holds", held);
+	if (entry_is_asleep(present) && !with_kernel)
+		view_put_wait(view, json, &sample);
+	json_object_set_new_nocheck(json, "stack",
+				    describe_stack(view, with_kernel ? present->stack : sample.leaf,
+						   cohort->same_lines));
+	return json;
+}
+
+static json_t *list_cohorts(const struct builder *builder)
+{
+	const struct view *view = &builder->view;
+	json_t *rows = json_array();
+
+	for (guint i = 0; i < builder->cohorts->len; i++) {
+		struct cohort *cohort = builder->cohorts->pdata[i];
+
+		cohort->number = i;
+		if (!view->abridged)
+			cohort->frames =
+				view_list_frames(view, view_sample(view, cohort->longest).leaf);
+		json_array_append_new(rows, describe_cohort(view, cohort));
+	}
+	return rows;
+}
+
+static json_t *describe_thread(const struct builder *builder, const struct profile_entry *present)
+{
+	const struct view *view = &builder->view;
+	const struct profile_thread *thread = view_thread(view, present->thread);
+	const struct cohort *cohort = g_hash_table_lookup(builder->cohort_of, present);
+	struct sample sample = view_sample(view, present);
+	json_t *json = json_object();
+
+	put_integer(json, "tid", thread->tid);
+	put_string(json, "name", thread->name);
+	put_integer(json, "group", cohort->number);
+	if (view->abridged)
+		return json;
+	wait_put_present(view, json, present);
+	view_put_wait(view, json, entry_is_asleep(present) ? &sample : NULL);
+	json_object_set_nocheck(json, "frames", cohort->frames);
+	return json;
+}
+
+static json_t *list_processes(const struct builder *builder)
+{
+	const struct profile_process *last = NULL;
+	json_t *processes = json_array(), *threads = NULL;
+
+	for (guint i = 0; i < builder->listed->len; i++) {
+		const struct profile_entry *present = builder->listed->pdata[i];
+		const struct profile_process *process =
+			view_process_of(&builder->view, present->thread);
+
+		if (process != last) {
+			json_t *json = header_describe_process(process);
+
+			threads = json_array();
+			json_object_set_new_nocheck(json, "threads", threads);
+			json_array_append_new(processes, json);
+			last = process;
+		}
+		json_array_append_new(threads, describe_thread(builder, present));
+	}
+	return processes;
+}
+
+static json_t *count_states(const struct builder *builder)
+{
+	uint32_t counts[N_THREAD_STATES] = {0};
+	json_t *json = json_object();
+
+	for (guint i = 0; i < builder->cohorts->len; i++) {
+		const struct cohort *cohort = builder->cohorts->pdata[i];
+
+		counts[cohort->longest->state] += cohort->n_threads;
+	}
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++)
+		put_integer(json, thread_state_name(state), counts[state]);
+	return json;
+}
+
+static json_t *describe_snapshot(const struct builder *builder)
+{
+	const struct view *view = &builder->view;
+	json_t *snapshot = json_object(), *groups = list_cohorts(builder);
+	json_t *processes = list_processes(builder);
+	json_t *totals =
+		header_describe_members(view, json_array_size(processes), builder->listed->len);
+	struct holders holders;
+
+	json_object_set_new(totals, "states", count_states(builder));
+	put_integer(snapshot, "version", REPORT_VERSION);
+	json_object_set_new(snapshot, "window",
+			    header_describe_window(profile_get_info(view->profile)));
+	holders_init(&holders, view);
+	findings_put(snapshot, &holders, &builder->options->origin, FINDINGS_FOR_STACKS);
+	holders_clear(&holders);
+	json_object_set_new(snapshot, "totals", totals);
+	json_object_set_new(snapshot, "groups", groups);
+	json_object_set_new(snapshot, "processes", processes);
+	return snapshot;
+}
+
+json_t *snapshot_build(const struct profile *profile, const struct snapshot_options *options,
+		       GError **error)
+{
+	g_autoptr(GPtrArray) cohorts = g_ptr_array_new_with_free_func(cohort_free);
+	g_autoptr(GPtrArray) listed = g_ptr_array_new();
+	g_autoptr(GHashTable) cohort_of = g_hash_table_new(NULL, NULL);
+	struct builder builder = {options, .cohorts = cohorts, .listed = listed,
+				  .cohort_of = cohort_of};
+	json_t *snapshot = NULL;
+
+	view_init(&builder.view, profile, options->abridged, &options->origin);
+	gather(&builder);
+	if (listed->len > 0)
+		snapshot = describe_snapshot(&builder);
+	else
+		g_set_error_literal(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
+				    builder.view.roster.n_present
+					    ? "--state: no thread is in those states now; leave it "
+					      "out to see the others"
+					    : "no thread that matches is alive now; profctl report "
+					      "shows what they did");
+	view_clear(&builder.view);
+	return snapshot;
+}
