@@ -35,7 +35,6 @@ foreach(name columns contended deadlock descriptors handover own_waits ping_pong
              shared_mutex vfork_parent)
   workload(${name})
 endforeach()
-workload(deadlock_static SOURCES deadlock.c LINK -static)
 workload(primitives_static SOURCES primitives.c LINK -static)
 workload(std_mutex SOURCES std_mutex.cpp COMPILE -std=c++17)
 
