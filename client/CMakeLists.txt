@@ -2,9 +2,11 @@ add_subdirectory(render)
 add_subdirectory(formats)
 
 add_library(profd_client STATIC
-  arguments.c child.c errors.c input.c next_commands.c output.c pager.c presenter.c
-  private_daemon.c progress.c query.c remote.c sampling.c source.c status_formats.c terminal.c
-  commands/commands.c commands/export.c commands/report.c commands/stacks.c commands/status.c)
+  arguments.c baseline.c child.c errors.c input.c instant.c next_commands.c output.c pager.c
+  presenter.c private_daemon.c progress.c query.c remote.c sampling.c source.c status_formats.c
+  terminal.c when.c
+  commands/commands.c commands/diff.c commands/export.c commands/ps.c commands/report.c
+  commands/stacks.c commands/status.c)
 target_link_libraries(profd_client PUBLIC
   profd_base profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
 

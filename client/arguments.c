@@ -89,6 +89,13 @@ struct arguments *arguments_parse(const struct option_group *const *groups, char
 			   options[1]);
 		return NULL;
 	}
+	if (options[1] && g_regex_match_simple("^(\\d+:\\d\\d|(sec|min|hour|day)|ago$)", options[1],
+					       G_REGEX_RAW, 0)) {
+		fail_usage(error,
+			   "unexpected argument \"%s\"; put quotes around a time with spaces in it",
+			   options[1]);
+		return NULL;
+	}
 	if (options[1]) {
 		fail_usage(error, "unexpected argument \"%s\"", options[1]);
 		return NULL;
@@ -148,6 +155,20 @@ bool arguments_get_number(const struct arguments *arguments, const char *name, u
 				  name, text, max);
 	*number = value;
 	return true;
+}
+
+bool arguments_get_limit(const struct arguments *arguments, const char *name, uint32_t *limit,
+			 GError **error)
+{
+	const char *text = arguments_get(arguments, name);
+
+	if (g_strcmp0(text, "all") == 0) {
+		*limit = UINT32_MAX;
+		return true;
+	}
+	return arguments_get_number(arguments, name, INT32_MAX, limit, NULL) ||
+	       fail_usage(error, "--%s cannot be \"%s\"; give a number of rows, or all", name,
+			  text);
 }
 
 bool arguments_get_duration(const struct arguments *arguments, const char *name,

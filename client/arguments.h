@@ -39,6 +39,8 @@ char *const *arguments_get_command(const struct arguments *arguments);
 /* These leave their result alone when the option was not given. */
 bool arguments_get_number(const struct arguments *arguments, const char *name, uint32_t max,
 			  uint32_t *number, GError **error);
+bool arguments_get_limit(const struct arguments *arguments, const char *name, uint32_t *limit,
+			 GError **error); /* "all" is UINT32_MAX */
 bool arguments_get_duration(const struct arguments *arguments, const char *name,
 			    uint64_t *duration_ns, GError **error);
 

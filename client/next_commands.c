@@ -13,6 +13,13 @@ static void append_word(GString *command, const char *before, const char *word)
 
 static void append_file(GString *command, const struct source *source)
 {
+	g_autoptr(GRegex) period = g_regex_new(" --last [0-9]+s", 0, 0, NULL);
+	g_autofree char *rest = g_regex_replace_literal(period, command->str, -1, 0, "", 0, NULL);
+
+	/* That one is for the host that the file came from. */
+	if (g_str_equal(rest, "profctl status"))
+		return;
+	g_string_assign(command, rest);
 	append_word(command, " --input", source->input);
 	if (source->weight)
 		append_word(command, " --weight", source->weight);

@@ -93,6 +93,7 @@ struct render_options output_get_render_options(const struct output *output)
 
 	return (struct render_options){
 		.colour = output_is_capable_terminal(output) && (!no_colour || !*no_colour),
+		.unicode = terminal_speaks_utf8(),
 		.width = output_is_terminal(output) ? terminal_get_width(STDOUT_FILENO) : 0,
 	};
 }

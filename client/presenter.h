@@ -1,4 +1,5 @@
-/* What report and stacks share: how their document is shown, and the alert that it may raise. */
+/* What the commands with tables share: how their document is shown, and the alert that it may
+ * raise. */
 #pragma once
 
 #include "client/arguments.h"

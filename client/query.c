@@ -7,6 +7,9 @@
 #include "client/sampling.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
+#include "daemon/summary/processes.h"
+#include "daemon/summary/snapshot.h"
+#include "daemon/summary/timeline.h"
 
 #include <unistd.h>
 
@@ -42,6 +45,11 @@ static char *describe_private_daemon(const struct link *link, const struct sourc
 
 static bool link_open_private(struct link *link, struct source *source, GError **error)
 {
+	if (source->needs_past)
+		return fail(error,
+			    "no daemon is listening on %s, and only the daemon knows the past; "
+			    "start it with \"sudo systemctl start profd\"",
+			    source->socket_path);
 	if (geteuid() != 0)
 		return fail(error,
 			    "no daemon is listening on %s, and only root can sample without one; "
@@ -55,6 +63,7 @@ static bool link_open_private(struct link *link, struct source *source, GError *
 	if (!source->duration_ns)
 		source->duration_ns = link->glance ? GLANCE_NS : PRIVATE_DURATION_NS;
 	source->selection.last_ns = 0;
+	source->selection.recent_buckets = 0;
 	return true;
 }
 
@@ -84,6 +93,9 @@ static bool link_sample(const struct link *link, struct source *source, GError *
 
 	if (!source->command && !source->duration_ns)
 		return true;
+	/* A command's life is all in the period. */
+	if (source->command)
+		source->selection.recent_buckets = 0;
 	return sample_afresh(link->remote, source, announcement, error);
 }
 
@@ -150,13 +162,56 @@ json_t *query_report(struct source *source, const struct report_options *options
 {
 	if (source->input)
 		return report_on_file(source, *options, error);
+	timeline_request(&source->selection, options);
 	return ask_for_document(source, PROTOCOL_INTERFACE ".Report",
 				json_pack("{s:o}", "options", report_options_to_json(options)),
 				"report", error);
 }
 
+json_t *query_processes(struct source *source, const struct report_options *options, GError **error)
+{
+	if (source->input) {
+		g_autoptr(profile_t) profile = input_read(source, error);
+
+		return profile ? processes_build(profile, options) : NULL;
+	}
+	return ask_for_document(source, PROTOCOL_INTERFACE ".ListProcesses",
+				json_pack("{s:o}", "options", report_options_to_json(options)),
+				"list", error);
+}
+
+static json_t *stacks_in_file(struct source *source, bool abridged, GError **error)
+{
+	struct snapshot_options options = {
+		source->selection.states, abridged, {&source->selection}};
+	uint32_t n_presences = 0;
+
+	/* The holder of a lock is seldom in the state of its waiters. */
+	source->selection.states = 0;
+
+	g_autoptr(profile_t) profile = input_read(source, error);
+
+	if (!profile)
+		return NULL;
+	profile_presences(profile, &n_presences);
+	if (n_presences == 0) {
+		g_set_error(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH,
+			    "%s has no such thread that was alive when it was saved; use profctl "
+			    "report --section paths",
+			    source->input);
+		return NULL;
+	}
+
+	json_t *snapshot = snapshot_build(profile, &options, error);
+
+	next_commands_adapt(snapshot, source);
+	return snapshot;
+}
+
 json_t *query_stacks(struct source *source, bool abridged, GError **error)
 {
+	if (source->input)
+		return stacks_in_file(source, abridged, error);
 	return ask_for_document(source, PROTOCOL_INTERFACE ".Stacks",
 				json_pack("{s:b}", "abridged", abridged), "stacks", error);
 }

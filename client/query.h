@@ -10,5 +10,9 @@
 struct profile *query_profile(struct source *source, GError **error);
 json_t *query_report(struct source *source, const struct report_options *options, GError **error);
 
-/* A snapshot (daemon/summary/snapshot.h). The source has no file, command or duration. */
+/* The list of daemon/summary/processes.h. */
+json_t *query_processes(struct source *source, const struct report_options *options,
+			GError **error);
+
+/* A snapshot (daemon/summary/snapshot.h). The source has no command or duration. */
 json_t *query_stacks(struct source *source, bool abridged, GError **error);

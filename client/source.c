@@ -2,6 +2,7 @@
 
 #include "client/errors.h"
 #include "client/remote.h"
+#include "client/when.h"
 #include "daemon/capture/capture.h"
 #include "daemon/profile/filter.h"
 
@@ -25,13 +26,18 @@ static const struct option_row who_rows[] = {
 
 static const struct option_row when_rows[] = {
 	{"last", "TIME", "the period that ends now, such as 90s or 5m (default 60s)"},
+	{"since", "T",
+	 "from then: 03:12, 'yesterday 23:00', '2026-12-24 03:12', -2h,\n'10 min ago', RFC 3339 or "
+	 "@EPOCH; local time unless a zone follows"},
+	{"until", "T", "up to then, or +TIME after --since; alone, it ends --last's period"},
+	{"around", "T", "the 2 minutes around then, or as long as --last"},
 	{"duration", "TIME", "sample afresh for this long; Ctrl-C prints what there is"},
 	{"freq", "HZ", "samples per second, with --duration or " COMMAND},
 	{NULL},
 };
 
 static const struct option_row file_rows[] = {
-	{"input", "FILE", "read a profile, or stdin for -, instead of asking the daemon"},
+	{"input", "FILE", "read a saved profile or folded stacks, or stdin for -"},
 	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
 	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
 	{NULL},
@@ -48,11 +54,14 @@ static const char *const targets[] = {"--pid",	  "--tid",   "--comm",	 "--cmdlin
 static const struct {
 	const char *one, *other;
 } conflicts[] = {
-	{"--input", "--duration"}, {"--input", "--last"},    {"--input", "--children"},
-	{"--input", COMMAND},	   {"--last", "--duration"}, {"--last", COMMAND},
-	{"--duration", COMMAND},   {"--pid", COMMAND},	     {"--tid", COMMAND},
-	{"--all", COMMAND},	   {"--all", "--pid"},	     {"--all", "--tid"},
+	{"--input", "--duration"}, {"--input", COMMAND}, {"--duration", COMMAND},
+	{"--pid", COMMAND},	   {"--tid", COMMAND},	 {"--all", COMMAND},
+	{"--all", "--pid"},	   {"--all", "--tid"},
 };
+
+/* Each of the first goes with none of the second. */
+static const char *const past_periods[] = {"--last", "--since", "--until", "--around"};
+static const char *const other_periods[] = {"--input", "--duration", COMMAND};
 
 static const struct {
 	const char *option, *needs, *or_needs;
@@ -68,6 +77,30 @@ static bool is_given(const struct arguments *arguments, const char *spelling)
 	return arguments_get(arguments, spelling + strlen("--")) != NULL;
 }
 
+/* The first of @spellings that was given, or NULL. */
+static const char *find_given(const struct arguments *arguments, const char *const *spellings,
+			      size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (is_given(arguments, spellings[i]))
+			return spellings[i];
+	return NULL;
+}
+
+static bool check_period(const struct arguments *arguments, GError **error)
+{
+	const char *past = find_given(arguments, past_periods, G_N_ELEMENTS(past_periods));
+	const char *other = find_given(arguments, other_periods, G_N_ELEMENTS(other_periods));
+
+	if (past && is_given(arguments, "--input"))
+		return fail_usage(error,
+				  "%s cannot cut the period of --input, which holds only sums; "
+				  "export the period that you want",
+				  past);
+	return !past || !other ||
+	       fail_usage(error, "%s and %s do not go together; leave one out", past, other);
+}
+
 static bool check_combination(const struct arguments *arguments, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(conflicts); i++)
@@ -81,13 +114,17 @@ static bool check_combination(const struct arguments *arguments, GError **error)
 		    !is_given(arguments, dependencies[i].or_needs))
 			return fail_usage(error, "%s means nothing alone; add %s",
 					  dependencies[i].option, dependencies[i].needs);
-	for (size_t i = 0; i < G_N_ELEMENTS(targets); i++)
-		if (is_given(arguments, targets[i]))
-			return true;
-	return fail_usage(error,
-			  "nothing is chosen to profile; add --pid N, --comm NAME, --unit NAME%s",
-			  arguments_accept(arguments, "input") ? ", --all, --input FILE or " COMMAND
-							       : " or --all");
+	return check_period(arguments, error);
+}
+
+static bool check_target(const struct arguments *arguments, GError **error)
+{
+	if (find_given(arguments, targets, G_N_ELEMENTS(targets)))
+		return true;
+	return fail_usage(
+		error, "nothing is chosen to profile; add --pid N, --comm NAME, --unit NAME%s",
+		arguments_accept(arguments, "duration") ? ", --all, --input FILE or " COMMAND
+							: " or --all");
 }
 
 static bool read_pattern(const struct arguments *arguments, const char *name, char **pattern,
@@ -112,7 +149,7 @@ static bool read_selection(const struct arguments *arguments, struct selection *
 	selection->children = arguments_get(arguments, "children") != NULL;
 	return arguments_get_number(arguments, "pid", INT32_MAX, &selection->pid, error) &&
 	       arguments_get_number(arguments, "tid", INT32_MAX, &selection->tid, error) &&
-	       arguments_get_duration(arguments, "last", &selection->last_ns, error) &&
+	       when_read_now(arguments, "", selection, error) &&
 	       read_pattern(arguments, "comm", &selection->comm, error) &&
 	       read_pattern(arguments, "cmdline", &selection->cmdline, error) &&
 	       read_pattern(arguments, "thread", &selection->thread, error) &&
@@ -132,19 +169,29 @@ static bool source_read(struct source *source, const struct arguments *arguments
 		return fail_usage(error, "nothing follows \"--\"; name the command to profile");
 	if (source->weight && !weight_unit_parse(source->weight, &source->format.weight, error))
 		return blame_usage(error);
+	source->needs_past = arguments_get(arguments, "since") ||
+			     arguments_get(arguments, "until") ||
+			     arguments_get(arguments, "around");
 	return read_selection(arguments, &source->selection, error) &&
 	       arguments_get_duration(arguments, "duration", &source->duration_ns, error) &&
 	       arguments_get_number(arguments, "freq", CAPTURE_MAX_HZ, &source->frequency_hz,
 				    error);
 }
 
-struct source *source_new(const struct arguments *arguments, GError **error)
+struct source *source_new_or_all(const struct arguments *arguments, GError **error)
 {
 	g_autoptr(source_t) source = g_new0(struct source, 1);
 
 	if (!source_read(source, arguments, error) || !check_combination(arguments, error))
 		return NULL;
 	return g_steal_pointer(&source);
+}
+
+struct source *source_new(const struct arguments *arguments, GError **error)
+{
+	g_autoptr(source_t) source = source_new_or_all(arguments, error);
+
+	return source && check_target(arguments, error) ? g_steal_pointer(&source) : NULL;
 }
 
 void source_free(struct source *source)

@@ -19,11 +19,16 @@ struct source {
 	const char *input;     /* NULL unless reading a file; "-" for stdin */
 	const char *weight;    /* as it was given, or NULL */
 	struct format_options format;
+	bool needs_past;	   /* so a private daemon is no substitute */
 	bool asked_private_daemon; /* set by a query: what answered it is gone */
 };
 
 /* Every failure is a usage error. */
 struct source *source_new(const struct arguments *arguments, GError **error);
+
+/* The same, but where nobody is chosen, everybody is. */
+struct source *source_new_or_all(const struct arguments *arguments, GError **error);
+
 void source_free(struct source *source);
 typedef struct source source_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(source_t, source_free)

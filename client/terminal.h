@@ -8,3 +8,6 @@ bool terminal_is_capable(int fd);
 
 /* In columns; 0 when unknown. */
 unsigned int terminal_get_width(int fd);
+
+/* By the name of the locale, which over ssh is often one that this host does not have. */
+bool terminal_speaks_utf8(void);

@@ -4,8 +4,8 @@
 #include "client/output.h"
 #include "daemon/server/protocol.h"
 
-static const struct command *const commands[] = {&report_command, &stacks_command, &export_command,
-						 &status_command};
+static const struct command *const commands[] = {&report_command, &stacks_command, &ps_command,
+						 &diff_command,	  &export_command, &status_command};
 
 static const struct option_row common_rows[] = {
 	{"output", "FILE", "write to a file, which a failed run leaves as it was", 'o'},
@@ -22,6 +22,8 @@ static const char first_steps[] =
 	"  profctl report --pid 4711        where that process's last 60 s went, thread by thread\n"
 	"  profctl stacks --pid 4711        why it is stuck: every thread at this instant\n"
 	"  profctl report --all --brief     what this host is busy with\n"
+	"  profctl ps --around 03:12        who was busy then, living or not\n"
+	"  profctl diff --pid 4711          what changed since the minute before\n"
 	"  profctl report -- gzip -k big    run a command, and profile it to its end\n"
 	"\n"
 	"\"profctl COMMAND --help\" lists a command's options, with examples.\n";

@@ -2,9 +2,12 @@
 #include "client/errors.h"
 #include "client/output.h"
 #include "client/query.h"
+#include "daemon/summary/timeline.h"
 
 static const struct option_row output_rows[] = {
-	{"format", "FORMAT", "folded (the default): one line for each stack, as flame graphs take"},
+	{"format", "FORMAT",
+	 "folded (the default): one line for each stack, as flame graphs take;\nprofd: everything, "
+	 "in one compressed file (the default for -o *.profd)"},
 	{NULL},
 };
 
@@ -17,9 +20,11 @@ static const struct option_group *const groups[] = {
 
 static bool export_run(const struct arguments *arguments, GError **error)
 {
-	const char *format_name = arguments_get(arguments, "format");
-	const struct exporter *exporter =
-		exporter_find(format_name ? format_name : "folded", error);
+	bool named_profd = g_str_has_suffix(arguments_get(arguments, "output") ?: "", ".profd");
+	const struct exporter *exporter = exporter_find(arguments_get(arguments, "format")
+								?: named_profd ? "profd"
+									       : "folded",
+							error);
 
 	if (!exporter)
 		return blame_usage(error);
@@ -38,6 +43,10 @@ static bool export_run(const struct arguments *arguments, GError **error)
 				  "the format %s is binary, and this is a terminal; add -o FILE",
 				  exporter->name);
 
+	if (exporter->has_series)
+		source->selection.period_buckets = source->selection.recent_buckets =
+			TIMELINE_BUCKETS;
+
 	g_autoptr(profile_t) profile = query_profile(source, error);
 	FILE *out = profile ? output_begin(output, false, error) : NULL;
 
@@ -47,16 +56,18 @@ static bool export_run(const struct arguments *arguments, GError **error)
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "the profile in another tool's format",
+	.summary = "the profile in another tool's format, or as a file to keep",
 	.usage = "Usage: profctl export WHO [WHEN] [OPTION...]\n"
 		 "       profctl export [OPTION...] -- COMMAND [ARGUMENT...]\n"
 		 "       profctl export --input FILE [OPTION...]\n"
 		 "\n"
 		 "Writes every stack with its time. \"profctl report --input\" reads the result "
 		 "back.\n",
-	.examples = "  profctl export --pid 4711 -o server.folded\n"
-		    "  profctl export --all --state running | flamegraph.pl > cpu.svg\n"
-		    "  profctl export --freq 999 --weight samples -- ./benchmark\n",
+	.examples =
+		"  profctl export --unit postgresql --around 03:12 --format profd -o spike.profd\n"
+		"  profctl export --pid 4711 -o server.folded\n"
+		"  profctl export --all --state running | flamegraph.pl > cpu.svg\n"
+		"  profctl export --freq 999 --weight samples -- ./benchmark\n",
 	.groups = groups,
 	.run = export_run,
 };

@@ -6,7 +6,8 @@
 /* Each is handed to report_options_set(). */
 static const struct option_row table_rows[] = {
 	{"section", "LIST",
-	 "of findings, threads, modules, functions, details, locks, paths,\ngraph, index; or all"},
+	 "of findings, threads, timeline, modules, functions, details, locks,\npaths, graph, "
+	 "index; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},
@@ -81,6 +82,7 @@ const struct command report_command = {
 		"  profctl report --pid 4711\n"
 		"  profctl report --unit postgresql --last 5m --group-by title\n"
 		"  profctl report --comm redis-server --duration 10s --freq 999 --section details\n"
+		"  profctl report --all --since -2h --section timeline\n"
 		"  profctl report --pid 4711 --state blocked --section paths\n"
 		"  profctl report --format json -o build.json -- make -j4\n",
 	.groups = groups,

@@ -5,6 +5,7 @@
 
 static const struct option_row when_rows[] = {
 	{"last", "TIME", "the period over which findings weigh time (default 1s)"},
+	{"input", "FILE", "the instant at which a profile was saved, instead of this one"},
 	{NULL},
 };
 

@@ -121,6 +121,14 @@ void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
 	canvas_end_line(canvas);
 }
 
+void canvas_labelled(struct canvas *canvas, const char *label, size_t column, enum style style,
+		     const char *text)
+{
+	canvas_put(canvas, STYLE_FAINT, label);
+	canvas_move_to(canvas, column);
+	canvas_paragraph(canvas, style, text);
+}
+
 void canvas_skip(struct canvas *canvas, size_t columns)
 {
 	canvas->column += columns;

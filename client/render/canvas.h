@@ -21,6 +21,7 @@ enum style {
 struct canvas {
 	FILE *out;
 	bool colour;
+	bool unicode;
 	size_t width;
 	size_t column;	       /* where the next text goes */
 	size_t written_column; /* where the last text ended */
@@ -40,6 +41,10 @@ void canvas_put_name(struct canvas *canvas, enum style style, const char *name, 
 
 /* Prose, wrapped at the column where it starts. Ends the line. */
 void canvas_paragraph(struct canvas *canvas, enum style style, const char *text);
+
+/* A line of a header: @label, then a paragraph at @column. */
+void canvas_labelled(struct canvas *canvas, const char *label, size_t column, enum style style,
+		     const char *text);
 
 #define CANVAS_GAP 2
 

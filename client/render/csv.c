@@ -6,11 +6,11 @@
 
 /* After the columns that say whose record it is, each holds the key of that name. */
 static const char *const columns[] = {
-	"index",      "module",	     "name",	   "file",	  "line",
-	"offset",     "text",	     "syscall",	   "percent",	  "samples",
-	"running_ns", "runnable_ns", "blocked_ns", "spinning_ns", "waiting_ns",
-	"total_ns",   "self_ns",     "ns",	   "frames",	  "kind",
-	"address",    "holder_tid",  "state",	   "severity",	  "next_command",
+	"index",	"module",      "name",	     "file",	   "line",	 "offset",
+	"text",		"syscall",     "percent",    "samples",	   "running_ns", "runnable_ns",
+	"blocked_ns",	"spinning_ns", "waiting_ns", "total_ns",   "self_ns",	 "ns",
+	"frames",	"kind",	       "address",    "holder_tid", "state",	 "severity",
+	"next_command", "since",
 };
 
 /* An array of a thread or of one of its rows, and the records made from it. */
@@ -87,6 +87,21 @@ static void put_value(FILE *out, const json_t *value)
 		fputc(',', out);
 }
 
+void csv_print_headings(FILE *out, const char *first, const char *const *keys)
+{
+	fputs(first, out);
+	for (; *keys; keys++)
+		fprintf(out, ",%s", *keys);
+	fputc('\n', out);
+}
+
+void csv_end_record(FILE *out, const json_t *values, const char *const *keys)
+{
+	for (; *keys; keys++)
+		put_value(out, json_object_get(values, *keys));
+	fputc('\n', out);
+}
+
 /* @function is the function or lock that @values stands under, or NULL. */
 static void print_record(FILE *out, const char *section, const struct report_row *owner,
 			 const json_t *function, const json_t *values)
@@ -123,6 +138,42 @@ static void print_records(FILE *out, const struct record_kind *kind, const struc
 	}
 }
 
+/* A record for each run of buckets with one peak. */
+static void print_peaks(FILE *out, const json_t *timeline, const json_t *thread, const json_t *line)
+{
+	g_autoptr(GDateTime) start =
+		g_date_time_new_from_iso8601(get_string(timeline, "since"), NULL);
+	const json_t *peaks = json_object_get(line, "peaks");
+	json_int_t bucket_us = get_integer(timeline, "bucket_ns") / 1000;
+
+	for (size_t first = 0, end = 0; start && first < json_array_size(peaks); first = end) {
+		json_t *peak = json_array_get(peaks, first);
+		g_autoptr(GDateTime) time = g_date_time_add(start, bucket_us * (json_int_t)first);
+		g_autofree char *since = g_date_time_format_iso8601(time);
+
+		while (json_equal(peak, json_array_get(peaks, end)))
+			end++;
+
+		json_auto_t *values =
+			json_pack("{ss ss sO sI}", "state", get_string(line, "state"), "since",
+				  since, "percent", peak, "ns",
+				  get_integer(timeline, "bucket_ns") * (json_int_t)(end - first));
+
+		print_record(out, "timeline", &(struct report_row){thread, thread}, NULL, values);
+	}
+}
+
+static void print_timeline(FILE *out, const json_t *timeline)
+{
+	const json_t *thread, *line;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(timeline, "threads"), i, thread) {
+		json_array_foreach(json_object_get(thread, "states"), j, line)
+			print_peaks(out, timeline, thread, line);
+	}
+}
+
 void render_csv(const json_t *report, const struct render_options *options G_GNUC_UNUSED, FILE *out)
 {
 	g_autoptr(GArray) rows = report_rows(report);
@@ -150,6 +201,7 @@ void render_csv(const json_t *report, const struct render_options *options G_GNU
 				print_records(out, &thread_sections[j], row, NULL, row->thread);
 		}
 	}
+	print_timeline(out, json_object_get(report, "timeline"));
 }
 
 /* Where a column of a snapshot takes its value from. */

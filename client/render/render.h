@@ -1,5 +1,5 @@
 /*
- * Renderers print a report or a snapshot (daemon/summary/). Whatever names it holds, the output
+ * Renderers print the documents of daemon/summary/. Whatever names they hold, the output
  * stays within its format and cannot steer a terminal or a spreadsheet.
  */
 #pragma once
@@ -13,6 +13,7 @@
 
 struct render_options {
 	bool colour;
+	bool unicode;	    /* the locale is UTF-8 */
 	unsigned int width; /* of the terminal, in columns; 0: the default */
 };
 
@@ -25,6 +26,8 @@ struct render_format {
 	bool abridged; /* what to pass to report_options_init() */
 	render_function *render;
 	render_function *render_stacks;
+	render_function *render_processes;
+	render_function *render_diff;
 };
 
 /* "text", "json" or "csv". For another name, an error that lists these. */

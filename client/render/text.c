@@ -162,6 +162,7 @@ struct canvas text_make_canvas(const struct render_options *options, FILE *out)
 	return (struct canvas){
 		.out = out,
 		.colour = options->colour,
+		.unicode = options->unicode,
 		.width = options->width ? CLAMP(options->width, MIN_WIDTH, MAX_WIDTH)
 					: RENDER_DEFAULT_WIDTH,
 	};
@@ -188,6 +189,7 @@ void render_text(const json_t *report, const struct render_options *options, FIL
 	if (report_has_section(report, "threads"))
 		text_print_threads(&page, rows);
 	text_print_unnamed_notes(&page);
+	text_print_timeline(&page);
 	for (guint i = 0; i < rows->len; i++)
 		print_sections(&page, &g_array_index(rows, struct report_row, i));
 }

@@ -27,6 +27,8 @@ struct page {
 void text_print_header(const struct page *page);
 void text_print_snapshot_header(const struct page *page);
 void text_print_findings(const struct page *page, bool even_if_none);
+void text_print_recent(const struct page *page);
+void text_print_timeline(const struct page *page);
 void text_print_threads(const struct page *page, const GArray *rows);
 
 /* What the reader should know before trusting the summary, and what to do about it. */

@@ -1,4 +1,5 @@
 /* The lines that open a report: who, when, how busy, and how far to trust the rest. */
+#include "client/render/period.h"
 #include "client/render/text.h"
 
 #define VALUE_COLUMN 9
@@ -55,32 +56,6 @@ static void print_who(const struct page *page)
 		return;
 	start_line(page, "Command");
 	canvas_put_cut(page->canvas, STYLE_PLAIN, command, canvas_room(page->canvas, 0));
-	canvas_end_line(page->canvas);
-}
-
-static GDateTime *read_local_time(const json_t *window, const char *key)
-{
-	g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(get_string(window, key), NULL);
-
-	return time ? g_date_time_to_local(time) : NULL;
-}
-
-static void print_period(const struct page *page)
-{
-	const json_t *window = json_object_get(page->report, "window");
-	g_autoptr(GDateTime) since = read_local_time(window, "since");
-	g_autoptr(GDateTime) until = read_local_time(window, "until");
-
-	if (!since || !until)
-		return;
-
-	bool same_day = g_date_time_get_day_of_year(since) == g_date_time_get_day_of_year(until);
-	g_autofree char *from = g_date_time_format(since, "%F %T");
-	g_autofree char *to = g_date_time_format(until, same_day ? "%T %Z" : "%F %T %Z");
-	g_autofree char *length = text_format_seconds(page, get_number(window, "duration_ns"));
-
-	start_line(page, "Period");
-	canvas_printf(page->canvas, STYLE_PLAIN, "%s, from %s to %s", length, from, to);
 	canvas_end_line(page->canvas);
 }
 
@@ -154,15 +129,16 @@ static void print_quality(const struct page *page)
 void text_print_header(const struct page *page)
 {
 	print_who(page);
-	print_period(page);
+	period_print(page->canvas, json_object_get(page->report, "window"), VALUE_COLUMN);
 	print_time(page);
 	print_quality(page);
+	text_print_recent(page);
 }
 
 void text_print_snapshot_header(const struct page *page)
 {
 	g_autoptr(GDateTime) instant =
-		read_local_time(json_object_get(page->report, "window"), "until");
+		get_local_time(json_object_get(page->report, "window"), "until");
 	g_autofree char *when = instant ? g_date_time_format(instant, "%F %T %Z") : NULL;
 	g_autoptr(GString) text = g_string_new(when);
 	const char *state, *separator = when ? ": " : "";

@@ -8,13 +8,16 @@
 #define NS_PER_DAY (24 * NS_PER_HOUR)
 #define MAX_NS (3650 * NS_PER_DAY)
 
-/* A name comes before any that it starts with. */
 static const struct {
-	const char *name;
+	const char *names[6];
 	uint64_t ns;
 } units[] = {
-	{"ms", NS_PER_MS}, {"min", NS_PER_MINUTE}, {"m", NS_PER_MINUTE}, {"sec", NS_PER_S},
-	{"s", NS_PER_S},   {"h", NS_PER_HOUR},	   {"d", NS_PER_DAY},
+	{{"ms"}, NS_PER_MS},
+	{{"s", "sec", "secs", "second", "seconds"}, NS_PER_S},
+	{{"m", "min", "mins", "minute", "minutes"}, NS_PER_MINUTE},
+	{{"h", "hr", "hrs", "hour", "hours"}, NS_PER_HOUR},
+	{{"d", "day", "days"}, NS_PER_DAY},
+	{{"w", "week", "weeks"}, 7 * NS_PER_DAY},
 };
 
 /* Not strtod() alone, which would also take signs, exponents, hex and "inf". */
@@ -33,12 +36,14 @@ static bool take_number(const char **text, double *number)
 /* 0 if no unit follows. */
 static uint64_t take_unit(const char **text)
 {
+	size_t length = strspn(*text, G_CSET_a_2_z);
+	g_autofree char *name = g_strndup(*text, length);
+
+	*text += length;
+	*text += strspn(*text, " ");
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-		if (g_str_has_prefix(*text, units[i].name)) {
-			*text += strlen(units[i].name);
-			*text += strspn(*text, " ");
+		if (g_strv_contains(units[i].names, name))
 			return units[i].ns;
-		}
 	}
 	return 0;
 }

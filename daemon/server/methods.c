@@ -7,6 +7,7 @@
 static const struct method methods[] = {
 	{"Report", {"selection", "options"}, .blocks = true, method_report},
 	{"Stacks", {"selection", "abridged"}, .blocks = true, method_stacks},
+	{"ListProcesses", {"selection", "options"}, .blocks = true, method_list_processes},
 	{"GetProfile", {"selection"}, .blocks = true, method_get_profile},
 	{"Attach", {"selection", "frequency_hz"}, .blocks = true, method_attach},
 	{"CheckLease", {NULL}, .blocks = false, method_check_lease},

@@ -12,6 +12,7 @@ struct service methods_service(struct capture *capture);
 /* The rest is for the methods themselves. A call's session is its connection's lease. */
 json_t *method_report(struct call *call, GError **error);
 json_t *method_stacks(struct call *call, GError **error);
+json_t *method_list_processes(struct call *call, GError **error);
 json_t *method_get_profile(struct call *call, GError **error);
 json_t *method_attach(struct call *call, GError **error);
 json_t *method_check_lease(struct call *call, GError **error);

@@ -247,7 +247,7 @@ static void count_members(const struct grouping *grouping, struct group *group,
 		times_add(&group->process_times, &census->process_times[process]);
 	}
 
-	uint64_t period_ns = header_duration_ns(profile_get_info(grouping->view->profile));
+	uint64_t period_ns = header_covered_ns(grouping->view->profile);
 
 	/* Processes may have lived one after another. */
 	if (group->n_processes > 1 || group->life_ns > period_ns)

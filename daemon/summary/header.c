@@ -2,8 +2,7 @@
 
 #define NS_PER_SECOND INT64_C(1000000000)
 
-/* RFC 3339 in UTC, to the microsecond; null for a time that is unknown. */
-static json_t *describe_instant(int64_t unix_ns)
+json_t *header_describe_instant(int64_t unix_ns)
 {
 	g_autoptr(GDateTime) second =
 		unix_ns > 0 ? g_date_time_new_from_unix_utc(unix_ns / NS_PER_SECOND) : NULL;
@@ -16,12 +15,26 @@ static json_t *describe_instant(int64_t unix_ns)
 	return json_sprintf("%s.%06dZ", text, (int)(unix_ns % NS_PER_SECOND / 1000));
 }
 
-json_t *header_describe_window(const struct profile_info *info)
+static json_t *describe_span(int64_t since_unix_ns, int64_t until_unix_ns)
 {
-	json_t *window = json_pack("{so so}", "since", describe_instant(info->since_unix_ns),
-				   "until", describe_instant(info->until_unix_ns));
+	return json_pack("{so so}", "since", header_describe_instant(since_unix_ns), "until",
+			 header_describe_instant(until_unix_ns));
+}
 
+json_t *header_describe_window(const struct profile *profile)
+{
+	const struct profile_info *info = profile_get_info(profile);
+	json_t *window = describe_span(info->since_unix_ns, info->until_unix_ns);
+	json_t *list = json_array();
+	uint32_t n_gaps;
+	const struct profile_gap *gaps = profile_gaps(profile, &n_gaps);
+
+	for (uint32_t i = 0; i < n_gaps; i++)
+		json_array_append_new(list,
+				      describe_span(gaps[i].since_unix_ns, gaps[i].until_unix_ns));
 	put_integer(window, "duration_ns", header_duration_ns(info));
+	put_integer(window, "covered_ns", header_covered_ns(profile));
+	json_object_set_new(window, "gaps", list);
 	return window;
 }
 
@@ -32,7 +45,12 @@ uint64_t header_duration_ns(const struct profile_info *info)
 	return info->until_unix_ns - info->since_unix_ns;
 }
 
-static json_t *describe_quality(const struct profile_info *info)
+uint64_t header_covered_ns(const struct profile *profile)
+{
+	return header_duration_ns(profile_get_info(profile)) ? profile_covered_ns(profile) : 0;
+}
+
+json_t *header_describe_quality(const struct profile_info *info)
 {
 	const struct profile_quality *quality = &info->quality;
 	json_t *json = json_object(), *causes = json_object();
@@ -106,7 +124,7 @@ json_t *header_describe_members(const struct view *view, uint32_t n_processes, u
 
 static json_t *describe_totals(const struct view *view, const struct groups *groups)
 {
-	uint64_t duration_ns = header_duration_ns(profile_get_info(view->profile));
+	uint64_t duration_ns = header_covered_ns(view->profile);
 	json_t *totals = header_describe_members(view, groups->n_processes, groups->n_threads);
 
 	view_put_times(view, totals, &groups->times);
@@ -145,8 +163,8 @@ void header_put(json_t *report, const struct view *view, const struct groups *gr
 	const struct profile_info *info = profile_get_info(view->profile);
 
 	put_integer(report, "version", REPORT_VERSION);
-	json_object_set_new(report, "window", header_describe_window(info));
-	json_object_set_new(report, "quality", describe_quality(info));
+	json_object_set_new(report, "window", header_describe_window(view->profile));
+	json_object_set_new(report, "quality", header_describe_quality(info));
 	json_object_set_new(report, "totals", describe_totals(view, groups));
 	put_busy_children(report, view, groups);
 }

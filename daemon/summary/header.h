@@ -6,7 +6,11 @@
 /* Sets every key of @report that is about neither its rows, its findings nor its options. */
 void header_put(json_t *report, const struct view *view, const struct groups *groups);
 
-json_t *header_describe_window(const struct profile_info *info);
+/* RFC 3339 in UTC, to the microsecond; null for a time that is unknown. */
+json_t *header_describe_instant(int64_t unix_ns);
+
+json_t *header_describe_window(const struct profile *profile);
+json_t *header_describe_quality(const struct profile_info *info);
 
 /* The "totals", without their times. */
 json_t *header_describe_members(const struct view *view, uint32_t n_processes, uint32_t n_threads);
@@ -14,5 +18,8 @@ json_t *header_describe_members(const struct view *view, uint32_t n_processes, u
 /* What the report says of @process, without its times and threads. */
 json_t *header_describe_process(const struct profile_process *process);
 
-/* The length of the period covered; 0 when it is unknown. */
+/* The length of the period; 0 when it is unknown. */
 uint64_t header_duration_ns(const struct profile_info *info);
+
+/* The same less its gaps, which is what a rate is taken over. */
+uint64_t header_covered_ns(const struct profile *profile);

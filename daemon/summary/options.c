@@ -22,6 +22,11 @@ void report_options_init(struct report_options *options, bool abridged)
 	};
 }
 
+const char *report_sort_name(enum report_sort sort)
+{
+	return sort_names[sort];
+}
+
 static bool parse_choice(const char *value, const char *const *names, unsigned int *choice,
 			 GError **error)
 {

@@ -3,10 +3,11 @@
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/sections.h"
+#include "daemon/summary/timeline.h"
 #include "daemon/summary/unnamed.h"
 
 #define MAX_OMITTED_COMMANDS 3
-#define OVERALL_SECTIONS (1U << SECTION_FINDINGS | 1U << SECTION_THREADS)
+#define OVERALL_SECTIONS (1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE)
 
 struct builder {
 	const struct report_options *options;
@@ -174,9 +175,9 @@ static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed
 	view_put_times(view, omitted, &sum);
 	put_percent(omitted, "percent_of_report", times_total(&sum),
 		    times_total(&builder->groups.times));
-	if (header_duration_ns(profile_get_info(view->profile)) && !view->counts_only)
+	if (header_covered_ns(view->profile) && !view->counts_only)
 		put_percent(omitted, "cpu_percent", times_running(&sum),
-			    header_duration_ns(profile_get_info(view->profile)));
+			    header_covered_ns(view->profile));
 	json_object_set_new(omitted, "commands", busiest);
 	return omitted;
 }
@@ -248,6 +249,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
 	put_rows(&builder, report);
+	timeline_put(report, &builder.view, &builder.groups, options);
 	json_object_set_new(report, "unnamed_modules", unnamed_survey_finish(&builder.unnamed));
 	json_object_set_new(report, "processes", builder.processes);
 

@@ -16,6 +16,7 @@
 enum report_section {
 	SECTION_FINDINGS,
 	SECTION_THREADS,
+	SECTION_TIMELINE,
 	SECTION_MODULES,
 	SECTION_FUNCTIONS,
 	SECTION_DETAILS,
@@ -92,6 +93,9 @@ bool report_options_set(struct report_options *options, const char *name, const 
  */
 json_t *report_options_to_json(const struct report_options *options);
 bool report_options_from_json(const json_t *json, struct report_options *options, GError **error);
+
+/* As the command line spells it. */
+const char *report_sort_name(enum report_sort sort);
 
 /* A new reference. Parts of the document share values, so change only its findings. */
 json_t *report_build(const struct profile *profile, const struct report_options *options);

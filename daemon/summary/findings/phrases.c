@@ -128,17 +128,27 @@ static const char *say_target(struct inquiry *inquiry, uint32_t thread, bool wid
 	return say(inquiry, "%s", *words || !pid ? words : " --all");
 }
 
+/* A period of the past stays where it is, however much later the command is run. */
+static const char *say_period(struct inquiry *inquiry)
+{
+	const struct selection *selection = inquiry->origin->selection;
+	const struct profile_info *info = profile_get_info(inquiry->view->profile);
+	uint64_t period_ns = header_duration_ns(info);
+
+	if (selection && (selection->since_unix_ns || selection->until_unix_ns))
+		return say(inquiry, " --since @%" PRIu64 " --until @%" PRIu64,
+			   (uint64_t)info->since_unix_ns / NS_PER_S,
+			   ((uint64_t)info->until_unix_ns + NS_PER_S - 1) / NS_PER_S);
+	if (period_ns > SELECTION_DEFAULT_LAST_NS + NS_PER_S)
+		return say(inquiry, " --last %" PRIu64 "s", (period_ns + NS_PER_S - 1) / NS_PER_S);
+	return "";
+}
+
 const char *say_report_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *options)
 {
-	uint64_t period_ns = header_duration_ns(profile_get_info(inquiry->view->profile));
-	const char *period = period_ns > SELECTION_DEFAULT_LAST_NS + NS_PER_S
-				     ? say(inquiry, " --last %" PRIu64 "s",
-					   (period_ns + NS_PER_S - 1) / NS_PER_S)
-				     : "";
-
-	return say(inquiry, "profctl report%s%s %s", say_target(inquiry, thread, wide), period,
-		   options);
+	return say(inquiry, "profctl report%s%s %s", say_target(inquiry, thread, wide),
+		   say_period(inquiry), options);
 }
 
 const char *say_stacks_command(struct inquiry *inquiry, uint32_t thread, bool wide,

@@ -1,0 +1,7 @@
+/* The comparison of "profctl diff" (daemon/summary/diff.h). */
+#pragma once
+
+#include "client/render/render.h"
+
+render_function render_diff_text;
+render_function render_diff_csv;

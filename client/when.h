@@ -1,0 +1,17 @@
+/* The options that choose a period of the past. */
+#pragma once
+
+#include "client/arguments.h"
+#include "client/instant.h"
+#include "daemon/profile/selection.h"
+
+/*
+ * Sets the period of @selection from --last, --since, --until and --around, each with @prefix
+ * before its name. Every failure is a usage error.
+ */
+bool when_read(const struct arguments *arguments, const char *prefix,
+	       const struct wall_clock *clock, struct selection *selection, GError **error);
+
+/* The same, by this host's clock and zone. */
+bool when_read_now(const struct arguments *arguments, const char *prefix,
+		   struct selection *selection, GError **error);

@@ -1,0 +1,33 @@
+/* One line of a timeline: the series of some threads in one state, added up. */
+#pragma once
+
+#include "daemon/summary/times.h"
+
+struct trace_bucket {
+	double mean;   /* in percent of one thread's time, like the next two */
+	double rest;   /* the mean outside each thread's busiest second */
+	double excess; /* the most that threads whose busiest second is the same add to that */
+	uint32_t peak_ms;
+};
+
+struct trace {
+	const struct profile *profile;
+	const struct profile_axis *axis;
+	struct trace_bucket *buckets;
+	GHashTable *excess_by_second;
+	bool empty;
+};
+
+/* Whether @axis has buckets, and a length to cut them from. A file may claim anything. */
+bool trace_axis_is_usable(const struct profile_axis *axis);
+
+/* The axis of @series must be usable. */
+void trace_init(struct trace *trace, const struct profile *profile, enum series_id series);
+void trace_clear(struct trace *trace);
+typedef struct trace trace_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(trace_t, trace_clear)
+
+void trace_add(struct trace *trace, const struct profile_point *point);
+
+/* Sets "peaks" and "peak_percent", and "spike" if one part stands out. */
+void trace_put(const struct trace *trace, json_t *object);
