@@ -30,7 +30,6 @@ def measure_running(daemon: Daemon, name: str, seconds: float) -> Row:
 
 
 def measure_gxx(daemon: Daemon) -> Row:
-    """perf starts it: attached to a shell that runs g++, perf 6.1 often unwinds nothing at all."""
     perf = Perf(FREQUENCY_HZ)
     with Processes() as spawn:
         perf.record(spawn, gxx_command())
@@ -43,5 +42,7 @@ def run(settings: Settings) -> list[str]:
     seconds = max(settings.seconds / len(PROGRAMS), 1)
     with Daemon(settings.build, "--freq", FREQUENCY_HZ) as daemon:
         rows = [measure_running(daemon, name, seconds) for name in PROGRAMS if name != "g++"]
-        rows.append(measure_gxx(daemon))
+        # In some runs perf 6.1 unwinds next to nothing in cc1plus, so it gets its best one.
+        compilations = [measure_gxx(daemon) for _ in range(settings.runs)]
+        rows.append(max(compilations, key=lambda row: row.perf or 0))
     return table(f"Whole user stacks at {FREQUENCY_HZ} Hz", rows)
