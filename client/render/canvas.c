@@ -108,14 +108,16 @@ void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
 	size_t indent = canvas->column;
 
 	for (char **word = words; *word; word++) {
+		g_autofree char *fitted = elide_end(*word, canvas_room(canvas, 0));
+
 		if (line->len &&
-		    text_width(line->str) + text_width(*word) >= canvas_room(canvas, 0)) {
+		    text_width(line->str) + text_width(fitted) >= canvas_room(canvas, 0)) {
 			put_safe(canvas, style, line->str);
 			canvas_end_line(canvas);
 			canvas_move_to(canvas, indent);
 			g_string_truncate(line, 0);
 		}
-		g_string_append_printf(line, "%s%s", line->len ? " " : "", *word);
+		g_string_append_printf(line, "%s%s", line->len ? " " : "", fitted);
 	}
 	put_safe(canvas, style, line->str);
 	canvas_end_line(canvas);

@@ -38,7 +38,7 @@ void canvas_cell(struct canvas *canvas, enum style style, size_t width, const ch
 void canvas_put_cut(struct canvas *canvas, enum style style, const char *text, size_t width);
 void canvas_put_name(struct canvas *canvas, enum style style, const char *name, size_t width);
 
-/* Prose, wrapped at the column where it starts. Ends the line. */
+/* Prose, wrapped at the column where it starts; a word longer than a line is cut. Ends the line. */
 void canvas_paragraph(struct canvas *canvas, enum style style, const char *text);
 
 #define CANVAS_GAP 2

@@ -45,7 +45,7 @@ char *text_format_lock(const json_t *lock)
 		return g_string_free(g_string_append(text, ", held by various threads"), false);
 	else if (tid)
 		g_string_append_printf(text, ", held by %lld", tid);
-	else if (get_flag(lock, "contended"))
+	else if (get_flag(lock, "contended") || g_str_equal(get_string(lock, "kind"), "futex"))
 		g_string_append(text, ", holder unknown");
 	if (get_flag(lock, "holder_gone"))
 		g_string_append(text, " (gone)");

@@ -261,6 +261,22 @@ static json_t *describe_snapshot(const struct builder *builder)
 	return snapshot;
 }
 
+static void explain_emptiness(const struct view *view, GError **error)
+{
+	uint32_t n_processes;
+	const struct profile_process *processes = profile_processes(view->profile, &n_processes);
+
+	if (view->roster.n_present || n_processes == 0)
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
+			    "--state: no thread is in those states now; leave it out to see the "
+			    "others");
+	else
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
+			    "PID %u: its threads that match have ended; profctl report shows what "
+			    "they did",
+			    processes[0].pid);
+}
+
 json_t *snapshot_build(const struct profile *profile, const struct snapshot_options *options,
 		       GError **error)
 {
@@ -276,12 +292,7 @@ json_t *snapshot_build(const struct profile *profile, const struct snapshot_opti
 	if (listed->len > 0)
 		snapshot = describe_snapshot(&builder);
 	else
-		g_set_error_literal(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
-				    builder.view.roster.n_present
-					    ? "--state: no thread is in those states now; leave it "
-					      "out to see the others"
-					    : "no thread that matches is alive now; profctl report "
-					      "shows what they did");
+		explain_emptiness(&builder.view, error);
 	view_clear(&builder.view);
 	return snapshot;
 }

@@ -40,18 +40,16 @@ static const struct flaw {
 	suspect_key *key;
 	double percent; /* of the running time, from which it spoils the answer */
 	const char *what;
+	const char *meaning;
 	const char *options; /* of the next command */
 } flaws[] = {
-	{unsampled_key, 50,
-	 "has no sample, so the tables cannot say where it went. Threads that live or run very "
-	 "briefly need a higher --freq",
+	{unsampled_key, 50, "has no sample",
+	 "The tables cannot say where it went; threads that run very briefly need a higher --freq",
 	 "--group-by comm --brief"},
-	{unnamed_key, 50,
-	 "is in code without names, so the tables show only offsets. The modules need their "
-	 "symbols",
-	 "--state running --section modules"},
-	{truncated_key, 25,
-	 "has a truncated stack, so callers and inclusive times are too low. Self times are right",
+	{unnamed_key, 50, "is in code without names",
+	 "The tables show only offsets until it has symbols", "--state running --section modules"},
+	{truncated_key, 25, "has a truncated stack",
+	 "Self times are right, but callers and inclusive times are too low",
 	 "--state running --section paths"},
 };
 
@@ -61,11 +59,18 @@ static void check_flaw(struct inquiry *inquiry, const struct flaw *flaw, uint64_
 	const struct suspect *flawed = heaps->len ? heaps->pdata[0] : NULL;
 	double percent = flawed ? percent_of(times_total(&flawed->times), running) : 0;
 
-	if (flawed && percent >= flaw->percent)
-		finding_add(inquiry, SEVERITY_INFO, flawed->heaviest->thread,
-			    say(inquiry, "%.0f%% of the running time %s.", percent, flaw->what),
-			    say_report_command(inquiry, flawed->heaviest->thread,
-					       flawed->several_processes, flaw->options));
+	if (!flawed || percent < flaw->percent)
+		return;
+
+	const struct profile_entry *typical = flawed->heaviest;
+	const char *module = view_function_at(inquiry->view, typical->stack)->module;
+	const char *where = *module ? say(inquiry, ", as in %s", say_name(inquiry, module)) : "";
+
+	finding_add(inquiry, SEVERITY_INFO, typical->thread,
+		    say(inquiry, "%.0f%% of the running time %s%s. %s.", percent, flaw->what, where,
+			flaw->meaning),
+		    say_report_command(inquiry, typical->thread, flawed->several_processes,
+				       flaw->options));
 }
 
 static void check_losses(struct inquiry *inquiry, uint32_t thread)

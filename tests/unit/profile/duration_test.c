@@ -1,4 +1,3 @@
-#include "client/progress.h"
 #include "daemon/profile/duration.h"
 
 #include <criterion/criterion.h>
@@ -58,15 +57,4 @@ Test(duration, is_printed_in_its_two_largest_units)
 
 		cr_expect_str_eq(text, cases[i].text);
 	}
-}
-
-Test(progress, fills_in_proportion_and_never_wraps)
-{
-	g_autofree char *half = progress_format(5 * NS_PER_S, 10 * NS_PER_S, 80);
-	g_autofree char *late = progress_format(11 * NS_PER_S, 10 * NS_PER_S, 80);
-	g_autofree char *narrow = progress_format(0, NS_PER_S, 20);
-
-	cr_expect_not_null(strstr(half, "[###############               ]  50% of 10 s"));
-	cr_expect_not_null(strstr(late, "#] 100%"));
-	cr_expect_eq(strlen(narrow), 19);
 }

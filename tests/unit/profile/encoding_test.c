@@ -1,4 +1,5 @@
 #include "daemon/profile/encoding.h"
+#include "daemon/profile/filter.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>
@@ -14,6 +15,8 @@ Test(encoding, a_profile_gives_the_same_report_after_crossing_the_socket)
 
 	profile_add_entry(profile,
 			  &(struct profile_entry){0, stack, STATE_RUNNING, "title", 1, MS});
+	fixture_add_now(profile, 4, STATE_WAITING, 900, "f",
+			fixture_wait(profile, LOCK_MUTEX, "m", 300, WAIT_STUCK | WAIT_AT_LEAST));
 	profile_set_info(profile, &info);
 
 	json_auto_t *sent = profile_to_json(profile);
@@ -23,19 +26,43 @@ Test(encoding, a_profile_gives_the_same_report_after_crossing_the_socket)
 	json_auto_t *before = fixture_report(profile, false, "group-by=title");
 	json_auto_t *after = fixture_report(decoded, false, "group-by=title");
 
+	cr_assert_str_eq(string_at(after, "findings/0/kind"), "deadlock");
 	cr_assert(json_equal(before, after));
+}
+
+Test(encoding, a_filter_keeps_the_locks_holders_and_presences_of_what_it_picks)
+{
+	g_autoptr(profile_t) profile = fixture_random(3);
+
+	fixture_add_now(profile, 0, STATE_BLOCKED, 1, "a", (struct profile_wait){0});
+	fixture_add_now(profile, 4, STATE_WAITING, 900, "b",
+			fixture_wait(profile, LOCK_MUTEX, "odd", 101, WAIT_STUCK));
+
+	g_autoptr(profile_t) filtered =
+		profile_filter(profile, &(struct selection){.tid = 300}, NULL);
+	json_auto_t *report = fixture_report(filtered, false, "");
+	uint32_t n_presences;
+
+	profile_presences(filtered, &n_presences);
+	cr_assert_eq(n_presences, 1);
+	cr_assert_str_eq(string_at(report, "processes/0/threads/0/stuck_now/lock/name"), "odd");
+	cr_assert_eq(integer_at(report, "processes/0/threads/0/locks/0/holders/0/tid"), 101);
 }
 
 Test(encoding, every_index_is_checked)
 {
 	static const char *const columns[] = {
-		"modules/name",	 "functions/module", "functions/kind",	"frames/function",
-		"stacks/caller", "stacks/frame",     "threads/process", "entries/thread",
-		"entries/stack", "entries/state",
+		"modules/name",	   "functions/module", "functions/kind",  "frames/function",
+		"stacks/caller",   "stacks/frame",     "threads/process", "entries/thread",
+		"entries/stack",   "entries/state",    "entries/lock",	  "locks/kind",
+		"holdings/lock",   "holdings/stack",   "holdings/state",  "presences/thread",
+		"presences/stack", "presences/state",  "presences/lock",
 	};
 	static const json_int_t values[] = {-1, 1000000, INT64_C(1) << 32};
 	g_autoptr(profile_t) profile = fixture_random(2);
 
+	fixture_add_now(profile, 0, STATE_BLOCKED, 1, "a", (struct profile_wait){0});
+	fixture_add_now(profile, 1, STATE_BLOCKED, 1, "b", (struct profile_wait){0});
 	for (size_t i = 0; i < G_N_ELEMENTS(columns) * G_N_ELEMENTS(values); i++) {
 		const char *column = columns[i / G_N_ELEMENTS(values)];
 		g_autofree char *name = g_strdelimit(g_strdup(column), "/", '.');

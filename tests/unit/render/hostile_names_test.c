@@ -18,6 +18,15 @@ static struct profile *hostile_profile_new(const char *name)
 			    &(struct profile_process){1, 0, name, name, name, name, name, name});
 	profile_add_entry(profile, &(struct profile_entry){fixture_thread(profile, 2, name), stack,
 							   STATE_RUNNING, name, 1, MS});
+
+	struct profile_wait wait = fixture_wait(profile, LOCK_MUTEX, name, 2, WAIT_STUCK);
+
+	profile_add_entry(profile,
+			  &(struct profile_entry){0, stack, STATE_WAITING, name, 1, MS, wait});
+	profile_add_holding(profile, &(struct profile_holding){wait.lock, 2, name, stack,
+							       STATE_RUNNING, 1, MS});
+	profile_add_presence(profile,
+			     &(struct profile_presence){0, stack, STATE_WAITING, wait, 900 * MS});
 	return profile;
 }
 
@@ -27,8 +36,12 @@ Test(hostile_names, no_format_lets_a_control_through)
 	g_autoptr(profile_t) profile = hostile_profile_new("a" STEERING);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-		g_autofree char *text = render(profile, formats[i], "", (struct render_options){0});
+		g_autofree char *report =
+			render(profile, formats[i], "", (struct render_options){0});
+		g_autofree char *stacks = render_stacks(profile, formats[i]);
+		g_autofree char *text = g_strconcat(report, stacks, NULL);
 
+		expect_in(stacks, "deadlock");
 		cr_expect(g_utf8_validate(text, -1, NULL));
 		cr_expect_null(strpbrk(text, "\033\a\r"), "%s", formats[i]);
 		expect_not_in(text, "\xe2\x80\xae");
@@ -63,7 +76,7 @@ Test(hostile_names, csv_has_no_formulas_and_keeps_its_columns)
 		{"a;=b\nc", "\"a;=b\\x0ac\""},
 	};
 	g_autoptr(GRegex) record =
-		g_regex_new("^[a-z]+(,(\"([^\"]|\"\")*\"|[^\",=+@-][^\",]*|)){25}$", 0, 0, NULL);
+		g_regex_new("^[a-z]+(,(\"([^\"]|\"\")*\"|[^\",=+@-][^\",]*|)){31}$", 0, 0, NULL);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autoptr(profile_t) profile = hostile_profile_new(cases[i][0]);

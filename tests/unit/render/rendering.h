@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/render/render.h"
+#include "daemon/summary/snapshot.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>
@@ -17,6 +18,20 @@ static inline char *render(const struct profile *profile, const char *format_nam
 	FILE *out = open_memstream(&text, &size);
 
 	format->render(report, &options, out);
+	fclose(out);
+	return text;
+}
+
+static inline char *render_stacks(const struct profile *profile, const char *format_name)
+{
+	const struct render_format *format = render_format_find(format_name, NULL);
+	json_auto_t *snapshot = snapshot_build(
+		profile, &(struct snapshot_options){.abridged = format->abridged}, NULL);
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	format->render_stacks(snapshot, &(struct render_options){0}, out);
 	fclose(out);
 	return text;
 }

@@ -6,11 +6,11 @@
 Test(options, bad_values_are_refused_by_name_and_change_nothing)
 {
 	static const char *const cases[][2] = {
-		{"section", "paths,locks"}, {"section", ""},	    {"group-by", "user"},
-		{"sort", "size"},	    {"percent-of", "host"}, {"threads", "-1"},
-		{"threads", "many"},	    {"cutoff", ""},	    {"cutoff", "nan"},
-		{"cutoff", "101"},	    {"cutoff", "1,,3"},	    {"cutoff", "1,2,3.5"},
-		{"cutoff", "1,2,3,4"},	    {"colour", "red"},
+		{"section", "paths,lox"}, {"section", ""},	  {"group-by", "user"},
+		{"sort", "size"},	  {"percent-of", "host"}, {"threads", "-1"},
+		{"threads", "many"},	  {"cutoff", ""},	  {"cutoff", "nan"},
+		{"cutoff", "101"},	  {"cutoff", "1,,3"},	  {"cutoff", "1,2,3.5"},
+		{"cutoff", "1,2,3,4"},	  {"colour", "red"},
 	};
 	struct report_options options;
 

@@ -138,3 +138,39 @@ Test(threads, the_start_routine_is_found_through_trampolines)
 				 cases[i][1], "%s", cases[i][0]);
 	}
 }
+
+Test(threads, stuck_ones_come_first_and_leave_room_for_the_busy)
+{
+	g_autoptr(profile_t) profile = pool_new();
+	struct profile_wait wait = fixture_wait(profile, LOCK_MUTEX, "m", 0, WAIT_STUCK);
+
+	for (uint32_t tid = 30; tid < 50; tid++)
+		fixture_add_now(profile, fixture_thread(profile, tid, "stuck"), STATE_WAITING, 900,
+				"f", wait);
+
+	json_auto_t *report = fixture_report(profile, true, "");
+	const json_t *rows = at(report, "processes/0/threads");
+
+	cr_assert_eq(integer_at(rows, "0/tid"), 30);
+	cr_assert_eq(integer_at(rows, "0/n_threads"), 1);
+	cr_assert_eq(integer_at(rows, "7/tid"), 19);
+	cr_assert_eq(integer_at(rows, "8/tid"), 37);
+}
+
+Test(threads, the_cpu_share_is_over_the_life_of_the_thread_whichever_states_are_chosen)
+{
+	g_autoptr(profile_t) profile = pool_new();
+	struct report_options options;
+
+	fixture_set_period(profile, 10000);
+	report_options_init(&options, false);
+
+	json_auto_t *whole = report_build(profile, &options);
+
+	options.origin.selection = &(struct selection){.states = 1U << STATE_RUNNING};
+
+	json_auto_t *partial = report_build(profile, &options);
+
+	cr_assert_eq(json_real_value(at(whole, "processes/0/threads/0/cpu_percent")), 20);
+	cr_assert_eq(json_real_value(at(partial, "processes/0/threads/0/cpu_percent")), 1);
+}
