@@ -28,7 +28,7 @@ static char *describe_private_daemon(const struct link *link, const struct sourc
 
 	if (link->glance)
 		return g_strdup_printf("no daemon is listening on %s, so a private one takes the "
-				       "stacks; it cannot tell how old a wait is",
+				       "stacks",
 				       source->socket_path);
 	if (source->command)
 		return g_strdup_printf(

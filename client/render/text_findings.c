@@ -2,6 +2,7 @@
 #include "client/render/text.h"
 
 #define EVIDENCE_LINES 2
+#define NEXT "Next: "
 
 static enum style severity_style(const json_t *finding)
 {
@@ -15,6 +16,7 @@ static enum style severity_style(const json_t *finding)
 static void print_finding(const struct page *page, const json_t *finding, size_t column)
 {
 	struct canvas *canvas = page->canvas;
+	const char *command = get_string(finding, "next_command");
 	const json_t *evidence;
 	size_t i;
 
@@ -29,10 +31,11 @@ static void print_finding(const struct page *page, const json_t *finding, size_t
 		canvas_move_to(canvas, column + 2 * CANVAS_GAP);
 		text_print_chain(page, json_object_get(evidence, "frames"), EVIDENCE_LINES);
 	}
-	/* Never cut or wrapped, so that it can be pasted. */
-	canvas_move_to(canvas, column);
-	canvas_put(canvas, STYLE_FAINT, "Next: ");
-	canvas_put(canvas, STYLE_STRONG, get_string(finding, "next_command"));
+	/* It is there to be pasted, so it gives up its indent rather than be cut or wrapped. */
+	canvas_move_to(canvas,
+		       MIN(column, canvas_room(canvas, sizeof(NEXT) + canvas_measure(command))));
+	canvas_put(canvas, STYLE_FAINT, NEXT);
+	canvas_put(canvas, STYLE_STRONG, command);
 	canvas_end_line(canvas);
 }
 

@@ -51,6 +51,7 @@ static void print_members(const struct page *page, const struct members *members
 			  json_int_t n_threads)
 {
 	struct canvas *canvas = page->canvas;
+	json_int_t n_others = n_threads - (json_int_t)members->n_rows;
 
 	canvas_move_to(canvas, CANVAS_GAP);
 	for (size_t i = 0; i < members->n_rows; i++) {
@@ -59,11 +60,12 @@ static void print_members(const struct page *page, const struct members *members
 		g_autofree char *next = last ? NULL : format_name(page, &members->rows[i + 1]);
 		size_t width =
 			g_strcmp0(name, next) ? MIN(canvas_measure(name), MAX_MEMBER_WIDTH) : 0;
+		size_t reserved =
+			strlen("4194304 (),") + (last && n_others ? strlen(" and 99999 more") : 0);
 
-		if (i > 0 &&
-		    canvas_room(canvas, sizeof("4194304 (), and 1000000 more")) < MAX(width, 1)) {
+		if (i > 0 && canvas_room(canvas, reserved) <= width) {
 			canvas_end_line(canvas);
-			canvas_move_to(canvas, CANVAS_GAP);
+			canvas_move_to(canvas, CANVAS_GAP + strlen("TID "));
 		}
 		canvas_printf(canvas, STYLE_PLAIN, "%s%lld", i ? "" : "TID ",
 			      get_integer(members->rows[i].thread, "tid"));
@@ -76,9 +78,8 @@ static void print_members(const struct page *page, const struct members *members
 		canvas_put(canvas, STYLE_PLAIN, last ? "" : ",");
 		canvas_skip(canvas, 1);
 	}
-	if (n_threads > (json_int_t)members->n_rows)
-		canvas_printf(canvas, STYLE_PLAIN, "and %lld more",
-			      n_threads - (json_int_t)members->n_rows);
+	if (n_others > 0)
+		canvas_printf(canvas, STYLE_PLAIN, "and %lld more", n_others);
 	canvas_end_line(canvas);
 }
 

@@ -23,8 +23,8 @@ struct layout {
 
 struct label {
 	char *name;
-	bool is_command_line;
-	char count[40]; /* of a group's members; it outlasts the name when room is short */
+	bool is_command_line; /* so its start matters most, unlike a name's or a title's */
+	char count[40];	      /* of a group's members; it outlasts the name when room is short */
 };
 
 static json_int_t row_id(const struct layout *layout, const struct report_row *row)
@@ -71,7 +71,8 @@ static struct label label_row(const struct page *page, const struct layout *layo
 	const char *line = is_process && get_integer(page->totals, "n_processes") > 1
 				   ? find_command_line(row)
 				   : NULL;
-	struct label label = {.is_command_line = line};
+	bool is_title = line && line[strlen(get_string(row->thread, "name"))] == ':';
+	struct label label = {.is_command_line = line && !is_title};
 
 	if (line || !layout->by_thread)
 		label.name = g_strdup(line ?: get_string(row->thread, "name"));

@@ -8,6 +8,7 @@
 struct image {
 	struct times times;
 	bool last; /* it is alive or has exited, so no exec ended it */
+	bool seen_running;
 	bool has_leader;
 	uint32_t leader;
 };
@@ -25,6 +26,8 @@ static void sum_threads(struct roster *roster, const struct profile *profile, bo
 		thread->times.samples += entries[i].samples;
 		thread->times.weights[entries[i].state] +=
 			info->counts_only ? entries[i].samples : entries[i].ns;
+		thread->seen_running |=
+			entries[i].samples && thread_state_is_on_cpu(entries[i].state);
 		thread->life = MAX(times_total(&thread->times), least_life);
 	}
 }
@@ -116,6 +119,7 @@ static void follow_execs(struct roster *roster, const struct profile *profile)
 		struct image *image = &images[threads[i].process];
 
 		times_add(&image->times, &roster->threads[i].times);
+		image->seen_running |= roster->threads[i].seen_running;
 		image->last |= process->exited || roster->threads[i].now;
 		if (threads[i].tid == process->pid) {
 			image->has_leader = true;
@@ -126,8 +130,8 @@ static void follow_execs(struct roster *roster, const struct profile *profile)
 	for (uint32_t i = 0; i < n_threads; i++) {
 		const struct image *image = &images[threads[i].process];
 		const struct image *latest = &images[roster->latest_images[threads[i].process]];
-		bool negligible = image->times.samples == 0 &&
-				  times_total(&image->times) < NEGLIGIBLE_IMAGE_NS;
+		bool negligible =
+			!image->seen_running && times_total(&image->times) < NEGLIGIBLE_IMAGE_NS;
 
 		roster->threads[i].heir =
 			image != latest && negligible && latest->has_leader ? latest->leader : i;

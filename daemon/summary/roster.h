@@ -9,6 +9,7 @@
 
 struct roster_thread {
 	struct times times;
+	bool seen_running;
 	uint64_t life; /* the weight of its time in the period, whichever states were chosen */
 	const struct profile_entry *now; /* NULL if it has ended, or the profile does not say */
 	uint32_t holds;			 /* a lock that another has been stuck on for a while */

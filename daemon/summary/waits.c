@@ -23,9 +23,8 @@ json_t *wait_describe_lock(const struct view *view, const struct profile_wait *w
 	g_autofree char *label = lock_format_label(lock);
 	json_t *address = lock->address ? json_sprintf("0x%" PRIx64, lock->address) : NULL;
 	json_t *json =
-		json_pack("{ss so? so? so? ss}", "kind", lock_kind_name(lock->kind), "name",
-			  lock->name ? json_string_nocheck(lock->name) : json_incref(address),
-			  "address", address, "holder_tid",
+		json_pack("{ss ss? so? so? ss}", "kind", lock_kind_name(lock->kind), "name",
+			  lock->name, "address", address, "holder_tid",
 			  wait->holder_tid ? json_integer(wait->holder_tid) : NULL, "label", label);
 
 	put_string(json, "holder_name", holder ? view_thread(view, holder->thread)->name : NULL);

@@ -46,13 +46,13 @@ static json_t *list_own_frames(const struct view *view, const struct profile_ent
 	struct system_call_site site = wait_find_call_site(view, entry);
 	uint32_t stack = site.caller ?: view_sample(view, entry).leaf;
 	json_t *names = json_array();
-	size_t n_kept = 1;
+	size_t n_kept = MAX_EVIDENCE_FRAMES;
 
 	if (site.caller != STACK_EMPTY && view_lock(view, entry->wait.lock)->kind != LOCK_OTHER)
 		json_array_append(names, view_name_json(view, site.callee));
 	do {
 		json_array_append(names, view_name_json(view, view->calls[stack].function));
-		if (!view_function_at(view, stack)->system || site.caller == STACK_EMPTY)
+		if (!view_function_at(view, stack)->system)
 			n_kept = json_array_size(names);
 		stack = view->calls[stack].caller;
 	} while (stack != STACK_EMPTY && json_array_size(names) < MAX_EVIDENCE_FRAMES &&
