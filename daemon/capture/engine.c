@@ -173,7 +173,7 @@ void *engine_run(void *data)
 {
 	struct capture *capture = data;
 
-	priority_raise();
+	priority_set_raised(true);
 	while (!capture->stopping)
 		engine_sleep(capture, engine_round(capture) ? ROUND_WITH_WAITERS_MS : ROUND_MS);
 

@@ -1,5 +1,7 @@
 #include "daemon/server/scheduler.h"
 
+#include "daemon/capture/priority.h"
+
 #include "daemon/server/varlink.h"
 
 #include <errno.h>
@@ -52,7 +54,9 @@ static void run_job(void *item, void *data)
 	struct scheduler *scheduler = data;
 	struct job *job = item;
 
+	priority_set_raised(job->account->class == &scheduler->privileged);
 	job->run(job->data);
+	priority_set_raised(false);
 	g_async_queue_push(scheduler->finished, job);
 	eventfd_write(scheduler->finished_fd, 1);
 }

@@ -203,7 +203,7 @@ static void *shift_run(void *data)
 	struct sweeper *sweeper = shift->sweeper;
 	g_autoptr(GError) error = NULL;
 
-	priority_raise();
+	priority_set_raised(true);
 	shift->sweep = sweep_new(sweeper->bpf, sweeper->mailbox, &error);
 	g_mutex_lock(&sweeper->lock);
 	if (error && sweeper->started)
