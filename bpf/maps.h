@@ -9,6 +9,9 @@
 
 const volatile bool record_titles;
 
+/* Random, so that nobody can craft a stack that takes the place of another process's. */
+const volatile __u64 stack_hash_key;
+
 struct settings settings;
 __u64 losses[N_BPF_LOSSES];
 

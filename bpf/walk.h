@@ -6,12 +6,12 @@
 /* 0 if @stack has no end. A global function, so that the verifier goes through its loop once. */
 __noinline __u64 walked_stack_hash(const struct walked_stack *stack)
 {
-	__u64 hash = 1;
+	__u64 key = stack_hash_key, hash = key;
 
 	for (int i = 0; stack && i < WALKED_STACK_WORDS; i++) {
 		if (!stack->addrs[i])
 			return hash;
-		hash = hash_mix(hash, stack->addrs[i]);
+		hash = hash_mix(hash, stack->addrs[i]) + key;
 	}
 	return 0;
 }

@@ -14,6 +14,7 @@ enum {
 	DEFAULT_MEMORY_LIMIT_BYTES = 512 << 20,
 	DEFAULT_CALL_TIMEOUT_MS = 10000,
 	MAX_SUSPECTS = 1024,
+	SUSPICION_SECONDS = 600, /* the file may only have met a starved machine */
 	MAX_ERROR_LENGTH = 200,
 };
 
@@ -24,12 +25,18 @@ enum trust {
 	TRUST_NOTHING,
 };
 
+struct suspect {
+	uint64_t file_id;
+	enum trust trust;
+	gint64 until_us;
+};
+
 struct symbolizer {
 	struct worker_process *worker;
 	struct broker *broker;
 	struct search_log *searches;
 	unsigned int call_timeout_ms;
-	GHashTable *suspects; /* file ID → enum trust; emptied when full */
+	GHashTable *suspects; /* by file ID; emptied when full */
 	int interrupt_fd;
 	atomic_bool interrupted;
 	_Atomic uint64_t worker_restarts;
@@ -214,17 +221,19 @@ struct code_layout *symbolizer_read_layout(struct symbolizer *symbolizer,
 
 static enum trust get_trust(const struct symbolizer *symbolizer, uint64_t file_id)
 {
-	return GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->suspects, &file_id));
+	const struct suspect *suspect = g_hash_table_lookup(symbolizer->suspects, &file_id);
+
+	return suspect && g_get_monotonic_time() < suspect->until_us ? suspect->trust : TRUST_ALL;
 }
 
 static void lower_trust(struct symbolizer *symbolizer, uint64_t file_id)
 {
-	enum trust trust = get_trust(symbolizer, file_id) + 1;
+	struct suspect suspect = {file_id, get_trust(symbolizer, file_id) + 1,
+				  g_get_monotonic_time() + SUSPICION_SECONDS * G_TIME_SPAN_SECOND};
 
 	if (g_hash_table_size(symbolizer->suspects) >= MAX_SUSPECTS)
 		g_hash_table_remove_all(symbolizer->suspects);
-	g_hash_table_insert(symbolizer->suspects, g_memdup2(&file_id, sizeof(file_id)),
-			    GUINT_TO_POINTER(trust));
+	g_hash_table_add(symbolizer->suspects, g_memdup2(&suspect, sizeof(suspect)));
 }
 
 static GByteArray *describe_file(const struct symbolizer *symbolizer,
@@ -317,7 +326,8 @@ enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,
 {
 	enum symbol_source known;
 
-	if (search_log_is_current(symbolizer->searches, file, &known))
+	if (!g_hash_table_contains(symbolizer->suspects, &file->id) &&
+	    search_log_is_current(symbolizer->searches, file, &known))
 		return known;
 	while (get_trust(symbolizer, file->id) != TRUST_NOTHING) {
 		g_autoptr(GByteArray) payload = describe_file(symbolizer, file);

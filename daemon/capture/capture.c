@@ -18,7 +18,8 @@ static bool capture_open_mailbox(struct capture *capture, GError **error)
 	if (!capture->mailbox)
 		return false;
 	capture->code = (struct code_context){&capture->options, capture->options.proc_root,
-					      capture->mailbox, &capture->losses, &capture->labels};
+					      capture->mailbox,	 &capture->losses,
+					      &capture->labels,	 texts_new()};
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll_fd >= 0 && epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD,
 						mailbox_fd(capture->mailbox), &interest) == 0)
@@ -54,7 +55,7 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 	capture->spaces = spaces_new(&capture->code, capture->modules);
 	capture->timeline = timeline_new(capture->options.timeline_bytes, capture->started_ns);
 	capture->tracker =
-		tracker_new(capture->bpf, capture->timeline, capture->spaces, &capture->labels);
+		tracker_new(capture->bpf, capture->timeline, capture->spaces, &capture->code);
 	capture->stacks = stacks_new(&(struct stacks_parts){
 		capture->bpf, capture->tracker, capture->timeline, capture->spaces,
 		capture->modules, capture->namer, &capture->losses});
@@ -97,7 +98,7 @@ struct capture *capture_new(const struct capture_options *options, GError **erro
 		return NULL;
 	}
 
-	struct first_sweep sweep = {capture, sweeper_request(capture->sweeper, 0)};
+	struct first_sweep sweep = {capture, sweeper_request(capture->sweeper, &(uint32_t){0}, 1)};
 
 	capture->thread = g_thread_new("profd-capture", engine_run, capture);
 	mailbox_await(capture->mailbox, first_sweep_step, &sweep, clock_now_ns() + FIRST_SWEEP_NS);
@@ -144,6 +145,7 @@ void capture_free(struct capture *capture)
 	timers_free(capture->timers);
 	profd_bpf__destroy(capture->bpf);
 	mailbox_free(capture->mailbox);
+	texts_free(capture->code.texts);
 	if (capture->epoll_fd >= 0)
 		close(capture->epoll_fd);
 	g_mutex_clear(&capture->labels);

@@ -94,13 +94,14 @@ static void census_maintain(struct capture *capture, uint64_t now_ns)
 		   now_ns >= capture->census.since_ns + CENSUS_INTERVAL_NS) {
 		capture->census.events_lost = events_lost;
 		capture->census.since_ns = now_ns;
-		capture->census.ticket = sweeper_request(capture->sweeper, 0);
+		capture->census.ticket = sweeper_request(capture->sweeper, &(uint32_t){0}, 1);
 	}
 }
 
 static size_t engine_other_bytes(const struct capture *capture)
 {
-	return modules_site_bytes(capture->modules) + tracker_identity_bytes(capture->tracker);
+	return modules_site_bytes(capture->modules) + tracker_identity_bytes(capture->tracker) +
+	       texts_bytes(capture->code.texts);
 }
 
 static void engine_maintain(struct capture *capture, uint64_t now_ns)
@@ -127,6 +128,7 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 					     namer_get_stats(capture->namer)};
 
 	capture->losses.count[LOSS_HUNG_COPIES] = capture->sweeps.hung_copies;
+	capture->losses.count[LOSS_PUT_OFF] = capture->sweeps.put_off;
 	capture->losses.count[LOSS_WORKERS] =
 		workers[0].worker_restarts + workers[1].worker_restarts;
 	g_mutex_lock(&capture->status_lock);

@@ -6,7 +6,6 @@
 
 /* A sweep takes the target's memory lock and a CPU, so it stays well below the timer's limit. */
 #define MAX_SWEEP_HZ 199
-#define MAX_SWEPT_SINGLY 32
 
 struct leases {
 	const struct capture_options *options;
@@ -44,7 +43,7 @@ static uint32_t period_shorter(uint32_t a, uint32_t b)
 static bool lease_takes(const struct capture_lease *lease, const struct process *process)
 {
 	const struct selection *selection = &lease->selection;
-	struct scope scope = {selection, lease->scope.viewer};
+	struct scope scope = {selection, lease->scope.viewer, .since_ns = lease->scope.since_ns};
 	GHashTableIter iter;
 	void *value;
 

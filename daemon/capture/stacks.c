@@ -260,18 +260,19 @@ void stacks_resume(struct stacks *stacks, uint64_t now_ns)
 	walked_stacks_maintain(stacks->walked);
 }
 
-bool stacks_are_waiting(const struct stacks *stacks, uint64_t until_ns,
-			bool (*matters)(const void *data, const struct process *process),
-			const void *data)
+size_t stacks_count_waiting(const struct stacks *stacks, uint64_t until_ns,
+			    bool (*matters)(const void *data, const struct process *process),
+			    const void *data)
 {
+	size_t count = 0;
+
 	for (GList *link = stacks->waiting.head; link; link = link->next) {
 		const struct task *task = link->data;
 
-		if (task->record.status->header.time_ns <= until_ns &&
-		    matters(data, task->thread->process))
-			return true;
+		count += task->record.status->header.time_ns <= until_ns &&
+			 matters(data, task->thread->process);
 	}
-	return false;
+	return count;
 }
 
 void stacks_describe(const struct stacks *stacks, struct capture_status *status)

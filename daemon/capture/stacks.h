@@ -27,9 +27,9 @@ void stacks_add(struct stacks *stacks, struct thread *thread, const struct recor
 /* Goes on with those whose wait is over. Call it between drains. */
 void stacks_resume(struct stacks *stacks, uint64_t now_ns);
 
-/* Whether a stack from up to @until_ns, of a process that @matters, is still waiting. */
-bool stacks_are_waiting(const struct stacks *stacks, uint64_t until_ns,
-			bool (*matters)(const void *data, const struct process *process),
-			const void *data);
+/* How many stacks from up to @until_ns, of processes that @matters, are still waiting. */
+size_t stacks_count_waiting(const struct stacks *stacks, uint64_t until_ns,
+			    bool (*matters)(const void *data, const struct process *process),
+			    const void *data);
 
 void stacks_describe(const struct stacks *stacks, struct capture_status *status);

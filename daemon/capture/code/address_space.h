@@ -23,6 +23,7 @@ struct mapped_file {
 	bool opening;
 	uint32_t failed_pid; /* through which it last could not be opened */
 	unsigned int failures;
+	uint64_t retry_ns;
 	const char *problem; /* static */
 };
 

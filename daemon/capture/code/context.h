@@ -3,6 +3,7 @@
 
 #include "daemon/capture/losses.h"
 #include "daemon/capture/mailbox.h"
+#include "daemon/capture/text.h"
 
 struct code_context {
 	const struct capture_options *options;
@@ -10,4 +11,5 @@ struct code_context {
 	struct mailbox *mailbox;
 	struct losses *losses;
 	GMutex *labels;
+	struct texts *texts;
 };

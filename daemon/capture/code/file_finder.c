@@ -5,9 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define MAX_THREADS_TRIED 8
@@ -23,9 +26,35 @@ G_GNUC_PRINTF(1, 2) static int handle_open(const char *format, ...)
 	return open(path, O_PATH | O_CLOEXEC);
 }
 
-static uint64_t timespec_ns(const struct timespec *time)
+static uint64_t timespec_ns(const struct statx_timestamp *time)
 {
 	return time->tv_sec * NS_PER_S + time->tv_nsec;
+}
+
+/* From what the kernel has cached, so that it asks no server. */
+static int status_read(int fd, struct statx *status)
+{
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME,
+		     status);
+}
+
+static dev_t device_of(const struct statx *status)
+{
+	return makedev(status->stx_dev_major, status->stx_dev_minor);
+}
+
+static bool file_has_server(int fd)
+{
+	static const unsigned long kinds[] = {FUSE_SUPER_MAGIC, NFS_SUPER_MAGIC,  CIFS_SUPER_MAGIC,
+					      SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC, V9FS_MAGIC};
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return true;
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		if ((unsigned long)system.f_type == kinds[i])
+			return true;
+	return false;
 }
 
 static bool thread_is_live(const char *proc_root, uint32_t pid, uint32_t tid)
@@ -52,20 +81,20 @@ uint32_t target_find_live_thread(const char *proc_root, const struct target *tar
 	return 0;
 }
 
-static void identity_fill(const struct stat *status, struct file_key *key, uint64_t *mtime_ns)
+static void identity_fill(const struct statx *status, struct file_key *key, uint64_t *mtime_ns)
 {
-	key->device = status->st_dev;
-	key->inode = status->st_ino;
-	key->size = status->st_size;
-	key->ctime_ns = timespec_ns(&status->st_ctim);
-	*mtime_ns = timespec_ns(&status->st_mtim);
+	key->device = device_of(status);
+	key->inode = status->stx_ino;
+	key->size = status->stx_size;
+	key->ctime_ns = timespec_ns(&status->stx_ctime);
+	*mtime_ns = timespec_ns(&status->stx_mtime);
 }
 
 bool file_identify(int fd, struct file_key *key, uint64_t *mtime_ns)
 {
-	struct stat status;
+	struct statx status;
 
-	if (fstat(fd, &status))
+	if (status_read(fd, &status))
 		return false;
 	identity_fill(&status, key, mtime_ns);
 	return true;
@@ -73,45 +102,56 @@ bool file_identify(int fd, struct file_key *key, uint64_t *mtime_ns)
 
 /* Opening a device or a FIFO has effects, so a file is opened for reading only once it is known. */
 static void found_adopt(struct found_file *found, const char *proc_root, int handle,
-			const struct stat *status)
+			const struct statx *status)
 {
 	g_autofree char *path = g_strdup_printf("%s/self/fd/%d", proc_root, handle);
 
 	found->cause = ENOEXEC;
-	if (!S_ISREG(status->st_mode))
+	if (!S_ISREG(status->stx_mode))
 		return;
 	found->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	found->cause = errno;
+	found->has_server = file_has_server(handle);
 	identity_fill(status, &found->key, &found->mtime_ns);
 }
 
 enum proof {
 	PROOF_INODE,	 /* it is reached through the process's own mapping */
-	PROOF_UNCHANGED, /* by path, in the process's view: inode numbers are reused */
+	PROOF_UNCHANGED, /* by path, in the process's view */
 	PROOF_DEVICE,	 /* by path, in another view */
 };
 
+/* A time in the future comes from a wrong clock, and says nothing. */
+static bool is_since_mapping(const struct file_clue *clue, const struct statx_timestamp *time)
+{
+	uint64_t monotonic_ns = timespec_ns(time) - clock_unix_offset_ns();
+
+	return monotonic_ns > clue->mapped_ns && monotonic_ns <= clock_now_ns();
+}
+
 /*
+ * A library can be unloaded, replaced and loaded again with the same inode number and address.
  * The device is compared only as a last resort: on btrfs and overlayfs, stat() and the mapping
  * disagree about it. overlayfs may also put its layer in the inode number's upper bits.
  */
-static bool clue_fits(const struct file_clue *clue, const struct stat *status, enum proof proof)
+static bool clue_fits(const struct file_clue *clue, const struct statx *status, enum proof proof)
 {
-	return (uint32_t)status->st_ino == (uint32_t)clue->inode &&
-	       (proof < PROOF_UNCHANGED ||
-		timespec_ns(&status->st_ctim) <= clue->mapped_ns + clock_unix_offset_ns()) &&
-	       (proof < PROOF_DEVICE || status->st_dev == clue->device);
+	return (uint32_t)status->stx_ino == (uint32_t)clue->inode &&
+	       !is_since_mapping(clue, &status->stx_mtime) &&
+	       !((status->stx_mask & STATX_BTIME) && is_since_mapping(clue, &status->stx_btime)) &&
+	       (proof < PROOF_UNCHANGED || !is_since_mapping(clue, &status->stx_ctime)) &&
+	       (proof < PROOF_DEVICE || device_of(status) == clue->device);
 }
 
 /* Takes @handle, which may be -1. */
 static bool found_try(struct found_file *found, const char *proc_root, int handle,
 		      const struct file_clue *clue, enum proof proof)
 {
-	struct stat status;
+	struct statx status;
 
 	if (handle < 0)
 		return false;
-	if (fstat(handle, &status) == 0 && clue_fits(clue, &status, proof))
+	if (status_read(handle, &status) == 0 && clue_fits(clue, &status, proof))
 		found_adopt(found, proc_root, handle, &status);
 	close(handle);
 	return found->fd >= 0;
@@ -140,18 +180,19 @@ static size_t root_prefix_length(const char *proc_root, uint32_t tid, const char
 /* Takes @root_fd. */
 static void found_set_root(struct found_file *found, int root_fd)
 {
-	struct stat theirs, ours;
+	struct statx theirs, ours;
 
 	if (root_fd < 0)
 		return;
-	if (found->fd < 0 || fstat(root_fd, &theirs) || stat("/", &ours) ||
-	    (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)) {
+	if (found->fd < 0 || status_read(root_fd, &theirs) ||
+	    statx(AT_FDCWD, "/", 0, STATX_INO, &ours) ||
+	    (device_of(&theirs) == device_of(&ours) && theirs.stx_ino == ours.stx_ino)) {
 		close(root_fd);
 		return;
 	}
 	found->root_fd = root_fd;
-	found->key.root_device = theirs.st_dev;
-	found->key.root_inode = theirs.st_ino;
+	found->key.root_device = device_of(&theirs);
+	found->key.root_inode = theirs.stx_ino;
 }
 
 static void find_by_path(struct found_file *found, const char *proc_root, int root_fd,
@@ -200,13 +241,15 @@ struct found_file file_find(const char *proc_root, const struct target *target,
 int file_reopen(const char *proc_root, const char *path, const struct file_key *key)
 {
 	struct found_file found = {.fd = -1};
-	int handle = handle_open("%s", path);
-	struct stat status;
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+			       .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS};
+	int handle = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	struct statx status;
 
 	if (handle < 0)
 		return -1;
-	if (fstat(handle, &status) == 0 && status.st_dev == key->device &&
-	    status.st_ino == key->inode && timespec_ns(&status.st_ctim) == key->ctime_ns)
+	if (status_read(handle, &status) == 0 && device_of(&status) == key->device &&
+	    status.stx_ino == key->inode && timespec_ns(&status.stx_ctime) == key->ctime_ns)
 		found_adopt(&found, proc_root, handle, &status);
 	close(handle);
 	return found.fd;

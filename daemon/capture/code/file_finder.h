@@ -32,6 +32,7 @@ struct found_file {
 	int cause;	    /* then, an errno value */
 	int root_fd;	    /* -1 for the daemon's own root */
 	size_t root_prefix; /* how much of the clue's path lies outside the target's root */
+	bool has_server;    /* which even close() waits for */
 	struct file_key key;
 	uint64_t mtime_ns;
 };
@@ -39,7 +40,7 @@ struct found_file {
 struct found_file file_find(const char *proc_root, const struct target *target,
 			    const struct file_clue *clue);
 
-/* Opens @path again if it is still the file of @key; else -1. */
+/* Opens @path again if the kernel has it cached and it is still the file of @key; else -1. */
 int file_reopen(const char *proc_root, const char *path, const struct file_key *key);
 
 /* Fills in all of @key but its root. */

@@ -3,7 +3,7 @@
 #include "daemon/capture/kernel/programs.h"
 #include "symbolizer/kernel_symbol.h"
 
-struct site_name *kernel_name_address(struct profd_bpf *bpf, uint64_t addr)
+struct site_name *kernel_name_address(struct profd_bpf *bpf, struct texts *texts, uint64_t addr)
 {
 	g_autofree char *text = g_strdup(programs_name_kernel_address(bpf, addr));
 	struct kernel_symbol found;
@@ -13,9 +13,9 @@ struct site_name *kernel_name_address(struct profd_bpf *bpf, uint64_t addr)
 
 	struct symbol_frame frame = {.function = found.name};
 	struct site_name *name =
-		site_name_new(&(struct symbol){addr - found.offset, NULL, 1, &frame});
+		site_name_new(texts, &(struct symbol){addr - found.offset, NULL, 1, &frame});
 
-	name->kernel_module = g_ref_string_new_intern(found.module);
+	name->kernel_module = text_intern(texts, found.module);
 	return name;
 }
 

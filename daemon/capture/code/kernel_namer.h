@@ -9,7 +9,7 @@
 struct profd_bpf;
 
 /* NULL if the address has no name. For one thread at a time. */
-struct site_name *kernel_name_address(struct profd_bpf *bpf, uint64_t addr);
+struct site_name *kernel_name_address(struct profd_bpf *bpf, struct texts *texts, uint64_t addr);
 
 /* A number that changes when kernel modules are loaded or unloaded. */
 guint kernel_modules_hash(const char *proc_root);

@@ -90,6 +90,10 @@ static struct site *locator_find_in(struct locator *locator, const struct mappin
 	const char *problem = NULL;
 	struct module *module = NULL;
 
+	/* Only a 32-bit process has its vDSO so low, and that is another one. */
+	if (file->backing == BACKING_VDSO && addr <= UINT32_MAX)
+		return locator_stand_in(locator, file->clue.path, "it is a 32-bit one", file_offset,
+					exact);
 	if (file->backing != BACKING_ANONYMOUS)
 		module = locator_module(locator, file, &problem);
 	if (module && layout_translate(module->layout, file_offset, &elf_vaddr))

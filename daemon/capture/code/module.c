@@ -1,6 +1,14 @@
 #include "daemon/capture/code/module.h"
 
+#include "daemon/capture/clock.h"
+#include "symbolizer/error.h"
+
 #include <unistd.h>
+
+/* A file that stalls the worker holds up all other names meanwhile, so it waits the longer. */
+#define RETRY_NS NS_PER_S
+#define RETRY_AT_FAULT_NS (30 * NS_PER_S)
+#define RETRY_MAX_DOUBLINGS 8
 
 static guint site_hash(const void *data)
 {
@@ -38,9 +46,22 @@ struct module *module_ref(struct module *module)
 	return module;
 }
 
-void module_close_file(struct symbolizer_file *file)
+static void *close_in_background(void *fd)
 {
-	if (file->fd >= 0)
+	close(GPOINTER_TO_INT(fd));
+	return NULL;
+}
+
+void module_close_file(struct symbolizer_file *file, bool has_server)
+{
+	GThread *closer = file->fd >= 0 && has_server
+				  ? g_thread_try_new("profd-close", close_in_background,
+						     GINT_TO_POINTER(file->fd), NULL)
+				  : NULL;
+
+	if (closer)
+		g_thread_unref(closer);
+	else if (file->fd >= 0)
 		close(file->fd);
 	if (file->root_fd >= 0)
 		close(file->root_fd);
@@ -52,7 +73,7 @@ void module_unref(struct module *module)
 {
 	if (!module || --module->refs > 0)
 		return;
-	module_close_file(&module->file);
+	module_close_file(&module->file, module->has_server);
 	g_clear_pointer(&module->layout, code_layout_free);
 	g_hash_table_unref(module->sites);
 	g_free(module->name);
@@ -60,6 +81,16 @@ void module_unref(struct module *module)
 	g_free(module->build_id);
 	g_free(module->problem);
 	g_free(module);
+}
+
+void module_give_up(struct module *module, const GError *cause, uint64_t now_ns)
+{
+	bool at_fault = !g_error_matches(cause, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM);
+
+	g_free(module->problem);
+	module->problem = g_strdup(cause ? cause->message : "it was not read");
+	module->retry_ns = now_ns + ((at_fault ? RETRY_AT_FAULT_NS : RETRY_NS)
+				     << MIN(module->retries, RETRY_MAX_DOUBLINGS));
 }
 
 static struct site *module_intern_site(struct module *module, const struct site *wanted)
@@ -130,31 +161,20 @@ const struct unwind_rule *site_rule(struct site *site)
 	return site->rule;
 }
 
-static GRefString *text_intern(const char *text)
-{
-	return text ? g_ref_string_new_intern(text) : NULL;
-}
-
-static void text_release(GRefString *text)
-{
-	if (text)
-		g_ref_string_release(text);
-}
-
-struct site_name *site_name_new(const struct symbol *symbol)
+struct site_name *site_name_new(struct texts *texts, const struct symbol *symbol)
 {
 	struct site_name *name =
 		g_malloc0(sizeof(*name) + symbol->n_frames * sizeof(struct site_frame));
 
 	name->function_addr = symbol->function_vaddr;
-	name->instruction = text_intern(symbol->instruction);
+	name->instruction = text_intern(texts, symbol->instruction);
 	name->n_frames = symbol->n_frames;
 	for (uint32_t i = 0; i < symbol->n_frames; i++) {
 		const struct symbol_frame *frame = &symbol->frames[i];
 
-		name->frames[i] =
-			(struct site_frame){text_intern(frame->function), text_intern(frame->file),
-					    text_intern(frame->decl_file), frame->line};
+		name->frames[i] = (struct site_frame){
+			text_intern(texts, frame->function), text_intern(texts, frame->file),
+			text_intern(texts, frame->decl_file), frame->line};
 	}
 	return name;
 }
@@ -164,11 +184,11 @@ void site_name_free(struct site_name *name)
 	if (!name)
 		return;
 	for (uint32_t i = 0; i < name->n_frames; i++) {
-		text_release(name->frames[i].function);
-		text_release(name->frames[i].file);
-		text_release(name->frames[i].decl_file);
+		text_unref(name->frames[i].function);
+		text_unref(name->frames[i].file);
+		text_unref(name->frames[i].decl_file);
 	}
-	text_release(name->instruction);
-	text_release(name->kernel_module);
+	text_unref(name->instruction);
+	text_unref(name->kernel_module);
 	g_free(name);
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/capture/text.h"
 #include "daemon/profile/profile.h"
 #include "symbolizer/symbolizer.h"
 
@@ -41,10 +42,15 @@ struct module {
 
 	struct file_key key;
 	uint64_t mtime_ns;
+	bool has_server;
 	struct symbolizer_file file; /* its fd is -1 while closed */
 	unsigned int n_mapped;
 	uint64_t unmapped_ns;
 	uint64_t used_ns;
+
+	/* When its failures are forgiven; 0 if it has none. Each time takes twice as long. */
+	uint64_t retry_ns;
+	unsigned int retries;
 
 	struct code_layout *layout;
 	uint32_t layout_serial; /* changes whenever @layout does */
@@ -60,16 +66,16 @@ struct module {
 };
 
 struct site_frame {
-	GRefString *function; /* may be NULL, like the next two */
-	GRefString *file;
-	GRefString *decl_file;
+	text_t *function; /* may be NULL, like the next two */
+	text_t *file;
+	text_t *decl_file;
 	uint32_t line;
 };
 
 struct site_name {
 	uint64_t function_addr;
-	GRefString *instruction;   /* may be NULL */
-	GRefString *kernel_module; /* for a kernel site */
+	text_t *instruction;   /* may be NULL */
+	text_t *kernel_module; /* for a kernel site */
 	uint32_t n_frames;
 	struct site_frame frames[]; /* innermost first */
 };
@@ -88,14 +94,19 @@ struct site {
 	bool naming_asked;
 };
 
-/* Roughly, with its name. */
-#define SITE_BYTES 190
+/* Roughly, with its name but for the texts. */
+#define SITE_BYTES 170
 
 struct module *module_new(enum module_kind kind, const char *name, const char *path,
 			  size_t *site_count);
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
-void module_close_file(struct symbolizer_file *file);
+
+/* Never blocks: with @has_server, another thread closes it. */
+void module_close_file(struct symbolizer_file *file, bool has_server);
+
+/* Records why the module has given up for now. Hold the labels lock. */
+void module_give_up(struct module *module, const GError *cause, uint64_t now_ns);
 
 /* These return a new reference. */
 struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction);
@@ -111,5 +122,5 @@ void site_unref(void *site);
 /* NULL where there is no rule, or the module has no layout at present. */
 const struct unwind_rule *site_rule(struct site *site);
 
-struct site_name *site_name_new(const struct symbol *symbol);
+struct site_name *site_name_new(struct texts *texts, const struct symbol *symbol);
 void site_name_free(struct site_name *name);

@@ -4,9 +4,10 @@
 #include "daemon/capture/code/proc_maps.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#define MAX_OPEN_FILES 4096
+#define MAX_OPEN_FILES 16384
 #define MAX_TABLE_BYTES ((size_t)96 << 20)
 #define MAX_LOAD_FAILURES 2
 #define NOBODY 65534
@@ -30,6 +31,8 @@ struct modules {
 	uint64_t now_ns;
 	uint64_t loaded_ns; /* 0 once the worker has been let go */
 	size_t n_open;
+	size_t max_open;
+	GHashTable *open_by_user; /* UID to a count */
 	size_t n_sites;
 	size_t table_bytes;
 };
@@ -94,7 +97,12 @@ struct modules *modules_new(const struct code_context *context, struct namer *na
 		return NULL;
 
 	struct modules *modules = g_new0(struct modules, 1);
+	struct rlimit descriptors = {0};
 
+	/* A file takes two descriptors in a container, and the socket needs its share. */
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	modules->max_open = MIN(descriptors.rlim_cur / 3, MAX_OPEN_FILES);
+	modules->open_by_user = g_hash_table_new(NULL, NULL);
 	modules->context = context;
 	modules->namer = namer;
 	modules->symbolizer = symbolizer;
@@ -121,6 +129,7 @@ void modules_free(struct modules *modules)
 	symbolizer_free(modules->symbolizer);
 	g_hash_table_unref(modules->files);
 	g_hash_table_unref(modules->opaque);
+	g_hash_table_unref(modules->open_by_user);
 	module_unref(modules->kernel);
 	module_unref(modules->markers);
 	module_unref(modules->vdso);
@@ -149,16 +158,38 @@ static const char *path_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+static size_t modules_count_open(struct modules *modules, uid_t uid, int change)
+{
+	void *key = GUINT_TO_POINTER(uid);
+	size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(modules->open_by_user, key)) + change;
+
+	modules->n_open += change;
+	if (count)
+		g_hash_table_insert(modules->open_by_user, key, GSIZE_TO_POINTER(count));
+	else
+		g_hash_table_remove(modules->open_by_user, key);
+	return count;
+}
+
+/* No user but root can take more than a quarter. */
+static bool modules_have_room(struct modules *modules, uid_t uid, bool needed)
+{
+	size_t room = needed ? modules->max_open : modules->max_open / 2;
+
+	return modules->n_open < room &&
+	       (uid == 0 || modules_count_open(modules, uid, 0) < room / 4);
+}
+
 struct module *modules_intern_file(struct modules *modules, struct found_file *found,
-				   const char *path, const struct target *target)
+				   const char *path, const struct target *target, bool needed)
 {
 	struct module *module = g_hash_table_lookup(modules->files, &found->key);
 	struct symbolizer_file file = {
 		.fd = found->fd, .root_fd = found->root_fd, .uid = target->uid, .gid = target->gid};
 	bool is_open = module && module->file.fd >= 0;
 
-	if (is_open || modules->n_open >= MAX_OPEN_FILES) {
-		module_close_file(&file);
+	if (is_open || !modules_have_room(modules, target->uid, needed)) {
+		module_close_file(&file, found->has_server);
 		return is_open ? module : NULL;
 	}
 	if (!module) {
@@ -166,13 +197,14 @@ struct module *modules_intern_file(struct modules *modules, struct found_file *f
 				    &modules->n_sites);
 		module->key = found->key;
 		module->mtime_ns = found->mtime_ns;
+		module->has_server = found->has_server;
 		g_hash_table_insert(modules->files, &module->key, module);
 	}
 	file.id = ++modules->last_id;
 	file.path = module->path;
 	module->file = file;
 	module->used_ns = module->unmapped_ns = modules->now_ns;
-	modules->n_open++;
+	modules_count_open(modules, target->uid, 1);
 	return module;
 }
 
@@ -232,10 +264,10 @@ static void loading_finish(struct job *job)
 		module_set_layout(loading->modules, module, loading->layout);
 		module->load_failures = loading->layout ? 0 : module->load_failures + 1;
 	}
-	if (module && module->load_failures == MAX_LOAD_FAILURES && !module->problem) {
-		context->losses->count[LOSS_FILES]++;
+	if (module && module->load_failures == MAX_LOAD_FAILURES) {
+		context->losses->count[LOSS_FILES] += module->retries == 0;
 		g_mutex_lock(context->labels);
-		module->problem = g_strdup(loading->error ? loading->error->message : "not read");
+		module_give_up(module, loading->error, clock_now_ns());
 		g_mutex_unlock(context->labels);
 	}
 	module_unref(module);
@@ -263,16 +295,31 @@ bool modules_settle_layout(struct modules *modules, struct module *module)
 	return false;
 }
 
+/* What failed may have been the moment's fault: no memory, no descriptors, an upgrade. */
+static void module_forgive(struct modules *modules, struct module *module)
+{
+	if (!module->retry_ns || modules->now_ns < module->retry_ns || module->file.fd < 0)
+		return;
+	module->retry_ns = 0;
+	module->retries++;
+	module->load_failures = 0;
+	g_mutex_lock(modules->context->labels);
+	g_clear_pointer(&module->problem, g_free);
+	g_mutex_unlock(modules->context->labels);
+	namer_retry(modules->namer, module);
+}
+
 static gboolean module_maintain(G_GNUC_UNUSED void *key, void *value, void *data)
 {
 	struct modules *modules = data;
 	struct module *module = value;
 
+	module_forgive(modules, module);
 	if (module->n_mapped || module->loading)
 		module->unmapped_ns = modules->now_ns;
 	if (module->file.fd >= 0 && modules->now_ns > module->unmapped_ns + CLOSE_AFTER_NS) {
 		namer_release(modules->namer, module);
-		modules->n_open--;
+		modules_count_open(modules, module->file.uid, -1);
 	}
 	if (module->layout && modules->now_ns > module->used_ns + DROP_AFTER_NS)
 		module_set_layout(modules, module, NULL);
@@ -305,6 +352,8 @@ void modules_maintain(struct modules *modules, uint64_t now_ns)
 	struct module *oldest;
 
 	modules->now_ns = now_ns;
+	if (modules->vdso)
+		module_forgive(modules, modules->vdso);
 	g_hash_table_foreach_remove(modules->files, module_maintain, modules);
 	g_hash_table_foreach_remove(modules->opaque, module_is_unused, NULL);
 	while (modules->table_bytes > MAX_TABLE_BYTES &&

@@ -16,9 +16,12 @@ struct module *modules_kernel(struct modules *modules);
 struct module *modules_markers(struct modules *modules);
 struct module *modules_vdso(struct modules *modules); /* NULL if the kernel has none */
 
-/* Takes @found's descriptors. NULL when too many files are open. */
+/*
+ * Takes @found's descriptors. NULL when too many files are open. Those opened in case they are
+ * deleted, before any sample has @needed them, may take only a part of the room.
+ */
 struct module *modules_intern_file(struct modules *modules, struct found_file *found,
-				   const char *path, const struct target *target);
+				   const char *path, const struct target *target, bool needed);
 
 /* Stands in for code that has no file, or whose file is of no use because of @problem. */
 struct module *modules_intern_opaque(struct modules *modules, const char *path,

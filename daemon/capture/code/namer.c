@@ -45,6 +45,7 @@ struct chore {
 	struct job job;
 	struct namer *namer;
 	struct symbolizer_file file;
+	bool has_server;
 };
 
 struct namer *namer_new(const struct code_context *context, struct profd_bpf *bpf, GError **error)
@@ -121,8 +122,9 @@ static void naming_run_kernel(struct job *job)
 	namer->kernel_modules_hash = hash;
 	naming->names = g_new0(struct site_name *, naming->sites->len);
 	for (size_t i = 0; i < naming->sites->len; i++)
-		naming->names[i] = kernel_name_address(
-			namer->bpf, ((struct site *)naming->sites->pdata[i])->addr);
+		naming->names[i] =
+			kernel_name_address(namer->bpf, namer->context->texts,
+					    ((struct site *)naming->sites->pdata[i])->addr);
 }
 
 static void naming_ask_worker(struct naming *naming)
@@ -150,7 +152,8 @@ static void naming_ask_worker(struct naming *naming)
 		naming->source_known = true;
 		naming->names = g_new0(struct site_name *, n_sites);
 		for (size_t i = 0; i < n_sites; i++)
-			naming->names[i] = site_name_new(&batch->symbols[i]);
+			naming->names[i] =
+				site_name_new(naming->namer->context->texts, &batch->symbols[i]);
 	}
 	g_clear_pointer(&batch, symbol_batch_free);
 }
@@ -162,7 +165,7 @@ static void naming_run_file(struct job *job)
 	const struct module *module = naming->module;
 	bool was_closed = naming->file.fd < 0;
 
-	if (was_closed && module->path && !module->key.root_inode)
+	if (was_closed && module->path && !module->has_server && !module->key.root_inode)
 		naming->file.fd =
 			file_reopen(namer->context->proc_root, module->path, &module->key);
 	if (naming->file.fd < 0)
@@ -175,7 +178,7 @@ static void naming_run_file(struct job *job)
 		naming_ask_worker(naming);
 	if (was_closed) {
 		symbolizer_forget(namer->symbolizer, naming->file.id);
-		module_close_file(&naming->file);
+		module_close_file(&naming->file, false);
 	}
 }
 
@@ -208,10 +211,10 @@ static void naming_fail(struct naming *naming)
 		for (size_t i = 0; i < naming->sites->len; i++)
 			namer_queue(namer, naming->sites->pdata[i]);
 		namer_start(namer, module, false);
-	} else if (!module->problem) {
-		namer->context->losses->count[LOSS_FILES]++;
+	} else if (!module->retry_ns) {
+		namer->context->losses->count[LOSS_FILES] += module->retries == 0;
 		g_mutex_lock(namer->context->labels);
-		module->problem = g_strdup(naming->error->message);
+		module_give_up(module, naming->error, clock_now_ns());
 		g_mutex_unlock(namer->context->labels);
 	}
 }
@@ -298,7 +301,7 @@ static void chore_release(struct job *job)
 	struct chore *chore = (struct chore *)job;
 
 	symbolizer_forget(chore->namer->symbolizer, chore->file.id);
-	module_close_file(&chore->file);
+	module_close_file(&chore->file, chore->has_server);
 }
 
 static void chore_trim(struct job *job)
@@ -308,14 +311,16 @@ static void chore_trim(struct job *job)
 
 static void chore_finish(struct job *job)
 {
-	module_close_file(&((struct chore *)job)->file);
-	g_free(job);
+	struct chore *chore = (struct chore *)job;
+
+	module_close_file(&chore->file, chore->has_server);
+	g_free(chore);
 }
 
 static void chore_start(struct namer *namer, void (*run)(struct job *job),
-			const struct symbolizer_file *file)
+			const struct symbolizer_file *file, bool has_server)
 {
-	struct chore chore = {{run, chore_finish}, namer, *file};
+	struct chore chore = {{run, chore_finish}, namer, *file, has_server};
 
 	job_start(g_memdup2(&chore, sizeof(chore)), namer->pool, namer->context->mailbox);
 }
@@ -324,9 +329,21 @@ void namer_release(struct namer *namer, struct module *module)
 {
 	/* Jobs run in order, so those that use the descriptors come first. */
 	namer_start(namer, module, false);
-	chore_start(namer, chore_release, &module->file);
+	chore_start(namer, chore_release, &module->file, module->has_server);
 	module->file.fd = -1;
 	module->file.root_fd = -1;
+}
+
+void namer_retry(struct namer *namer, struct module *module)
+{
+	GHashTableIter iter;
+	void *site;
+
+	module->naming_failures = 0;
+	g_hash_table_iter_init(&iter, module->sites);
+	while (g_hash_table_iter_next(&iter, &site, NULL))
+		if (!((struct site *)site)->name)
+			namer_queue(namer, site);
 }
 
 void namer_maintain(struct namer *namer, uint64_t now_ns)
@@ -343,6 +360,7 @@ void namer_maintain(struct namer *namer, uint64_t now_ns)
 			namer_start(namer, *module, false);
 	if (now_ns >= namer->trimmed_ns + TRIM_INTERVAL_NS) {
 		namer->trimmed_ns = now_ns;
-		chore_start(namer, chore_trim, &(struct symbolizer_file){.fd = -1, .root_fd = -1});
+		chore_start(namer, chore_trim, &(struct symbolizer_file){.fd = -1, .root_fd = -1},
+			    false);
 	}
 }

@@ -20,6 +20,9 @@ void namer_add(struct namer *namer, struct site *site);
  */
 void namer_expedite(struct namer *namer, struct module *module, uint64_t now_ns);
 
+/* Forgives @module its failures, and has the sites that they left unnamed named. */
+void namer_retry(struct namer *namer, struct module *module);
+
 /* Closes @module's file, here and in the worker. */
 void namer_release(struct namer *namer, struct module *module);
 

@@ -11,15 +11,17 @@
 #define MAX_JOBS_PER_USER 8192
 #define MAX_OPEN_FAILURES 3
 #define SAME_FILE_NS NS_PER_MS
+#define REOPEN_NS (2 * NS_PER_S)
 #define RELIST_MIN_NS NS_PER_S
-#define RELIST_MAX_DOUBLINGS 6
+#define MAX_DOUBLINGS 6
 
 struct spaces {
 	const struct code_context *context;
 	struct modules *modules;
 	GHashTable *by_pid;
-	GHashTable *lanes; /* by UID */
-	GArray *fresh;	   /* struct fresh_file */
+	GHashTable *lanes;    /* by UID */
+	GArray *fresh;	      /* struct fresh_file */
+	GHashTable *replaced; /* PIDs that have a new image, to the length of @fresh at the time */
 	GPtrArray *listings;
 };
 
@@ -43,6 +45,7 @@ struct opening {
 	struct errand errand;
 	struct mapped_file *file;
 	struct found_file found;
+	bool needed;
 };
 
 struct listing {
@@ -74,6 +77,7 @@ struct spaces *spaces_new(const struct code_context *context, struct modules *mo
 		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, address_space_unref),
 		.lanes = g_hash_table_new_full(NULL, NULL, NULL, lane_free),
 		.fresh = g_array_new(false, false, sizeof(struct fresh_file)),
+		.replaced = g_hash_table_new(NULL, NULL),
 		.listings = g_ptr_array_new(),
 	};
 
@@ -88,6 +92,7 @@ void spaces_free(struct spaces *spaces)
 	g_hash_table_unref(spaces->by_pid);
 	g_hash_table_unref(spaces->lanes);
 	g_array_unref(spaces->fresh);
+	g_hash_table_unref(spaces->replaced);
 	g_ptr_array_unref(spaces->listings);
 	g_free(spaces);
 }
@@ -105,6 +110,8 @@ static void spaces_replace(struct spaces *spaces, uint32_t pid, struct address_s
 
 		listing->overtaken |= listing->errand.target.pid == pid;
 	}
+	g_hash_table_insert(spaces->replaced, GUINT_TO_POINTER(pid),
+			    GUINT_TO_POINTER(spaces->fresh->len));
 	if (space)
 		g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
 	else
@@ -264,13 +271,14 @@ static void opening_finish(struct job *job)
 
 	if (opening->found.fd >= 0)
 		module = modules_intern_file(spaces->modules, &opening->found, file->clue.path,
-					     &opening->errand.target);
+					     &opening->errand.target, opening->needed);
 	file->opening = false;
 	if (module) {
 		file->module = module_ref(module);
 		module->n_mapped++;
-	} else {
+	} else if (opening->needed) {
 		file->failed_pid = opening->errand.target.pid;
+		file->retry_ns = clock_now_ns() + (REOPEN_NS << MIN(file->failures, MAX_DOUBLINGS));
 		file->problem = opening_problem(&opening->found);
 		spaces->context->losses->count[LOSS_FILES] += file->failures++ == 0;
 	}
@@ -278,12 +286,15 @@ static void opening_finish(struct job *job)
 	errand_free(&opening->errand);
 }
 
-bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
-			const struct target *target)
+static bool spaces_open_file(struct spaces *spaces, struct mapped_file *file,
+			     const struct target *target, bool needed)
 {
 	if (file->opening)
 		return false;
-	if (file->module || file->failed_pid == target->pid || file->failures >= MAX_OPEN_FAILURES)
+	/* Another process that maps it may be a better way in, and later there may be more room. */
+	if (file->module ||
+	    ((file->failed_pid == target->pid || file->failures >= MAX_OPEN_FAILURES) &&
+	     clock_now_ns() < file->retry_ns))
 		return true;
 
 	struct lane *lane = spaces_lane(spaces, target->uid);
@@ -295,11 +306,18 @@ bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
 
 	struct opening opening = {{{opening_run, opening_finish}, spaces, *target},
 				  mapped_file_ref(file),
-				  {.fd = -1, .cause = ECANCELED, .root_fd = -1}};
+				  {.fd = -1, .cause = ECANCELED, .root_fd = -1},
+				  needed};
 
 	file->opening = true;
 	errand_start(g_memdup2(&opening, sizeof(opening)), lane);
 	return false;
+}
+
+bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
+			const struct target *target)
+{
+	return spaces_open_file(spaces, file, target, true);
 }
 
 void spaces_open_new_files(struct spaces *spaces,
@@ -309,11 +327,15 @@ void spaces_open_new_files(struct spaces *spaces,
 	for (size_t i = 0; i < spaces->fresh->len; i++) {
 		const struct fresh_file *fresh =
 			&g_array_index(spaces->fresh, struct fresh_file, i);
+		/* A later program under the same PID may have rights that the mapper had not. */
+		bool is_outdated = i < GPOINTER_TO_UINT(g_hash_table_lookup(
+					       spaces->replaced, GUINT_TO_POINTER(fresh->pid)));
 		struct target target;
 
-		if (fresh->file->refs > 1 && describe(data, fresh->pid, &target))
-			spaces_settle_file(spaces, fresh->file, &target);
+		if (fresh->file->refs > 1 && !is_outdated && describe(data, fresh->pid, &target))
+			spaces_open_file(spaces, fresh->file, &target, false);
 	}
+	g_hash_table_remove_all(spaces->replaced);
 	g_array_set_size(spaces->fresh, 0);
 }
 
@@ -347,8 +369,7 @@ static void listing_finish(struct job *job)
 	/* One failure may just be a process that exited, with its parent still there to ask. */
 	if (image->complete || image->listings > 0)
 		image->list_again_ns =
-			clock_now_ns() +
-			(RELIST_MIN_NS << MIN(image->listings, RELIST_MAX_DOUBLINGS));
+			clock_now_ns() + (RELIST_MIN_NS << MIN(image->listings, MAX_DOUBLINGS));
 	image->listings++;
 	g_ptr_array_remove_fast(spaces->listings, listing);
 	g_clear_pointer(&listing->mappings, g_array_unref);

@@ -66,7 +66,7 @@ bool record_read_word(void *data, uint64_t runtime_addr, uint64_t *word)
 	return true;
 }
 
-GRefString *record_title(const struct record *record)
+text_t *record_title(const struct record *record, struct texts *texts)
 {
 	const struct segment *title = record->title;
 	char text[PAGE_BYTES + 1];
@@ -86,7 +86,7 @@ GRefString *record_title(const struct record *record)
 		if (text[i] == '\0')
 			text[i] = ' ';
 	text[length] = '\0';
-	return g_ref_string_new_intern(text);
+	return text_intern(texts, text);
 }
 
 char *name_list_join(const struct name_list *list)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/shared.h"
+#include "daemon/capture/text.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -29,7 +30,7 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);
 
 /* The command line or title, with spaces between arguments; NULL if the record has none. */
-GRefString *record_title(const struct record *record);
+text_t *record_title(const struct record *record, struct texts *texts);
 
 /* The path that @list spells, to be freed. One that is not complete starts with "...". */
 char *name_list_join(const struct name_list *list);

@@ -129,17 +129,20 @@ void sweep_threads(struct sweep *sweep, uint32_t pid, GArray *targets)
 	targets_deduplicate(targets);
 }
 
-void sweep_stacks(struct sweep *sweep, uint32_t pid, bool (*progress)(void *data), void *data)
+bool sweep_stacks(struct sweep *sweep, uint32_t pid, bool (*progress)(void *data), void *data)
 {
 	int fd = iterator_open(sweep->stack_links, sweep->bpf->progs.sweep_stacks, pid);
 	unsigned int retries = 0;
+	ssize_t result;
 	char nothing;
 
 	if (fd < 0)
-		return;
+		return false;
 	/* Threads that are left out stay marked, and a later sweep takes them. */
-	while (read(fd, &nothing, sizeof(nothing)) < 0 && sweep_should_retry(sweep, &retries) &&
-	       progress(data) && !sweep->bpf->bss->settings.copies_paused)
+	while ((result = read(fd, &nothing, sizeof(nothing))) < 0 &&
+	       sweep_should_retry(sweep, &retries) && progress(data) &&
+	       !sweep->bpf->bss->settings.copies_paused)
 		continue;
 	close(fd);
+	return result == 0;
 }

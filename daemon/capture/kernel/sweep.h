@@ -16,5 +16,6 @@ void sweep_free(struct sweep *sweep);
  */
 void sweep_threads(struct sweep *sweep, uint32_t pid, GArray *targets);
 
-/* Pass two. It may never return. @progress is called after each step; false ends the pass. */
-void sweep_stacks(struct sweep *sweep, uint32_t pid, bool (*progress)(void *data), void *data);
+/* Pass two. It may never return. @progress is called after each step; false ends the pass. Returns
+ * whether it got through. */
+bool sweep_stacks(struct sweep *sweep, uint32_t pid, bool (*progress)(void *data), void *data);

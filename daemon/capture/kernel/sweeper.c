@@ -16,6 +16,7 @@
 #define BUDGET_MAX 0.01
 #define BUDGET_LEASED 0.05
 #define SLOWEST_INTERVAL_NS NS_PER_S
+#define LEASE_SLACK_NS (10 * NS_PER_MS) /* for so long, queries may put off a leased sweep */
 #define SMOOTHING 0.1
 
 struct schedule {
@@ -101,12 +102,18 @@ static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_
 	for (size_t i = 0; i < shift->targets->len && shift_is_on_duty(shift); i++) {
 		shift->copying = g_array_index(shift->targets, struct sweep_target, i);
 		moving += shift->copying.pid != own_pid;
-		if (!sweeper_may_copy(sweeper, shift->copying.uid))
+		if (!sweeper_may_copy(sweeper, shift->copying.uid)) {
+			sweeper->stats.put_off++;
 			continue;
+		}
 		shift->copying_since_ns = clock_now_ns();
 		g_mutex_unlock(&sweeper->lock);
-		sweep_stacks(shift->sweep, shift->copying.pid, shift_note_progress, shift);
+
+		bool finished =
+			sweep_stacks(shift->sweep, shift->copying.pid, shift_note_progress, shift);
+
 		g_mutex_lock(&sweeper->lock);
+		sweeper->stats.put_off += !finished;
 		shift->copying_since_ns = 0;
 	}
 	return moving;
@@ -183,12 +190,13 @@ static void shift_serve_requests(struct shift *shift)
 static void shift_step(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : UINT64_MAX;
+	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : INT64_MAX;
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= sweeper->host.due_ns)
 		shift_sweep_host(shift);
-	else if (sweeper->requested->len)
+	else if (sweeper->stats.tickets_served < sweeper->tickets_issued &&
+		 now_ns < lease_due_ns + LEASE_SLACK_NS)
 		shift_serve_requests(shift);
 	else if (now_ns >= lease_due_ns)
 		shift_sweep_leased(shift);
@@ -307,14 +315,14 @@ void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
 	g_mutex_unlock(&sweeper->lock);
 }
 
-uint64_t sweeper_request(struct sweeper *sweeper, uint32_t pid)
+uint64_t sweeper_request(struct sweeper *sweeper, const uint32_t *pids, size_t n_pids)
 {
 	g_mutex_lock(&sweeper->lock);
 
 	uint64_t ticket = ++sweeper->tickets_issued;
 
 	if (sweeper->shift)
-		g_array_append_val(sweeper->requested, pid);
+		g_array_append_vals(sweeper->requested, pids, n_pids);
 	g_cond_broadcast(&sweeper->changed);
 	g_mutex_unlock(&sweeper->lock);
 	return ticket;

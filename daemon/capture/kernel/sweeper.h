@@ -10,12 +10,16 @@
 #include "daemon/capture/kernel/programs.h"
 #include "daemon/capture/mailbox.h"
 
+/* Past this many processes, one pass over the whole host is cheaper than one over each. */
+#define MAX_SWEPT_SINGLY 32
+
 struct sweeper;
 
 struct sweeper_stats {
 	uint64_t sweeps; /* of the whole host */
 	double sweep_hz;
 	uint64_t hung_copies;
+	uint64_t put_off;
 	uint64_t tickets_served;
 };
 
@@ -30,10 +34,10 @@ void sweeper_free(struct sweeper *sweeper);
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);
 
 /*
- * Has every thread of process @pid, or for 0 of the host, reported, whether it has moved or not.
+ * Has every thread of @pids (0 stands for all) reported, whether it has moved or not.
  * Returns a ticket, and wakes the capture thread once that has been served.
  */
-uint64_t sweeper_request(struct sweeper *sweeper, uint32_t pid);
+uint64_t sweeper_request(struct sweeper *sweeper, const uint32_t *pids, size_t n_pids);
 
 /* Replaces a stuck thread. Call it a few times a second. */
 void sweeper_watch(struct sweeper *sweeper, uint64_t now_ns);

@@ -40,7 +40,7 @@ struct capture_lease *capture_attach(struct capture *capture, const struct selec
 
 	lease->capture = capture;
 	selection_copy(&lease->selection, selection);
-	lease->scope = (struct scope){&lease->selection, *viewer};
+	lease->scope = (struct scope){&lease->selection, *viewer, .since_ns = clock_now_ns()};
 	lease->frequency_hz =
 		frequency_hz ? MIN(frequency_hz, CAPTURE_MAX_HZ) : capture->options.frequency_hz;
 	mailbox_await(capture->mailbox, attach_step, &attach, clock_now_ns() + ATTACH_NS);

@@ -37,6 +37,7 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 				       : sub_or_zero(query->until_ns,
 						     last_ns ? last_ns : SELECTION_DEFAULT_LAST_NS);
 	query->since_ns = CLAMP(timeline_since_ns(timeline), query->since_ns, query->until_ns);
+	query->scope.since_ns = query->since_ns;
 	query->views = timeline_view(timeline, query->since_ns);
 	lookup_explain(query->capture->tracker, &query->scope, &query->reason);
 	return true;
@@ -119,9 +120,9 @@ struct profile *capture_query(struct capture *capture, const struct selection *s
 	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL, presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope,
-						      capture->rules, query.since_ns,
-						      query.until_ns, &capture->labels});
+	query.tally = tally_new(&(struct tally_input){
+		query.views, presences, &query.scope, capture->rules, query.since_ns,
+		query.until_ns, &capture->labels, query.refresh.n_late});
 	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
 
 	g_autoptr(profile_t) profile = tally_build(query.tally, query.late);

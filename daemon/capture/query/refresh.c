@@ -44,36 +44,65 @@ static void thread_flush(struct refresh *refresh, struct thread *thread, G_GNUC_
 	}
 }
 
+static void thread_count_if_unswept(struct refresh *refresh, struct thread *thread,
+				    G_GNUC_UNUSED void *unused)
+{
+	refresh->n_late += !thread->exited_ns && thread->account.until_ns < refresh->begun_ns;
+}
+
+/* Also sets n_late. */
 static bool refresh_is_waiting(struct refresh *refresh)
 {
 	struct capture *capture = refresh->capture;
-	bool releases_due = false;
+	bool swept = capture->sweeps.tickets_served >= refresh->ticket, releases_due = false;
 
-	if (capture->sweeps.tickets_served < refresh->ticket)
-		return true;
-	if (!refresh->swept_ns)
+	if (swept && !refresh->swept_ns)
 		refresh->swept_ns = clock_now_ns();
-	if (refresh->wait_for_exits)
+	refresh->n_late = refresh->wait_for_stacks
+				  ? stacks_count_waiting(capture->stacks,
+							 swept ? refresh->swept_ns : UINT64_MAX,
+							 scope_includes, refresh->scope)
+				  : 0;
+	if (swept && refresh->wait_for_exits)
 		refresh_for_each_thread(refresh, thread_check_released, &releases_due);
-	return releases_due ||
-	       (refresh->wait_for_stacks && stacks_are_waiting(capture->stacks, refresh->swept_ns,
-							       scope_includes, refresh->scope));
+	return !swept || releases_due || refresh->n_late;
+}
+
+/* Only the privileged get the whole host swept: that costs time, and room in the timeline. */
+static void refresh_request_sweep(struct refresh *refresh)
+{
+	const struct scope *scope = refresh->scope;
+	struct capture *capture = refresh->capture;
+	const struct process *named = lookup_process(capture->tracker, scope->selection);
+	g_autoptr(GArray) pids = g_array_new(false, true, sizeof(uint32_t));
+	GHashTableIter iter;
+	void *value;
+
+	g_hash_table_iter_init(&iter, tracker_processes(capture->tracker));
+	while (g_hash_table_iter_next(&iter, NULL, &value)) {
+		const struct process *process = value;
+		bool wanted = scope->selection->tid
+				      ? process == named
+				      : process == named || scope_picks(scope, process);
+
+		if (!process->ended_ns && wanted && scope_may_see(scope, process))
+			g_array_append_val(pids, process->key.pid);
+	}
+	if (scope->viewer.privileged && pids->len > MAX_SWEPT_SINGLY)
+		g_array_set_size(g_array_set_size(pids, 0), 1);
+	refresh->begun_ns = clock_now_ns();
+	refresh->ticket = sweeper_request(capture->sweeper, (uint32_t *)pids->data, pids->len);
 }
 
 bool refresh_step(struct refresh *refresh, bool time_is_up)
 {
-	struct capture *capture = refresh->capture;
-	const struct selection *selection = refresh->scope->selection;
-
-	if (!refresh->ticket) {
-		const struct process *process = lookup_process(capture->tracker, selection);
-		uint32_t pid = process ? process->key.pid : selection->pid;
-
-		refresh->begun_ns = clock_now_ns();
-		refresh->ticket = sweeper_request(capture->sweeper, selection->children ? 0 : pid);
-	}
-	if (!time_is_up && refresh_is_waiting(refresh))
+	if (!refresh->ticket)
+		refresh_request_sweep(refresh);
+	if (refresh_is_waiting(refresh) && !time_is_up)
 		return false;
+	if (!refresh->swept_ns)
+		refresh_for_each_thread(refresh, thread_count_if_unswept, NULL);
+	refresh->capture->losses.count[LOSS_LATE_QUERIES] += refresh->n_late > 0;
 	refresh_for_each_thread(refresh, thread_flush, NULL);
 	return true;
 }

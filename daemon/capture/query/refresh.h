@@ -11,6 +11,7 @@ struct refresh {
 	GArray *presences;   /* if not NULL, gets a struct presence for each living thread */
 
 	uint64_t begun_ns; /* when it is done, the timeline is complete up to here */
+	size_t n_late;	   /* stacks and threads that it had to do without */
 	uint64_t ticket;
 	uint64_t swept_ns;
 };

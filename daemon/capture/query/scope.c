@@ -21,7 +21,8 @@ bool scope_picks(const struct scope *scope, const struct process *process)
 	const struct selection *selection = scope->selection;
 
 	if (selection->pid && selection->pid != process->key.pid &&
-	    !(selection->children && process_descends_from(process, selection->pid)))
+	    !(selection->children &&
+	      process_descends_from(process, selection->pid, scope->since_ns)))
 		return false;
 
 	struct profile_process labels = process_describe(process);

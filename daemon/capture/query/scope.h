@@ -8,6 +8,7 @@ struct scope {
 	const struct selection *selection;
 	struct viewer viewer;
 	struct process_key excluded; /* zero: none */
+	uint64_t since_ns; /* the children of whoever had the PID before this are left out */
 };
 
 /* These read labels: call them on the capture thread, or under the labels lock. */

@@ -86,9 +86,9 @@ static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t no
 }
 
 /* A thread that was never sampled has its process's latest title. */
-static GRefString *sharing_default_title(struct sharing *sharing, const struct thread *thread)
+static text_t *sharing_default_title(struct sharing *sharing, const struct thread *thread)
 {
-	GRefString *title = NULL;
+	text_t *title = NULL;
 
 	g_mutex_lock(sharing->labels);
 	text_assign(&title, thread->process->title);
@@ -98,7 +98,7 @@ static GRefString *sharing_default_title(struct sharing *sharing, const struct t
 
 /* All of an entry but its thread, samples and time. @fallback keeps its title alive. */
 static struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
-					     const struct moment *moment, GRefString **fallback)
+					     const struct moment *moment, text_t **fallback)
 {
 	const struct block_view *view = sharing->tally->blocks[block].view;
 	const struct thread *thread = view->threads[moment->thread];
@@ -146,7 +146,7 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 		if (!counts || share == 0)
 			continue;
 
-		g_autoptr(GRefString) title = NULL;
+		g_autoptr(text_t) title = NULL;
 		struct profile_entry entry = sharing_describe(sharing, index, &moment, &title);
 		uint32_t truncation = sharing->nodes[index][moment.node].truncation;
 
@@ -165,7 +165,7 @@ static enum thread_state state_without_facts(enum sched_state state)
 
 static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *thread)
 {
-	g_autoptr(GRefString) title = sharing_default_title(sharing, thread->thread);
+	g_autoptr(text_t) title = sharing_default_title(sharing, thread->thread);
 
 	for (int state = 0; state < N_SCHED_STATES; state++) {
 		struct profile_entry entry = {.state = state_without_facts(state),
@@ -184,7 +184,7 @@ static void sharing_add_presence(struct sharing *sharing, const struct presence 
 	size_t block = tally_find_block(sharing->tally, presence->block);
 	struct thread_tally *thread =
 		sharing->tally->blocks[block].threads[presence->moment.thread];
-	g_autoptr(GRefString) title = NULL;
+	g_autoptr(text_t) title = NULL;
 
 	if (!thread || thread->role != ROLE_SELECTED)
 		return;
@@ -250,7 +250,7 @@ static void sharing_set_info(struct sharing *sharing)
 	sharing->info.since_unix_ns = tally->input.since_ns + sharing->unix_offset_ns;
 	sharing->info.until_unix_ns = tally->input.until_ns + sharing->unix_offset_ns;
 	sharing->info.kernel_hidden = !tally->input.scope->viewer.privileged;
-	sharing->info.quality.lost = llround(tally->lost);
+	sharing->info.quality.lost = llround(tally->lost) + tally->input.n_late;
 	quality_set_rates(&sharing->info.quality, tally);
 	profile_set_info(sharing->profile, &sharing->info);
 	profile_count_quality(sharing->profile);

@@ -16,7 +16,7 @@ static enum role tally_role(struct tally *tally, const struct thread *thread)
 	if (picked)
 		return ROLE_SELECTED;
 	if (selection->pid && !selection->children &&
-	    process_descends_from(process, selection->pid))
+	    process_descends_from(process, selection->pid, scope->since_ns))
 		return ROLE_CHILD;
 	return ROLE_NONE;
 }

@@ -21,6 +21,7 @@ struct tally_input {
 	uint64_t since_ns;
 	uint64_t until_ns;
 	GMutex *labels;
+	size_t n_late; /* samples that are not in the timeline yet, and so count as lost */
 };
 
 /* Makes the first reading. */

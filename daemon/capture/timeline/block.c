@@ -19,7 +19,7 @@ struct arrays {
 	struct node nodes[MAX_NODES];
 	struct site *sites[MAX_SITES];
 	struct thread *threads[MAX_THREADS];
-	GRefString *titles[MAX_TITLES];
+	text_t *titles[MAX_TITLES];
 	struct wait_facts facts[MAX_FACTS];
 };
 
@@ -28,7 +28,6 @@ struct block {
 	uint32_t serial;
 	struct arrays *arrays;
 	size_t log_bytes;
-	size_t text_bytes;
 	size_t novelty_bytes;
 	uint32_t n_nodes;
 	uint32_t n_sites;
@@ -97,7 +96,7 @@ void block_unref(void *data)
 	for (uint32_t i = 0; i < block->n_threads; i++)
 		thread_unref(block->arrays->threads[i]);
 	for (uint32_t i = 1; i < block->n_titles; i++)
-		g_ref_string_release(block->arrays->titles[i]);
+		text_unref(block->arrays->titles[i]);
 	for (uint32_t i = 1; i < block->n_facts; i++)
 		wait_facts_assign(&block->arrays->facts[i], NULL);
 	munmap(block->arrays, sizeof(struct arrays));
@@ -114,7 +113,7 @@ bool block_has_room(const struct block *block, size_t n_sites)
 
 size_t block_bytes(const struct block *block)
 {
-	return block->log_bytes + block->text_bytes + block->n_facts * sizeof(struct wait_facts) +
+	return block->log_bytes + block->n_facts * sizeof(struct wait_facts) +
 	       block->n_nodes *
 		       (sizeof(struct node) + (block->node_index ? INDEX_BYTES_PER_NODE : 0)) +
 	       (block->n_sites + block->n_threads) * sizeof(void *);
@@ -158,14 +157,14 @@ static uint32_t block_intern_stack(struct block *block, GPtrArray *sites)
 	return index;
 }
 
-static uint32_t block_intern_title(struct block *block, GRefString *title)
+static uint32_t block_intern_title(struct block *block, text_t *title)
 {
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(block->title_index, title));
 
 	if (!index) {
 		index = block->n_titles++;
-		block->arrays->titles[index] = g_ref_string_acquire(title);
-		block->text_bytes += g_ref_string_length(title);
+		block->arrays->titles[index] = text_ref(title);
+		block->novelty_bytes += strlen(title);
 		g_hash_table_insert(block->title_index, title, GUINT_TO_POINTER(index));
 	}
 	return index;
@@ -178,7 +177,7 @@ static uint32_t block_intern_facts(struct block *block, const struct wait_facts 
 	if (!facts) {
 		facts = &block->arrays->facts[block->n_facts++];
 		wait_facts_assign(facts, wanted);
-		block->text_bytes += facts->subject ? g_ref_string_length(facts->subject) : 0;
+		block->novelty_bytes += facts->subject ? strlen(facts->subject) : 0;
 		g_hash_table_add(block->facts_index, facts);
 	}
 	return facts - block->arrays->facts;
@@ -227,7 +226,10 @@ void block_intern(struct block *block, struct moment *moment, struct thread *thr
 		  const struct scene *scene)
 {
 	if (thread->block_serial != block->serial) {
-		block->novelty_bytes += thread->block_serial ? 0 : 2 * IDENTITY_BYTES;
+		block->novelty_bytes +=
+			thread->block_serial
+				? 0
+				: 2 * IDENTITY_BYTES + (thread->title ? strlen(thread->title) : 0);
 		thread->block_serial = block->serial;
 		thread->block_index = block->n_threads;
 		block->arrays->threads[block->n_threads++] = thread_ref(thread);

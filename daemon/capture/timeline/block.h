@@ -46,7 +46,7 @@ struct block_view {
 	uint32_t n_sites;
 	struct thread *const *threads;
 	uint32_t n_threads;
-	GRefString *const *titles;
+	text_t *const *titles;
 	const struct wait_facts *facts;
 };
 
@@ -63,7 +63,7 @@ void block_unref(void *block);
 bool block_has_room(const struct block *block, size_t n_sites);
 size_t block_bytes(const struct block *block);
 
-/* The size of the sites and identities that it is the first block to list. */
+/* The size of the sites, identities and texts that it is the first block to list. */
 size_t block_novelty_bytes(const struct block *block);
 uint64_t block_end_ns(const struct block *block);
 

@@ -1,5 +1,33 @@
 #include "daemon/capture/timeline/identity.h"
 
+struct tenure *tenure_new(uint32_t pid)
+{
+	return g_memdup2(&(struct tenure){1, pid}, sizeof(struct tenure));
+}
+
+struct tenure *tenure_ref(struct tenure *tenure)
+{
+	tenure->refs++;
+	return tenure;
+}
+
+void tenure_unref(struct tenure *tenure)
+{
+	if (tenure && --tenure->refs == 0)
+		g_free(tenure);
+}
+
+void process_set_ancestors(struct process *process, struct tenure *const *ancestors, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		tenure_ref(ancestors[i]);
+	for (uint32_t i = 0; i < process->n_ancestors; i++)
+		tenure_unref(process->ancestors[i]);
+	g_free(process->ancestors);
+	process->ancestors = g_memdup2(ancestors, count * sizeof(*ancestors));
+	process->n_ancestors = count;
+}
+
 struct process *process_new(const struct process_key *key, size_t *identity_count)
 {
 	struct process *process = g_new0(struct process, 1);
@@ -28,15 +56,19 @@ void process_unref(void *data)
 	text_assign(&process->exe, NULL);
 	text_assign(&process->title, NULL);
 	cgroup_label_release(process->cgroup);
-	g_free(process->ancestors);
+	process_set_ancestors(process, NULL, 0);
+	tenure_unref(process->tenure);
 	g_free(process);
 }
 
-bool process_descends_from(const struct process *process, uint32_t pid)
+bool process_descends_from(const struct process *process, uint32_t pid, uint64_t since_ns)
 {
-	for (uint32_t i = 0; i < process->n_ancestors; i++)
-		if (process->ancestors[i] == pid)
+	for (uint32_t i = 0; i < process->n_ancestors; i++) {
+		const struct tenure *ancestor = process->ancestors[i];
+
+		if (ancestor->pid == pid && (!ancestor->ended_ns || ancestor->ended_ns >= since_ns))
 			return true;
+	}
 	return false;
 }
 
@@ -86,17 +118,6 @@ void thread_unref(void *data)
 	scene_assign(&thread->last_sample, NULL);
 	process_unref(thread->process);
 	g_free(thread);
-}
-
-void text_assign(GRefString **slot, GRefString *text)
-{
-	GRefString *old = *slot;
-
-	if (old == text)
-		return;
-	*slot = text ? g_ref_string_acquire(text) : NULL;
-	if (old)
-		g_ref_string_release(old);
 }
 
 void scene_assign(struct scene *to, const struct scene *from)

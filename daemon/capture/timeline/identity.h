@@ -19,6 +19,13 @@ enum walker {
 	WALKER_DAEMON,
 };
 
+/* A PID's tenure, through all its execs. Descendants keep it, to tell it from later ones. */
+struct tenure {
+	unsigned int refs;
+	uint32_t pid;
+	uint64_t ended_ns; /* label; 0 while it lasts */
+};
+
 struct process {
 	unsigned int refs;
 	struct process_key key;
@@ -26,10 +33,11 @@ struct process {
 
 	/* Labels. */
 	char comm[COMM_BYTES + 1];
-	GRefString *exe;
-	GRefString *title;
+	text_t *exe;
+	text_t *title;
 	struct cgroup_label *cgroup;
-	uint32_t *ancestors; /* PIDs, the parent's first */
+	struct tenure *tenure;
+	struct tenure **ancestors; /* the parent first */
 	uint32_t n_ancestors;
 	uint32_t owner_uid;
 	uint32_t owner_gid;
@@ -38,6 +46,7 @@ struct process {
 	bool exited;	   /* rather than having become another program */
 
 	GHashTable *threads; /* by TID, while the tracker follows it */
+	uint32_t parent_pid;
 	uint64_t cgroup_id;
 	uint32_t mount_ns;
 	uint32_t uid;
@@ -52,7 +61,7 @@ struct process {
 /* Where a thread was at one moment. Any part may be missing. */
 struct scene {
 	GPtrArray *sites; /* its stack, leaf first */
-	GRefString *title;
+	text_t *title;
 	struct wait_facts facts;
 };
 
@@ -67,7 +76,7 @@ struct thread {
 	uint32_t inner_tid;
 	uint64_t exit_futex;
 	bool older_than_daemon; /* and not seen to move since */
-	GRefString *title;
+	text_t *title;
 	struct scene last_sample;
 	uint64_t last_sample_ns;
 	struct account account;
@@ -82,7 +91,17 @@ struct thread {
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);
 void process_unref(void *process);
-bool process_descends_from(const struct process *process, uint32_t pid);
+
+/* From a process that had @pid at @since_ns or later. */
+bool process_descends_from(const struct process *process, uint32_t pid, uint64_t since_ns);
+
+/* Takes a reference to each. */
+void process_set_ancestors(struct process *process, struct tenure *const *ancestors,
+			   uint32_t count);
+
+struct tenure *tenure_new(uint32_t pid);
+struct tenure *tenure_ref(struct tenure *tenure);
+void tenure_unref(struct tenure *tenure);
 
 guint process_key_hash(const void *key);
 gboolean process_key_equal(const void *a, const void *b);
@@ -90,9 +109,6 @@ gboolean process_key_equal(const void *a, const void *b);
 struct thread *thread_new(struct process *process, const struct thread_status *status);
 struct thread *thread_ref(struct thread *thread);
 void thread_unref(void *thread);
-
-/* Makes @slot hold a reference to @text. Either may be NULL. */
-void text_assign(GRefString **slot, GRefString *text);
 
 /* Makes @to a copy of @from, which may be NULL, with references of its own. */
 void scene_assign(struct scene *to, const struct scene *from);

@@ -37,9 +37,10 @@ static void cgroup_update(GMutex *lock, struct process *process, uint64_t id, GH
 	g_mutex_unlock(lock);
 }
 
-static void title_update(GMutex *lock, struct thread *thread, const struct record *record)
+static void title_update(GMutex *lock, struct thread *thread, const struct record *record,
+			 struct texts *texts)
 {
-	g_autoptr(GRefString) title = record_title(record);
+	g_autoptr(text_t) title = record_title(record, texts);
 
 	if (!title)
 		return;
@@ -50,7 +51,7 @@ static void title_update(GMutex *lock, struct thread *thread, const struct recor
 }
 
 void labels_update(GMutex *lock, struct thread *thread, const struct record *record,
-		   GHashTable *cgroups)
+		   GHashTable *cgroups, struct texts *texts)
 {
 	const struct thread_status *status = record->status;
 	struct process *process = thread->process;
@@ -59,7 +60,7 @@ void labels_update(GMutex *lock, struct thread *thread, const struct record *rec
 	name_update(lock, process->comm, status->process_comm);
 	owner_update(lock, process, status);
 	cgroup_update(lock, process, status->cgroup_id, cgroups);
-	title_update(lock, thread, record);
+	title_update(lock, thread, record, texts);
 	thread->exit_futex = status->exit_futex;
 	process->uid = status->uid;
 	process->gid = status->gid;
@@ -67,24 +68,15 @@ void labels_update(GMutex *lock, struct thread *thread, const struct record *rec
 		process->mount_ns = status->mount_ns;
 }
 
-void labels_set_ancestors(GMutex *lock, struct process *process, uint32_t parent_pid,
-			  const struct process *parent)
+void labels_set_ancestors(GMutex *lock, struct process *process, const struct process *parent)
 {
-	uint32_t above = parent ? MIN(parent->n_ancestors, MAX_ANCESTORS - 1) : 0;
+	uint32_t above = MIN(parent->n_ancestors, MAX_ANCESTORS - 1);
+	struct tenure *ancestors[MAX_ANCESTORS] = {parent->tenure};
 
-	if (!parent_pid)
-		return;
-
-	uint32_t *ancestors = g_new(uint32_t, above + 1);
-
-	ancestors[0] = parent_pid;
 	/* A line too long to keep loses its nearer members: people ask about the service on top. */
-	if (above)
-		memcpy(ancestors + 1, parent->ancestors + (parent->n_ancestors - above),
-		       above * sizeof(*ancestors));
+	for (uint32_t i = 0; i < above; i++)
+		ancestors[1 + i] = parent->ancestors[parent->n_ancestors - above + i];
 	g_mutex_lock(lock);
-	g_free(process->ancestors);
-	process->ancestors = ancestors;
-	process->n_ancestors = above + 1;
+	process_set_ancestors(process, ancestors, above + 1);
 	g_mutex_unlock(lock);
 }

@@ -6,8 +6,6 @@
 
 /* @cgroups is a table from cgroups_new(). */
 void labels_update(GMutex *lock, struct thread *thread, const struct record *record,
-		   GHashTable *cgroups);
+		   GHashTable *cgroups, struct texts *texts);
 
-/* @parent, the process with PID @parent_pid, is NULL if unknown. */
-void labels_set_ancestors(GMutex *lock, struct process *process, uint32_t parent_pid,
-			  const struct process *parent);
+void labels_set_ancestors(GMutex *lock, struct process *process, const struct process *parent);

@@ -15,6 +15,7 @@ struct tracker {
 	struct timeline *timeline;
 	struct spaces *spaces;
 	GMutex *labels;
+	struct texts *texts;
 	GHashTable *processes; /* by key */
 	GHashTable *living;    /* by PID */
 	GHashTable *inner;     /* living threads, by namespace and TID there */
@@ -37,13 +38,14 @@ static gboolean inner_equal(const void *a, const void *b)
 }
 
 struct tracker *tracker_new(struct profd_bpf *bpf, struct timeline *timeline, struct spaces *spaces,
-			    GMutex *labels)
+			    const struct code_context *context)
 {
 	struct tracker tracker = {
 		.bpf = bpf,
 		.timeline = timeline,
 		.spaces = spaces,
-		.labels = labels,
+		.labels = context->labels,
+		.texts = context->texts,
 		.processes = g_hash_table_new_full(process_key_hash, process_key_equal, NULL,
 						   process_unref),
 		.living = g_hash_table_new(NULL, NULL),
@@ -84,6 +86,8 @@ static void process_end(struct tracker *tracker, struct process *process, uint64
 	g_mutex_lock(tracker->labels);
 	process->ended_ns = time_ns;
 	process->exited = exited;
+	if (exited)
+		process->tenure->ended_ns = time_ns;
 	g_mutex_unlock(tracker->labels);
 	g_hash_table_remove(tracker->living, GUINT_TO_POINTER(process->key.pid));
 	if (process->walker == WALKER_KERNEL)
@@ -161,13 +165,14 @@ static void process_inherit(struct tracker *tracker, struct process *process, st
 	bool is_exec = old && old->key.start_ns == process->key.start_ns;
 	struct process *parent = tracker_find(tracker, status->parent_pid);
 
+	process->parent_pid = status->parent_pid;
+	process->tenure = is_exec ? tenure_ref(old->tenure) : tenure_new(process->key.pid);
 	if (is_exec) {
-		process->ancestors = g_memdup2(old->ancestors, old->n_ancestors * sizeof(uint32_t));
-		process->n_ancestors = old->n_ancestors;
+		process_set_ancestors(process, old->ancestors, old->n_ancestors);
 		process->exec_ends_by_ns = status->header.time_ns + EXEC_NS;
 		process_inherit_thread(tracker, process, old, status);
-	} else {
-		labels_set_ancestors(tracker->labels, process, status->parent_pid, parent);
+	} else if (parent) {
+		labels_set_ancestors(tracker->labels, process, parent);
 	}
 	if (parent && status->header.type == RECORD_FORK) {
 		process->just_forked = true;
@@ -218,8 +223,10 @@ static struct thread *tracker_find_thread(struct tracker *tracker,
 					  const struct thread_status *status)
 {
 	struct process *process = g_hash_table_lookup(tracker->processes, &status->process);
+	/* Pass one has reported every thread that is observed, so an unknown one is long gone. */
+	bool may_add = status->header.type != RECORD_OBSERVATION;
 
-	if (!process)
+	if (!process && may_add)
 		process = process_add(tracker, status);
 	if (!process || !status->tid)
 		return NULL;
@@ -228,6 +235,8 @@ static struct thread *tracker_find_thread(struct tracker *tracker,
 
 	if (thread && thread->start_ns == status->thread_start_ns)
 		return thread;
+	if (!may_add)
+		return NULL;
 	if (thread) {
 		thread_end(tracker, thread, status->header.time_ns);
 		thread_retire(tracker, thread);
@@ -252,7 +261,10 @@ struct thread *tracker_note(struct tracker *tracker, const struct record *record
 
 	struct process *process = thread->process;
 
-	labels_update(tracker->labels, thread, record, tracker->cgroups);
+	/* A copy that was stuck delivers what was true when it began. */
+	if (status->header.time_ns < thread->account.until_ns && type == RECORD_OBSERVATION)
+		return NULL;
+	labels_update(tracker->labels, thread, record, tracker->cgroups, tracker->texts);
 	if (thread->exited_ns)
 		return thread;
 	process->just_forked &= type == RECORD_FORK;
@@ -285,20 +297,19 @@ void tracker_note_program(struct tracker *tracker, struct process *process, cons
 	if (process->exe || !path)
 		return;
 	g_mutex_lock(tracker->labels);
-	process->exe = g_ref_string_new_intern(path);
+	process->exe = text_intern(tracker->texts, path);
 	g_mutex_unlock(tracker->labels);
 }
 
 static void process_link(struct tracker *tracker, struct process *process, unsigned int depth)
 {
-	struct process *parent =
-		process->n_ancestors ? tracker_find(tracker, process->ancestors[0]) : NULL;
+	struct process *parent = tracker_find(tracker, process->parent_pid);
 
 	if (!parent || depth >= MAX_ANCESTORS)
 		return;
 	process_link(tracker, parent, depth + 1);
 	if (process->n_ancestors <= parent->n_ancestors)
-		labels_set_ancestors(tracker->labels, process, parent->key.pid, parent);
+		labels_set_ancestors(tracker->labels, process, parent);
 }
 
 void tracker_link_ancestors(struct tracker *tracker)
@@ -392,9 +403,10 @@ void tracker_describe_target(const struct tracker *tracker, const struct process
 	*target = (struct target){process->key.pid, tid, process->uid, process->gid};
 	/* The nearest ones and the farthest, which tends to outlive them all. */
 	for (uint32_t i = 0; i < process->n_ancestors; i++) {
-		const struct process *ancestor = tracker_find(tracker, process->ancestors[i]);
+		const struct process *ancestor = tracker_find(tracker, process->ancestors[i]->pid);
 
-		if (!ancestor || ancestor->mount_ns != process->mount_ns)
+		if (!ancestor || ancestor->tenure != process->ancestors[i] ||
+		    ancestor->mount_ns != process->mount_ns)
 			continue;
 		target->relatives[n] = ancestor->key.pid;
 		n = MIN(n + 1, TARGET_MAX_RELATIVES - 1);
@@ -404,6 +416,11 @@ void tracker_describe_target(const struct tracker *tracker, const struct process
 GHashTable *tracker_processes(const struct tracker *tracker)
 {
 	return tracker->processes;
+}
+
+struct texts *tracker_texts(const struct tracker *tracker)
+{
+	return tracker->texts;
 }
 
 size_t tracker_identity_bytes(const struct tracker *tracker)

@@ -9,7 +9,7 @@ struct tracker;
 struct profd_bpf;
 
 struct tracker *tracker_new(struct profd_bpf *bpf, struct timeline *timeline, struct spaces *spaces,
-			    GMutex *labels);
+			    const struct code_context *context);
 
 /* Lets go of every process. The tracker must outlive what the timeline holds of them. */
 void tracker_clear(struct tracker *tracker);
@@ -41,5 +41,6 @@ void tracker_describe_target(const struct tracker *tracker, const struct process
 
 /* Every struct process followed, as values. */
 GHashTable *tracker_processes(const struct tracker *tracker);
+struct texts *tracker_texts(const struct tracker *tracker);
 size_t tracker_identity_bytes(const struct tracker *tracker);
 void tracker_describe(const struct tracker *tracker, struct capture_status *status);

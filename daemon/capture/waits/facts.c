@@ -7,12 +7,10 @@ void wait_facts_assign(struct wait_facts *to, const struct wait_facts *from)
 	struct wait_facts old = *to;
 
 	*to = from ? *from : (struct wait_facts){0};
-	if (to->subject)
-		g_ref_string_acquire(to->subject);
+	text_ref(to->subject);
 	if (to->symbol)
 		site_ref(to->symbol);
-	if (old.subject)
-		g_ref_string_release(old.subject);
+	text_unref(old.subject);
 	site_unref(old.symbol);
 }
 

@@ -24,7 +24,7 @@ struct wait_facts {
 	uint32_t holder_tid; /* the thread named where the owner would be; or the one joined */
 	uint64_t address;    /* of the futex; in a sample, of what may be a spinlock */
 	uint64_t owner_addr; /* identifies the lock waited for, or in a sample the one held */
-	GRefString *subject; /* a path, a peer, a child; may be NULL */
+	text_t *subject;     /* a path, a peer, a child; may be NULL */
 	struct site *symbol; /* @address as data of a module; may be NULL */
 };
 

@@ -10,7 +10,8 @@
 
 #define MUTEX_CONTENDED 2
 
-G_GNUC_PRINTF(1, 2) static GRefString *subject_new(const char *format, ...)
+G_GNUC_PRINTF(2, 3)
+static text_t *subject_new(const struct tracker *tracker, const char *format, ...)
 {
 	char text[64];
 	va_list arguments;
@@ -18,7 +19,7 @@ G_GNUC_PRINTF(1, 2) static GRefString *subject_new(const char *format, ...)
 	va_start(arguments, format);
 	g_vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	return g_ref_string_new_intern(text);
+	return text_intern(tracker_texts(tracker), text);
 }
 
 static enum futex_shape futex_shape_of(const struct wait_context *wait)
@@ -46,7 +47,7 @@ static void gather_futex(struct wait_facts *facts, const struct tracker *tracker
 	if (joined && joined->process == thread->process && joined->exit_futex == wait->subject) {
 		facts->kind = LOCK_JOIN;
 		facts->holder_tid = joined->tid;
-		facts->subject = subject_new("thread %u", joined->tid);
+		facts->subject = subject_new(tracker, "thread %u", joined->tid);
 		return;
 	}
 	facts->kind = LOCK_FUTEX;
@@ -70,16 +71,18 @@ static void gather_child(struct wait_facts *facts, const struct tracker *tracker
 
 	facts->kind = LOCK_CHILD;
 	if (child) {
-		facts->subject = subject_new("PID %u (%s)", child->tid, child->process->comm);
+		facts->subject =
+			subject_new(tracker, "PID %u (%s)", child->tid, child->process->comm);
 	} else if (wait->call == WAIT_CALL_VFORK) {
-		facts->subject = subject_new("vfork");
+		facts->subject = subject_new(tracker, "vfork");
 		facts->flags &= ~WAIT_UNINTERRUPTIBLE;
 	} else {
-		facts->subject = subject_new(names_one ? "a child" : "any child");
+		facts->subject = subject_new(tracker, names_one ? "a child" : "any child");
 	}
 }
 
-static void gather_descriptor(struct wait_facts *facts, const struct record *record)
+static void gather_descriptor(struct wait_facts *facts, const struct tracker *tracker,
+			      const struct record *record)
 {
 	if (!record->descriptor)
 		return;
@@ -89,10 +92,11 @@ static void gather_descriptor(struct wait_facts *facts, const struct record *rec
 
 	facts->kind = record->wait->call == WAIT_CALL_FILE_LOCK ? LOCK_FILE_LOCK
 								: descriptor_kind(descriptor);
-	facts->subject = g_ref_string_new_intern(text);
+	facts->subject = text_intern(tracker_texts(tracker), text);
 }
 
-static void gather_poll(struct wait_facts *facts, const struct wait_context *wait)
+static void gather_poll(struct wait_facts *facts, const struct tracker *tracker,
+			const struct wait_context *wait)
 {
 	unsigned int number = wait->subject;
 
@@ -101,11 +105,12 @@ static void gather_poll(struct wait_facts *facts, const struct wait_context *wai
 		return;
 	facts->kind = LOCK_POLL;
 	if (wait->call == WAIT_CALL_EPOLL)
-		facts->subject = subject_new("epoll fd %u", number);
+		facts->subject = subject_new(tracker, "epoll fd %u", number);
 	else if (wait->call == WAIT_CALL_POLL)
-		facts->subject = subject_new("%u descriptor%s", number, number == 1 ? "" : "s");
+		facts->subject =
+			subject_new(tracker, "%u descriptor%s", number, number == 1 ? "" : "s");
 	else
-		facts->subject = subject_new("descriptors below %u", number);
+		facts->subject = subject_new(tracker, "descriptors below %u", number);
 }
 
 struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct thread *thread,
@@ -127,12 +132,12 @@ struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct 
 		break;
 	case WAIT_CALL_DESCRIPTOR:
 	case WAIT_CALL_FILE_LOCK:
-		gather_descriptor(&facts, record);
+		gather_descriptor(&facts, tracker, record);
 		break;
 	case WAIT_CALL_EPOLL:
 	case WAIT_CALL_POLL:
 	case WAIT_CALL_SELECT:
-		gather_poll(&facts, record->wait);
+		gather_poll(&facts, tracker, record->wait);
 		break;
 	case WAIT_CALL_CHILD:
 	case WAIT_CALL_VFORK:

@@ -37,9 +37,12 @@ static void assert_title(const char *area, size_t size, size_t argument_bytes, c
 	*segment = (struct segment){SEGMENT_TITLE, size, argument_bytes};
 	memcpy(segment->data, area, size);
 
-	g_autoptr(GRefString) title = record_title(&(struct record){.title = segment});
+	struct texts *texts = texts_new();
+	text_t *title = record_title(&(struct record){.title = segment}, texts);
 
 	cr_assert_str_eq(title, expected);
+	text_unref(title);
+	texts_free(texts);
 }
 
 Test(titles, never_include_the_environment)
@@ -52,4 +55,22 @@ Test(titles, never_include_the_environment)
 	assert_title(shortened, sizeof(shortened), 6, "pg");
 	assert_title(lengthened, sizeof(lengthened), 6, "pg: a title");
 	assert_title(plain, 4, 6, "ls -");
+}
+
+static void *intern_and_release(void *texts)
+{
+	for (int i = 0; i < 200000; i++)
+		text_unref(text_intern(texts, "contended"));
+	return NULL;
+}
+
+Test(texts, survive_two_threads_and_give_their_bytes_back)
+{
+	struct texts *texts = texts_new();
+	GThread *other = g_thread_new("other", intern_and_release, texts);
+
+	intern_and_release(texts);
+	g_thread_join(other);
+	cr_assert_eq(texts_bytes(texts), 0);
+	texts_free(texts);
 }
