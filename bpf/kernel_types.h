@@ -236,6 +236,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	int exit_state;
+	unsigned int in_execve : 1;
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct mm_struct *mm;

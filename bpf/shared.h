@@ -31,9 +31,10 @@ enum record_flag {
 	RECORD_UNAVAILABLE = 1 << 2, /* the user stack could not be copied without waiting */
 	RECORD_RACED = 1 << 3,	     /* the thread ran while its stack was being copied */
 	RECORD_OWNER_KNOWN = 1 << 4, /* owner_uid and owner_gid are set */
-	RECORD_UNINTERRUPTIBLE = 1 << 5,
-	RECORD_STOPPED = 1 << 6,   /* by a signal, a debugger or the freezer */
-	RECORD_THROTTLED = 1 << 7, /* its cgroup has used up its CPU quota */
+	RECORD_IN_EXEC = 1 << 5,     /* its name may already be that of the next program */
+	RECORD_UNINTERRUPTIBLE = 1 << 6,
+	RECORD_STOPPED = 1 << 7,   /* by a signal, a debugger or the freezer */
+	RECORD_THROTTLED = 1 << 8, /* its cgroup has used up its CPU quota */
 };
 
 enum sched_state {

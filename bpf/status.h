@@ -201,6 +201,8 @@ static __noinline void status_read(struct thread_status *status, enum record_typ
 	status->header.time_ns = bpf_ktime_get_ns();
 	status->header.type = type;
 	status->header.flags = task_state_flags(task);
+	if (type != RECORD_EXEC && BPF_CORE_READ_BITFIELD(task, in_execve))
+		status->header.flags |= RECORD_IN_EXEC;
 	status->process.start_ns = leader->start_time;
 	status->process.pid = task_tid(leader);
 	status->process.exec_id = task->self_exec_id;

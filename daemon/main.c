@@ -98,8 +98,14 @@ static void prepare_process(void)
 
 	/*
 	 * Other processes' stack bytes pass through this one's memory. A core_pattern that is a
-	 * pipe ignores the limit, but not the flag.
+	 * pipe ignores the limit, and a thread that takes on a target's rights can reset the flag.
 	 */
+	int filter = open("/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
+
+	if (filter >= 0) {
+		dprintf(filter, "0");
+		close(filter);
+	}
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	prctl(PR_SET_DUMPABLE, 0);
 

@@ -46,4 +46,4 @@ struct capture {
 };
 
 /* The capture thread. It returns once the capture is stopping and its jobs are done or overdue. */
-void *engine_run(void *capture);
+void *engine_run(void *data);

@@ -9,6 +9,10 @@
 /* Long enough for a running thread to have a sample in it. */
 #define STACKS_DEFAULT_LAST_NS UINT64_C(1000000000)
 
+/* Listing every path takes memory for each of their frames, long before the reply is measured. */
+#define MAX_LISTED_FRAMES (UINT64_C(1) << 25)
+#define MAX_LISTED_FRAMES_UNPRIVILEGED (UINT64_C(1) << 22)
+
 struct question {
 	struct viewer viewer;
 	struct selection selection;
@@ -57,6 +61,34 @@ static struct profile *ask_until_sure(struct call *call, const struct question *
 	return ask(call, question, error);
 }
 
+static bool report_fits(const struct profile *profile, const struct report_options *options,
+			bool privileged, GError **error)
+{
+	uint32_t n_stacks, n_entries;
+	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	bool has_cutoff =
+		options->n_cutoff_fields ? options->cutoff.percent > 0 : options->abridged;
+	uint64_t n_frames = 0;
+
+	if (has_cutoff || options->brief || !(options->sections & 1U << SECTION_PATHS))
+		return true;
+
+	g_autofree uint32_t *depths = g_new0(uint32_t, n_stacks);
+
+	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++)
+		depths[i] = depths[stacks[i].caller] + 1;
+	for (uint32_t i = 0; i < n_entries; i++)
+		n_frames += depths[entries[i].stack];
+	if (n_frames <= (privileged ? MAX_LISTED_FRAMES : MAX_LISTED_FRAMES_UNPRIVILEGED))
+		return true;
+	g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_LIMIT,
+		    "the report is too large, with %" G_GUINT64_FORMAT
+		    " frames in its call paths; give a --cutoff, a shorter --last or fewer threads",
+		    n_frames);
+	return false;
+}
+
 json_t *method_report(struct call *call, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -73,7 +105,9 @@ json_t *method_report(struct call *call, GError **error)
 
 	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
 
-	return profile ? json_pack("{s:o}", "report", report_build(profile, &options)) : NULL;
+	if (!profile || !report_fits(profile, &options, question.viewer.privileged, error))
+		return NULL;
+	return json_pack("{s:o}", "report", report_build(profile, &options));
 }
 
 json_t *method_stacks(struct call *call, GError **error)

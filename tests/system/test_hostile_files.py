@@ -228,3 +228,26 @@ def test_killed_workers_are_replaced(workload, sample, profctl):
             assert Path(f"/proc/{pid}/exe").resolve().name == "profd-symbolizer"
             os.kill(pid, signal.SIGKILL)
     assert_leaf_path(profctl.samples("--pid", process.pid), SPIN)
+
+
+def test_a_process_with_many_files_leaves_room_for_others(start_daemon, workload):
+    daemon = start_daemon("--freq", 999, prefix=("prlimit", "--nofile=600"))
+    workload("many_files", 700)
+    wait_until(lambda: daemon.profctl.status()["modules"] >= 100, "the files to be opened")
+    process = workload("spin").burn(ENOUGH_S).freeze()
+    assert_leaf_path(daemon.profctl.samples("--pid", process.pid), SPIN)
+
+
+def test_a_worker_that_cannot_start_is_tried_again(build, start_daemon, workload):
+    daemon = start_daemon("--freq", 999)
+    worker = build.root / "libexec/profd/profd-symbolizer"
+    assert daemon.profctl.report("--all")["processes"]
+    worker.rename(worker.with_suffix(".away"))
+    try:
+        for pid in daemon.profctl.status()["worker_pids"]:
+            os.kill(pid, signal.SIGKILL)
+        process = workload("spin").burn(ENOUGH_S)
+        assert not through(daemon.profctl.samples("--pid", process.pid), "inner")
+    finally:
+        worker.with_suffix(".away").rename(worker)
+    wait_until(lambda: through(daemon.profctl.samples("--pid", process.pid), "inner"), "names", 0.2)

@@ -122,6 +122,31 @@ def test_reused_pid(build, workload, profctl):
     assert_leaf_path(profctl.samples("--pid", pid, "--comm", "twin"), TWIN)
 
 
+def test_children_of_an_earlier_owner_of_the_pid_are_left_out(build, workload, spawn, profctl):
+    pid = 30100
+    parent = spawn(build.workload("with_pid"), pid, "/bin/sh", "-c", "sleep 5 &")
+    assert parent.wait() == 0
+    workload("with_pid", pid, build.workload("spin"))
+    wait_until(lambda: cpu_ns(pid) > ENOUGH_S * 1e9, "spin to run")
+
+    def commands(last):
+        report = profctl.report("--pid", pid, "--children", "--last", last)
+        return {process["comm"] for process in report["processes"]}
+
+    assert commands("50ms") == {"spin"}
+    assert {"spin", "sleep"} <= commands("60s")
+    os.kill(pid, signal.SIGKILL)
+
+
+def test_library_replaced_under_the_same_inode_and_address(build, workload, profctl, tmp_path):
+    libraries = build.workload("first.so"), build.workload("second.so")
+    process = workload("replace_library", tmp_path / "plugin.so", *libraries)
+    assert process.wait() == 0
+    stacks = profctl.samples("--pid", process.pid)
+    assert [stack for stack in stacks if any("plugin" in frame for frame in stack.user)]
+    assert not through(stacks, "second_work")
+
+
 def test_main_thread_has_exited(workload, observe):
     process = workload("leader_exits")
     wait_until(lambda: not Path(f"/proc/{process.pid}/maps").read_text(), "the maps to empty")

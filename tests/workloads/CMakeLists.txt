@@ -22,7 +22,8 @@ function(workload name)
 endfunction()
 
 foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockstep many_stacks
-             mappings named read_file reload shares spin thread_exec threads vdso with_pid)
+             many_files mappings named read_file reload replace_library shares spin thread_exec
+             threads vdso with_pid)
   workload(${name})
 endforeach()
 

@@ -53,11 +53,11 @@ struct address_space {
 
 struct mapped_file *mapped_file_new(const struct file_clue *clue);
 struct mapped_file *mapped_file_ref(struct mapped_file *file);
-void mapped_file_unref(void *file);
+void mapped_file_unref(void *data);
 
 struct address_space *address_space_new(bool complete);
 struct address_space *address_space_ref(struct address_space *space);
-void address_space_unref(void *space);
+void address_space_unref(void *data);
 
 /* Adds @mapping over whatever was there. Trades the reference to @space for the one returned. */
 struct address_space *address_space_map(struct address_space *space, const struct mapping *mapping);

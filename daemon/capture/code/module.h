@@ -117,7 +117,7 @@ void module_retire_sites(struct module *module,
 			 bool (*is_stale)(const struct site *site, void *data), void *data);
 
 struct site *site_ref(struct site *site);
-void site_unref(void *site);
+void site_unref(void *data);
 
 /* NULL where there is no rule, or the module has no layout at present. */
 const struct unwind_rule *site_rule(struct site *site);

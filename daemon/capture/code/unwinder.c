@@ -8,6 +8,9 @@
 /* What _start may push before its first call. */
 #define ENTRY_FRAME_BYTES 32
 
+/* The largest frame that a frameless leaf is believed to have been called from. */
+#define CALLER_FRAME_BYTES (16 << 10)
+
 struct cursor {
 	struct unwind_regs regs;
 	enum address_kind kind;
@@ -129,6 +132,10 @@ static bool leaf_step_if_frameless(struct unwinding *unwinding, struct site *lea
 	    unwind_rule_step(leaf->module->layout->table, rule, unwinding->memory, &caller) !=
 		    UNWIND_STEP_OK ||
 	    caller.value[UNWIND_SP] == regs->value[UNWIND_FP] + FRAME_RECORD_BYTES)
+		return false;
+	/* Where Go's runtime has switched stacks, its rules describe the old one. */
+	if (site_keeps_pointers(leaf) && regs->value[UNWIND_FP] &&
+	    regs->value[UNWIND_FP] - caller.value[UNWIND_SP] > CALLER_FRAME_BYTES)
 		return false;
 	*regs = caller;
 	return true;
@@ -254,8 +261,12 @@ void unwind_chain(struct unwinding *unwinding, const uint64_t *return_addrs, siz
 
 	struct site *site = frame_add(unwinding, regs.value[UNWIND_PC], ADDRESS_INSTRUCTION, true);
 
-	if (site && !chain_begin(unwinding, site, &regs))
-		unwinding->evidence = POINTERS_OMITTED;
+	if (site && !chain_begin(unwinding, site, &regs)) {
+		if (!site_keeps_pointers(site))
+			unwinding->evidence = POINTERS_OMITTED;
+		end_truncated(unwinding, TRUNCATION_NO_RULE);
+		return;
+	}
 	/* A frame that keeps no pointer hides its caller, so nothing above it can be trusted. */
 	for (size_t i = 0; site && i < n_addrs && unwinding->evidence != POINTERS_OMITTED; i++) {
 		if (site_is_unreadable(site)) {

@@ -1,6 +1,6 @@
 #include "daemon/capture/query/lookup.h"
 
-static struct process *lookup_by_thread(const struct tracker *tracker, uint32_t tid)
+struct process *lookup_by_thread(const struct tracker *tracker, uint32_t tid)
 {
 	GHashTableIter iter;
 	void *value;

@@ -68,6 +68,39 @@ static bool refresh_is_waiting(struct refresh *refresh)
 	return !swept || releases_due || refresh->n_late;
 }
 
+static void thread_note_holder(struct refresh *refresh, struct thread *thread, void *tids_seen)
+{
+	void *tid = GUINT_TO_POINTER(activity_holder_tid(thread));
+
+	if (!tid || refresh->n_holders == G_N_ELEMENTS(refresh->holder_pids) ||
+	    g_hash_table_contains(thread->process->threads, tid) ||
+	    !g_hash_table_add(tids_seen, tid))
+		return;
+
+	const struct process *holder =
+		lookup_by_thread(refresh->capture->tracker, GPOINTER_TO_UINT(tid));
+
+	if (holder && scope_may_see(refresh->scope, holder) && !scope_picks(refresh->scope, holder))
+		refresh->holder_pids[refresh->n_holders++] = holder->key.pid;
+}
+
+static void refresh_flush_holders(struct refresh *refresh)
+{
+	GHashTableIter iter;
+	void *thread;
+
+	for (size_t i = 0; i < refresh->n_holders; i++) {
+		struct process *holder =
+			tracker_find(refresh->capture->tracker, refresh->holder_pids[i]);
+
+		if (!holder)
+			continue;
+		g_hash_table_iter_init(&iter, holder->threads);
+		while (g_hash_table_iter_next(&iter, NULL, &thread))
+			activity_flush(refresh->capture->timeline, thread);
+	}
+}
+
 /* Only the privileged get the whole host swept: that costs time, and room in the timeline. */
 static void refresh_request_sweep(struct refresh *refresh)
 {
@@ -75,6 +108,7 @@ static void refresh_request_sweep(struct refresh *refresh)
 	struct capture *capture = refresh->capture;
 	const struct process *named = lookup_process(capture->tracker, scope->selection);
 	g_autoptr(GArray) pids = g_array_new(false, true, sizeof(uint32_t));
+	g_autoptr(GHashTable) holder_tids = g_hash_table_new(NULL, NULL);
 	GHashTableIter iter;
 	void *value;
 
@@ -88,6 +122,8 @@ static void refresh_request_sweep(struct refresh *refresh)
 		if (!process->ended_ns && wanted && scope_may_see(scope, process))
 			g_array_append_val(pids, process->key.pid);
 	}
+	refresh_for_each_thread(refresh, thread_note_holder, holder_tids);
+	g_array_append_vals(pids, refresh->holder_pids, refresh->n_holders);
 	if (scope->viewer.privileged && pids->len > MAX_SWEPT_SINGLY)
 		g_array_set_size(g_array_set_size(pids, 0), 1);
 	refresh->begun_ns = clock_now_ns();
@@ -104,5 +140,6 @@ bool refresh_step(struct refresh *refresh, bool time_is_up)
 		refresh_for_each_thread(refresh, thread_count_if_unswept, NULL);
 	refresh->capture->losses.count[LOSS_LATE_QUERIES] += refresh->n_late > 0;
 	refresh_for_each_thread(refresh, thread_flush, NULL);
+	refresh_flush_holders(refresh);
 	return true;
 }

@@ -10,8 +10,10 @@ struct refresh {
 	bool wait_for_exits; /* for the final accounts of threads that have just exited */
 	GArray *presences;   /* if not NULL, gets a struct presence for each living thread */
 
-	uint64_t begun_ns; /* when it is done, the timeline is complete up to here */
-	size_t n_late;	   /* stacks and threads that it had to do without */
+	uint64_t begun_ns;	 /* when it is done, the timeline is complete up to here */
+	size_t n_late;		 /* stacks and threads that it had to do without */
+	uint32_t holder_pids[8]; /* processes outside the scope that hold what it waits for */
+	size_t n_holders;
 	uint64_t ticket;
 	uint64_t swept_ns;
 };

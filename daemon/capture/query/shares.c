@@ -13,11 +13,17 @@ struct sharing {
 	GMutex *labels;
 	struct profile *profile;
 	struct translator *translator;
-	struct translated_node **nodes; /* by block */
-	GHashTable *processes;		/* to their index in the profile, plus one */
+	GPtrArray *nodes;      /* by block, an array of struct translated_node */
+	GHashTable *processes; /* to their index in the profile, plus one */
 	int64_t unix_offset_ns;
 	struct profile_info info;
 };
+
+static const struct translated_node *sharing_node(const struct sharing *sharing, size_t block,
+						  uint32_t node)
+{
+	return (const struct translated_node *)sharing->nodes->pdata[block] + node;
+}
 
 static uint32_t sharing_process_index(struct sharing *sharing, const struct process *process)
 {
@@ -75,7 +81,7 @@ static bool sharing_add_entry(struct sharing *sharing, struct thread_tally *thre
 /* Without its kernel frames, a stack may have none left. */
 static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t node)
 {
-	uint32_t stack = node ? sharing->nodes[block][node].stack : STACK_EMPTY;
+	uint32_t stack = node ? sharing_node(sharing, block, node)->stack : STACK_EMPTY;
 
 	if (stack != STACK_EMPTY)
 		return stack;
@@ -103,8 +109,8 @@ static struct profile_entry sharing_describe(struct sharing *sharing, size_t blo
 	const struct block_view *view = sharing->tally->blocks[block].view;
 	const struct thread *thread = view->threads[moment->thread];
 	const struct wait_facts *facts = &view->facts[moment->facts];
-	struct verdict verdict =
-		wait_classify(moment->state, facts, &sharing->nodes[block][moment->node].clues);
+	struct verdict verdict = wait_classify(moment->state, facts,
+					       &sharing_node(sharing, block, moment->node)->clues);
 	uint32_t lock = translator_lock(sharing->translator, &verdict, facts->symbol,
 					thread->process->key.pid);
 
@@ -148,7 +154,7 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 
 		g_autoptr(text_t) title = NULL;
 		struct profile_entry entry = sharing_describe(sharing, index, &moment, &title);
-		uint32_t truncation = sharing->nodes[index][moment.node].truncation;
+		uint32_t truncation = sharing_node(sharing, index, moment.node)->truncation;
 
 		entry.samples = llround(moment.samples * share);
 		entry.ns =
@@ -261,9 +267,13 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 	const struct tally_input *input = &tally->input;
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
-	struct sharing sharing = {
-		tally,	       input->scope->selection, input->labels,
-		profile_new(), .processes = processes,	.unix_offset_ns = clock_unix_offset_ns()};
+	struct sharing sharing = {tally,
+				  input->scope->selection,
+				  input->labels,
+				  profile_new(),
+				  .nodes = nodes,
+				  .processes = processes,
+				  .unix_offset_ns = clock_unix_offset_ns()};
 
 	sharing.translator = translator_new(
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
@@ -272,7 +282,6 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 		g_ptr_array_add(nodes,
 				translator_translate(sharing.translator, tally->blocks[i].view,
 						     tally->blocks[i].used_nodes));
-		sharing.nodes = (struct translated_node **)nodes->pdata;
 		sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)

@@ -132,9 +132,11 @@ static void tally_weigh_block(struct tally *tally, struct block_tally *block)
 		struct thread_tally *thread = block->threads[moment.thread];
 		double share = thread ? moment_share(tally, thread->since_ns, &moment) : 0;
 
-		if (share > 0 && moment.kind == MOMENT_SPAN)
+		if (!thread || share == 0)
+			continue;
+		if (moment.kind == MOMENT_SPAN)
 			tally_add_span(tally, thread, &moment.span, share);
-		else if (share > 0 && thread->role == ROLE_SELECTED)
+		else if (thread->role == ROLE_SELECTED)
 			tally_add_stack(tally, block, thread, &moment, share);
 	}
 }
@@ -166,9 +168,9 @@ static void tally_seek_holders(struct tally *tally, size_t index)
 
 size_t tally_find_block(const struct tally *tally, const struct block *block)
 {
-	size_t index = tally->n_blocks - 1;
+	size_t index = tally->input.views->len - 1;
 
-	while (tally->blocks[index].view->block != block)
+	while (g_array_index(tally->input.views, struct block_view, index).block != block)
 		index--;
 	return index;
 }
@@ -191,7 +193,7 @@ struct tally *tally_new(const struct tally_input *input)
 	}
 	for (size_t i = 0; i < tally->n_blocks && !holders_are_empty(tally->holders); i++)
 		tally_seek_holders(tally, i);
-	for (size_t i = 0; input->presences && i < input->presences->len; i++) {
+	for (size_t i = 0; tally->n_blocks && input->presences && i < input->presences->len; i++) {
 		const struct presence *presence =
 			&g_array_index(input->presences, struct presence, i);
 

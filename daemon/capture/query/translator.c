@@ -71,9 +71,9 @@ static uint32_t translate_function(struct translator *translator, const struct s
 
 	/* A kernel address would give away where the kernel is loaded. */
 	if (function.unnamed)
-		function.name = made_up =
-			in_kernel ? g_strdup("[unknown]")
-				  : g_strdup_printf("%s+0x%" PRIx64, site->module->name, addr);
+		made_up = in_kernel ? g_strdup("[unknown]")
+				    : g_strdup_printf("%s+0x%" PRIx64, site->module->name, addr);
+	function.name = function.unnamed ? made_up : function.name;
 	return profile_intern_function(translator->with.profile, &function);
 }
 

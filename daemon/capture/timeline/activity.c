@@ -66,6 +66,11 @@ void wait_unref(struct wait *wait)
 	g_free(wait);
 }
 
+uint32_t activity_holder_tid(const struct thread *thread)
+{
+	return thread->wait ? thread->wait->scene.facts.holder_tid : 0;
+}
+
 void wait_set_scene(struct wait *wait, const struct scene *scene)
 {
 	if (wait->scene.facts.holder_tid && wait->scene.facts.holder_tid != scene->facts.holder_tid)

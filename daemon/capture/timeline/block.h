@@ -58,7 +58,7 @@ struct block_reader {
 
 struct block *block_new(uint32_t serial);
 struct block *block_ref(struct block *block);
-void block_unref(void *block);
+void block_unref(void *data);
 
 bool block_has_room(const struct block *block, size_t n_sites);
 size_t block_bytes(const struct block *block);

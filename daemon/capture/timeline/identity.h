@@ -90,7 +90,7 @@ struct thread {
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);
-void process_unref(void *process);
+void process_unref(void *data);
 
 /* From a process that had @pid at @since_ns or later. */
 bool process_descends_from(const struct process *process, uint32_t pid, uint64_t since_ns);
@@ -103,12 +103,12 @@ struct tenure *tenure_new(uint32_t pid);
 struct tenure *tenure_ref(struct tenure *tenure);
 void tenure_unref(struct tenure *tenure);
 
-guint process_key_hash(const void *key);
+guint process_key_hash(const void *data);
 gboolean process_key_equal(const void *a, const void *b);
 
 struct thread *thread_new(struct process *process, const struct thread_status *status);
 struct thread *thread_ref(struct thread *thread);
-void thread_unref(void *thread);
+void thread_unref(void *data);
 
 /* Makes @to a copy of @from, which may be NULL, with references of its own. */
 void scene_assign(struct scene *to, const struct scene *from);

@@ -56,8 +56,10 @@ void labels_update(GMutex *lock, struct thread *thread, const struct record *rec
 	const struct thread_status *status = record->status;
 	struct process *process = thread->process;
 
-	name_update(lock, thread->name, status->comm);
-	name_update(lock, process->comm, status->process_comm);
+	if (!(status->header.flags & RECORD_IN_EXEC) || !thread->name[0]) {
+		name_update(lock, thread->name, status->comm);
+		name_update(lock, process->comm, status->process_comm);
+	}
 	owner_update(lock, process, status);
 	cgroup_update(lock, process, status->cgroup_id, cgroups);
 	title_update(lock, thread, record, texts);

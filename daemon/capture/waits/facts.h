@@ -31,5 +31,5 @@ struct wait_facts {
 /* Makes @to a copy of @from, which may be NULL, with references of its own. */
 void wait_facts_assign(struct wait_facts *to, const struct wait_facts *from);
 bool wait_facts_are_empty(const struct wait_facts *facts);
-guint wait_facts_hash(const void *facts);
+guint wait_facts_hash(const void *data);
 gboolean wait_facts_equal(const void *a, const void *b);

@@ -4,28 +4,28 @@
 
 static const struct wait_rule built_in[] = {
 	/* glibc. Several of its functions end in a jump, which leaves only the inner name. */
-	{"pthread_mutex_*lock", LOCK_MUTEX, NULL, true},
-	{"__pthread_mutex_*lock*", LOCK_MUTEX, NULL, true},
-	{"__lll_lock_wait_private", LOCK_MUTEX, "inside the C library"},
-	{"pthread_cond_*wait", LOCK_CONDITION, NULL, true},
-	{"pthread_rwlock_*lock", LOCK_RWLOCK, NULL, true},
-	{"sem_*wait", LOCK_SEMAPHORE, NULL, true},
-	{"__new_sem_wait*", LOCK_SEMAPHORE, NULL, true},
-	{"pthread_barrier_wait", LOCK_BARRIER, NULL, true},
-	{"pthread_spin_lock", LOCK_SPINLOCK, NULL, true},
+	{"pthread_mutex_*lock", LOCK_MUTEX, true},
+	{"__pthread_mutex_*lock*", LOCK_MUTEX, true},
+	{"__lll_lock_wait_private", LOCK_MUTEX, false, "inside the C library"},
+	{"pthread_cond_*wait", LOCK_CONDITION, true},
+	{"pthread_rwlock_*lock", LOCK_RWLOCK, true},
+	{"sem_*wait", LOCK_SEMAPHORE, true},
+	{"__new_sem_wait*", LOCK_SEMAPHORE, true},
+	{"pthread_barrier_wait", LOCK_BARRIER, true},
+	{"pthread_spin_lock", LOCK_SPINLOCK, true},
 
 	/* PostgreSQL. */
-	{"ProcSleep", LOCK_OTHER, "PostgreSQL heavyweight lock"},
-	{"LWLockAcquire*", LOCK_OTHER, "PostgreSQL LWLock"},
-	{"LockBufferForCleanup", LOCK_OTHER, "PostgreSQL buffer pin"},
-	{"SyncRepWaitForLSN", LOCK_OTHER, "PostgreSQL synchronous standby"},
-	{"s_lock", LOCK_SPINLOCK, "PostgreSQL spinlock"},
+	{"ProcSleep", LOCK_OTHER, false, "PostgreSQL heavyweight lock"},
+	{"LWLockAcquire*", LOCK_OTHER, false, "PostgreSQL LWLock"},
+	{"LockBufferForCleanup", LOCK_OTHER, false, "PostgreSQL buffer pin"},
+	{"SyncRepWaitForLSN", LOCK_OTHER, false, "PostgreSQL synchronous standby"},
+	{"s_lock", LOCK_SPINLOCK, false, "PostgreSQL spinlock"},
 
 	/* Runtimes whose locks record no owner. */
 	{"std::sys::*::Mutex::lock_contended", LOCK_MUTEX},
 	{"<std::sys::*::Mutex>::lock_contended", LOCK_MUTEX},
 	{"*std::sys::*::RwLock*::*_contended", LOCK_RWLOCK},
-	{"ObjectMonitor::enter", LOCK_OTHER, "Java monitor"},
+	{"ObjectMonitor::enter", LOCK_OTHER, false, "Java monitor"},
 
 	/* Pools whose idle threads queue on a lock. */
 	{"apr_proc_mutex_lock", LOCK_NONE},
@@ -46,7 +46,7 @@ static bool rule_parse(char *text, struct wait_rule *rule)
 
 	if (!kind)
 		return false;
-	*rule = (struct wait_rule){pattern, LOCK_NONE, *g_strstrip(rest) ? rest : NULL};
+	*rule = (struct wait_rule){pattern, LOCK_NONE, false, *g_strstrip(rest) ? rest : NULL};
 	if (strcmp(kind, "idle") == 0)
 		return !rule->name;
 	for (rule->kind = LOCK_NONE + 1; rule->kind < N_LOCK_KINDS; rule->kind++)

@@ -11,8 +11,8 @@ struct wait_rules;
 struct wait_rule {
 	const char *pattern; /* a glob, for the name of a function */
 	enum lock_kind kind; /* LOCK_NONE: a wait under that function is idle, whatever it is on */
-	const char *name;    /* of the lock; NULL: the function's */
 	bool is_primitive;   /* one of the C library's, where the futex says which lock it is */
+	const char *name;    /* of the lock; NULL: the function's */
 };
 
 /* Whether @text is "PATTERN KIND [NAME]". */
