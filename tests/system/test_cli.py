@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import NOBODY, Profctl
+from harness import NOBODY, Profctl, wait_until
 from harness.errors import error_line
 from harness.terminal import Terminal
 
@@ -191,5 +191,6 @@ def test_less_is_the_default_and_outlives_ctrl_c(terminal, large):
         tty.type("\x03")
         tty.wait_for("\a")
         assert tty.process.popen.poll() is None
-        tty.type("q")
+        # less discards keys while it repaints after an interrupt.
+        wait_until(lambda: tty.type("q") or tty.process.popen.poll() is not None, "less", 0.2)
         assert "Call Graph" not in tty.finish()

@@ -13,7 +13,7 @@ static inline char *render(const struct profile *profile, const char *format_nam
 {
 	const struct render_format *format = render_format_find(format_name, NULL);
 	json_auto_t *report = fixture_report(profile, format->abridged, settings);
-	char *text;
+	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
@@ -27,7 +27,7 @@ static inline char *render_stacks(const struct profile *profile, const char *for
 	const struct render_format *format = render_format_find(format_name, NULL);
 	json_auto_t *snapshot = snapshot_build(
 		profile, &(struct snapshot_options){.abridged = format->abridged}, NULL);
-	char *text;
+	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
