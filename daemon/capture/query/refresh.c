@@ -25,9 +25,12 @@ static void refresh_for_each_thread(struct refresh *refresh,
 
 static void thread_check_released(struct refresh *refresh, struct thread *thread, void *any_due)
 {
-	bool became_another = thread->process->ended_ns && !thread->process->exited;
+	const struct process *process = thread->process;
+	bool became_another = process->ended_ns && !process->exited;
+	bool is_the_target = process->exited && process->key.pid == refresh->scope->selection->pid;
 
-	if (thread->exited_ns && thread->exited_ns <= refresh->begun_ns && !became_another &&
+	if ((refresh->wait_for_exits || is_the_target) && thread->exited_ns &&
+	    thread->exited_ns <= refresh->begun_ns && !became_another &&
 	    clock_now_ns() < thread->exited_ns + RELEASE_WAIT_NS)
 		*(bool *)any_due = true;
 }
@@ -63,7 +66,7 @@ static bool refresh_is_waiting(struct refresh *refresh)
 							 swept ? refresh->swept_ns : UINT64_MAX,
 							 scope_includes, refresh->scope)
 				  : 0;
-	if (swept && refresh->wait_for_exits)
+	if (swept && (refresh->wait_for_exits || refresh->scope->selection->pid))
 		refresh_for_each_thread(refresh, thread_check_released, &releases_due);
 	return !swept || releases_due || refresh->n_late;
 }

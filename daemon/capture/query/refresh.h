@@ -7,7 +7,7 @@ struct refresh {
 	struct capture *capture;
 	const struct scope *scope;
 	bool wait_for_stacks;
-	bool wait_for_exits; /* for the final accounts of threads that have just exited */
+	bool wait_for_exits; /* for the final accounts of all that have just exited */
 	GArray *presences;   /* if not NULL, gets a struct presence for each living thread */
 
 	uint64_t begun_ns;	 /* when it is done, the timeline is complete up to here */

@@ -13,13 +13,13 @@ static inline char *render(const struct profile *profile, const char *format_nam
 {
 	const struct render_format *format = render_format_find(format_name, NULL);
 	json_auto_t *report = fixture_report(profile, format->abridged, settings);
-	char *text = NULL;
+	g_autofree char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
 	format->render(report, &options, out);
 	fclose(out);
-	return text;
+	return g_strdup(text);
 }
 
 static inline char *render_stacks(const struct profile *profile, const char *format_name)
@@ -27,13 +27,13 @@ static inline char *render_stacks(const struct profile *profile, const char *for
 	const struct render_format *format = render_format_find(format_name, NULL);
 	json_auto_t *snapshot = snapshot_build(
 		profile, &(struct snapshot_options){.abridged = format->abridged}, NULL);
-	char *text = NULL;
+	g_autofree char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
 	format->render_stacks(snapshot, &(struct render_options){0}, out);
 	fclose(out);
-	return text;
+	return g_strdup(text);
 }
 
 static inline char *render_plain(const struct profile *profile, const char *settings)
