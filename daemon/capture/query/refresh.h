@@ -7,10 +7,13 @@ struct refresh {
 	struct capture *capture;
 	const struct scope *scope;
 	bool wait_for_stacks;
-	bool wait_for_exits; /* for the final accounts of threads that have just exited */
+	bool wait_for_exits; /* for the final accounts of all that have just exited */
 	GArray *presences;   /* if not NULL, gets a struct presence for each living thread */
 
-	uint64_t begun_ns; /* when it is done, the timeline is complete up to here */
+	uint64_t begun_ns;	 /* when it is done, the timeline is complete up to here */
+	size_t n_late;		 /* stacks and threads that it had to do without */
+	uint32_t holder_pids[8]; /* processes outside the scope that hold what it waits for */
+	size_t n_holders;
 	uint64_t ticket;
 	uint64_t swept_ns;
 };

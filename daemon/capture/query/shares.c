@@ -13,11 +13,17 @@ struct sharing {
 	GMutex *labels;
 	struct profile *profile;
 	struct translator *translator;
-	struct translated_node **nodes; /* by block */
-	GHashTable *processes;		/* to their index in the profile, plus one */
+	GPtrArray *nodes;      /* by block, an array of struct translated_node */
+	GHashTable *processes; /* to their index in the profile, plus one */
 	int64_t unix_offset_ns;
 	struct profile_info info;
 };
+
+static const struct translated_node *sharing_node(const struct sharing *sharing, size_t block,
+						  uint32_t node)
+{
+	return (const struct translated_node *)sharing->nodes->pdata[block] + node;
+}
 
 static uint32_t sharing_process_index(struct sharing *sharing, const struct process *process)
 {
@@ -75,7 +81,7 @@ static bool sharing_add_entry(struct sharing *sharing, struct thread_tally *thre
 /* Without its kernel frames, a stack may have none left. */
 static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t node)
 {
-	uint32_t stack = node ? sharing->nodes[block][node].stack : STACK_EMPTY;
+	uint32_t stack = node ? sharing_node(sharing, block, node)->stack : STACK_EMPTY;
 
 	if (stack != STACK_EMPTY)
 		return stack;
@@ -86,9 +92,9 @@ static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t no
 }
 
 /* A thread that was never sampled has its process's latest title. */
-static GRefString *sharing_default_title(struct sharing *sharing, const struct thread *thread)
+static text_t *sharing_default_title(struct sharing *sharing, const struct thread *thread)
 {
-	GRefString *title = NULL;
+	text_t *title = NULL;
 
 	g_mutex_lock(sharing->labels);
 	text_assign(&title, thread->process->title);
@@ -98,13 +104,13 @@ static GRefString *sharing_default_title(struct sharing *sharing, const struct t
 
 /* All of an entry but its thread, samples and time. @fallback keeps its title alive. */
 static struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
-					     const struct moment *moment, GRefString **fallback)
+					     const struct moment *moment, text_t **fallback)
 {
 	const struct block_view *view = sharing->tally->blocks[block].view;
 	const struct thread *thread = view->threads[moment->thread];
 	const struct wait_facts *facts = &view->facts[moment->facts];
-	struct verdict verdict =
-		wait_classify(moment->state, facts, &sharing->nodes[block][moment->node].clues);
+	struct verdict verdict = wait_classify(moment->state, facts,
+					       &sharing_node(sharing, block, moment->node)->clues);
 	uint32_t lock = translator_lock(sharing->translator, &verdict, facts->symbol,
 					thread->process->key.pid);
 
@@ -146,9 +152,9 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 		if (!counts || share == 0)
 			continue;
 
-		g_autoptr(GRefString) title = NULL;
+		g_autoptr(text_t) title = NULL;
 		struct profile_entry entry = sharing_describe(sharing, index, &moment, &title);
-		uint32_t truncation = sharing->nodes[index][moment.node].truncation;
+		uint32_t truncation = sharing_node(sharing, index, moment.node)->truncation;
 
 		entry.samples = llround(moment.samples * share);
 		entry.ns =
@@ -165,7 +171,7 @@ static enum thread_state state_without_facts(enum sched_state state)
 
 static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *thread)
 {
-	g_autoptr(GRefString) title = sharing_default_title(sharing, thread->thread);
+	g_autoptr(text_t) title = sharing_default_title(sharing, thread->thread);
 
 	for (int state = 0; state < N_SCHED_STATES; state++) {
 		struct profile_entry entry = {.state = state_without_facts(state),
@@ -184,7 +190,7 @@ static void sharing_add_presence(struct sharing *sharing, const struct presence 
 	size_t block = tally_find_block(sharing->tally, presence->block);
 	struct thread_tally *thread =
 		sharing->tally->blocks[block].threads[presence->moment.thread];
-	g_autoptr(GRefString) title = NULL;
+	g_autoptr(text_t) title = NULL;
 
 	if (!thread || thread->role != ROLE_SELECTED)
 		return;
@@ -250,7 +256,7 @@ static void sharing_set_info(struct sharing *sharing)
 	sharing->info.since_unix_ns = tally->input.since_ns + sharing->unix_offset_ns;
 	sharing->info.until_unix_ns = tally->input.until_ns + sharing->unix_offset_ns;
 	sharing->info.kernel_hidden = !tally->input.scope->viewer.privileged;
-	sharing->info.quality.lost = llround(tally->lost);
+	sharing->info.quality.lost = llround(tally->lost) + tally->input.n_late;
 	quality_set_rates(&sharing->info.quality, tally);
 	profile_set_info(sharing->profile, &sharing->info);
 	profile_count_quality(sharing->profile);
@@ -261,9 +267,13 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 	const struct tally_input *input = &tally->input;
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new_with_free_func(g_free);
-	struct sharing sharing = {
-		tally,	       input->scope->selection, input->labels,
-		profile_new(), .processes = processes,	.unix_offset_ns = clock_unix_offset_ns()};
+	struct sharing sharing = {tally,
+				  input->scope->selection,
+				  input->labels,
+				  profile_new(),
+				  .nodes = nodes,
+				  .processes = processes,
+				  .unix_offset_ns = clock_unix_offset_ns()};
 
 	sharing.translator = translator_new(
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
@@ -272,7 +282,6 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 		g_ptr_array_add(nodes,
 				translator_translate(sharing.translator, tally->blocks[i].view,
 						     tally->blocks[i].used_nodes));
-		sharing.nodes = (struct translated_node **)nodes->pdata;
 		sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)
