@@ -5,6 +5,7 @@
 
 /* Enough to hold the whole minute that "03:12" names, and the one before it. */
 #define AROUND_NS (120 * NS_PER_S)
+#define MAX_OVERSHOOT_NS (12 * 3600 * (int64_t)NS_PER_S)
 
 enum when_option {
 	WHEN_LAST,
@@ -59,6 +60,12 @@ static bool check_past(const struct when *when, enum when_option option, int64_t
 			  when->names[option], then, now);
 }
 
+/* A period may reach into the future, but "11:00 until 10:00" tomorrow is two times swapped. */
+static bool may_overshoot(const struct when *when, int64_t since_ns, int64_t until_ns)
+{
+	return since_ns && until_ns - when->clock->now_unix_ns <= MAX_OVERSHOOT_NS;
+}
+
 static bool check_order(const struct when *when, int64_t since_ns, int64_t until_ns, GError **error)
 {
 	if (!since_ns || !until_ns)
@@ -83,7 +90,8 @@ static bool read_period(const struct when *when, uint64_t last_ns, struct select
 	    !read_instant(when, WHEN_AROUND, 0, &around_ns, error) ||
 	    !check_past(when, WHEN_SINCE, since_ns, error) ||
 	    !check_past(when, WHEN_AROUND, around_ns, error) ||
-	    !check_past(when, WHEN_UNTIL, since_ns ? 0 : until_ns, error) ||
+	    !check_past(when, WHEN_UNTIL, may_overshoot(when, since_ns, until_ns) ? 0 : until_ns,
+			error) ||
 	    !check_order(when, since_ns, until_ns, error))
 		return false;
 

@@ -52,7 +52,10 @@ static void print_side(struct canvas *canvas, const char *label, const json_t *s
 	g_autofree char *life = period_format_length(measured_ns);
 	g_autofree char *title = g_strdup_printf("%s, %s", who, samples);
 
-	canvas_labelled(canvas, label, LABEL_COLUMN, STYLE_STRONG, n_samples ? title : who);
+	canvas_put(canvas, STYLE_FAINT, label);
+	canvas_move_to(canvas, LABEL_COLUMN);
+	canvas_put_cut(canvas, STYLE_STRONG, n_samples ? title : who, canvas_room(canvas, 0));
+	canvas_end_line(canvas);
 	if (period) {
 		canvas_move_to(canvas, LABEL_COLUMN);
 		canvas_put(canvas, STYLE_PLAIN, period);

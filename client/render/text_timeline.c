@@ -95,12 +95,20 @@ static void print_spike(struct canvas *canvas, const json_t *line, size_t column
 		return;
 	column += bucket * count_marks(line) / n_buckets;
 
-	bool on_the_left = column > strlen(options) + RECENT_COLUMN;
+	size_t width = strlen(options) + 1;
 
-	canvas_move_to(canvas, on_the_left ? column - strlen(options) - 1 : column);
-	canvas_put(canvas, STYLE_WARM, on_the_left ? "" : "^ ");
-	canvas_put(canvas, STYLE_STRONG, options);
-	canvas_put(canvas, STYLE_WARM, on_the_left ? " ^" : "");
+	if (column + width < canvas->width || column < width) {
+		canvas_move_to(canvas, column);
+		canvas_put(canvas, STYLE_WARM, "^");
+		if (canvas_room(canvas, 0) < width)
+			canvas_end_line(canvas);
+		canvas_move_to(canvas, MIN(column + strlen("^ "), canvas->width - strlen(options)));
+		canvas_put(canvas, STYLE_STRONG, options);
+	} else {
+		canvas_move_to(canvas, column - width);
+		canvas_put(canvas, STYLE_STRONG, options);
+		canvas_put(canvas, STYLE_WARM, " ^");
+	}
 	canvas_end_line(canvas);
 }
 

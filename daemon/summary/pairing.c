@@ -8,9 +8,11 @@ static GHashTable *find_rebuilt_modules(const struct profile *base, const struct
 	uint32_t count;
 	const struct profile_module *modules = profile_modules(base, &count);
 
-	for (uint32_t i = 0; i < count; i++)
-		g_hash_table_insert(build_ids, (void *)modules[i].name,
-				    (void *)modules[i].build_id);
+	for (uint32_t i = 0; i < count; i++) {
+		if (modules[i].build_id)
+			g_hash_table_insert(build_ids, (void *)modules[i].name,
+					    (void *)modules[i].build_id);
+	}
 	modules = profile_modules(current, &count);
 	for (uint32_t i = 0; i < count; i++) {
 		const char *other = g_hash_table_lookup(build_ids, modules[i].name);

@@ -76,7 +76,7 @@ Test(hostile_names, csv_has_no_formulas_and_keeps_its_columns)
 		{"a;=b\nc", "\"a;=b\\x0ac\""},
 	};
 	g_autoptr(GRegex) record =
-		g_regex_new("^[a-z]+(,(\"([^\"]|\"\")*\"|[^\",=+@-][^\",]*|)){31}$", 0, 0, NULL);
+		g_regex_new("^[a-z]+(,(\"([^\"]|\"\")*\"|[^\",=+@-][^\",]*|)){32}$", 0, 0, NULL);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autoptr(profile_t) profile = hostile_profile_new(cases[i][0]);

@@ -7,33 +7,37 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+/* Takes @document. */
+static inline char *render_document(render_function *function, json_t *document,
+				    struct render_options options)
+{
+	g_autofree char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	function(document, &options, out);
+	fclose(out);
+	json_decref(document);
+	return g_strdup(text);
+}
+
 /* What profctl would print for @profile, with @settings as for fixture_report(). */
 static inline char *render(const struct profile *profile, const char *format_name,
 			   const char *settings, struct render_options options)
 {
 	const struct render_format *format = render_format_find(format_name, NULL);
-	json_auto_t *report = fixture_report(profile, format->abridged, settings);
-	g_autofree char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
 
-	format->render(report, &options, out);
-	fclose(out);
-	return g_strdup(text);
+	return render_document(format->render, fixture_report(profile, format->abridged, settings),
+			       options);
 }
 
 static inline char *render_stacks(const struct profile *profile, const char *format_name)
 {
 	const struct render_format *format = render_format_find(format_name, NULL);
-	json_auto_t *snapshot = snapshot_build(
-		profile, &(struct snapshot_options){.abridged = format->abridged}, NULL);
-	g_autofree char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	struct snapshot_options options = {.abridged = format->abridged};
 
-	format->render_stacks(snapshot, &(struct render_options){0}, out);
-	fclose(out);
-	return g_strdup(text);
+	return render_document(format->render_stacks, snapshot_build(profile, &options, NULL),
+			       (struct render_options){0});
 }
 
 static inline char *render_plain(const struct profile *profile, const char *settings)
