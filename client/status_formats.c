@@ -30,6 +30,27 @@ static double percent_of(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+static void print_store(const json_t *status, FILE *out)
+{
+	g_autofree char *state = get_printable(status, "store_state");
+	g_autofree char *problem = get_printable(status, "store_problem");
+	g_autofree char *set_aside = get_printable(status, "store_set_aside");
+	g_autoptr(GDateTime) since = g_date_time_new_from_unix_local(
+		(int64_t)(get_count(status, "store_since_unix_ns") / NS_PER_S));
+	g_autofree char *date = g_date_time_format(since, "%F %T");
+
+	if (get_count(status, "store_windows"))
+		fprintf(out, LABEL "on disk since %s, in %.1f of %.0f MiB\n", "", date,
+			get_mib(status, "store_bytes"), get_mib(status, "store_max_bytes"));
+	else if (!*problem)
+		fprintf(out, LABEL "%s\n", "",
+			g_str_equal(state, "off") ? "none is kept on disk" : "none on disk yet");
+	if (*problem)
+		fprintf(out, LABEL "in memory only: %s\n", "", problem);
+	if (*set_aside)
+		fprintf(out, LABEL "a damaged store was set aside as %s\n", "", set_aside);
+}
+
 static void print_activity(const json_t *status, FILE *out)
 {
 	g_autofree char *history = duration_format(get_count(status, "history_ns"));
@@ -39,8 +60,9 @@ static void print_activity(const json_t *status, FILE *out)
 		json_number_value(json_object_get(status, "sweep_hz")));
 	fprintf(out, LABEL "%" PRIu64 " CPU samples, %" PRIu64 " sweeps\n", "Taken",
 		get_count(status, "cpu_samples"), get_count(status, "sweeps"));
-	fprintf(out, LABEL "the last %s, in %.1f MiB\n", "History", history,
+	fprintf(out, LABEL "the last %s, in %.1f MiB of memory\n", "History", history,
 		get_mib(status, "timeline_bytes"));
+	print_store(status, out);
 	if (json_object_get(status, "processes"))
 		fprintf(out,
 			LABEL "%" PRIu64 " processes, %" PRIu64 " threads, %" PRIu64

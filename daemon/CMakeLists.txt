@@ -1,16 +1,18 @@
 add_subdirectory(profile)
 add_subdirectory(summary)
 add_subdirectory(capture)
+add_subdirectory(store)
+add_subdirectory(history)
 add_subdirectory(server)
 add_subdirectory(fetch)
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(profd_config STATIC config.c)
-target_link_libraries(profd_config PUBLIC profd_varlink PRIVATE profd_capture)
+target_link_libraries(profd_config PUBLIC profd_varlink PRIVATE profd_history)
 
 add_executable(profd daemon.c main.c)
 target_link_libraries(profd PRIVATE
-  profd_config profd_server profd_capture profd_fetcher PkgConfig::SYSTEMD)
+  profd_config profd_server profd_history profd_fetcher PkgConfig::SYSTEMD)
 add_dependencies(profd profd-fetch)
 install(TARGETS profd RUNTIME DESTINATION bin)

@@ -1,7 +1,8 @@
 #include "daemon/config.h"
 
-#include "daemon/capture/capture.h"
 #include "daemon/capture/waits/rules.h"
+#include "daemon/history/history.h"
+#include "daemon/profile/duration.h"
 #include "daemon/server/server.h"
 
 #include <errno.h>
@@ -45,6 +46,16 @@ static bool parse_size(const struct setting *setting, const char *value, void *f
 	    count > setting->max >> shift || count << shift < setting->min)
 		return false;
 	*(size_t *)field = count << shift;
+	return true;
+}
+
+static bool parse_duration(const struct setting *setting, const char *value, void *field)
+{
+	uint64_t ns;
+
+	if (!duration_parse(value, &ns) || ns < setting->min || ns > setting->max)
+		return false;
+	*(uint64_t *)field = ns;
 	return true;
 }
 
@@ -133,6 +144,13 @@ static const struct setting settings[] = {
 	{"sweep_frequency", FIELD(sweep_hz), parse_count, "a rate from 1 to 1000, in Hz", 1, 1000},
 	{"timeline_memory", FIELD(timeline_bytes), parse_size, "a size from 1M to 64G", MIB,
 	 MIB << 16},
+	{"history", FIELD(history), parse_switch, "yes or no"},
+	{"history_age", FIELD(history_age_ns), parse_duration, "a time from 1s up, such as 7d",
+	 NS_PER_S, UINT64_MAX},
+	{"history_size", FIELD(history_bytes), parse_size, "a size from 1M to 1024G", MIB,
+	 MIB << 20},
+	{"history_window", FIELD(history_window_ns), parse_duration, "a time from 50ms to 60s",
+	 50 * NS_PER_MS, 60 * NS_PER_S},
 	{"record_command_lines", FIELD(record_command_lines), parse_switch, "yes or no"},
 	{"wait_rule", FIELD(wait_rules), parse_wait_rule,
 	 "a glob for a function, then idle, or a kind such as lock, mutex or spinlock and a name"},
@@ -156,6 +174,10 @@ struct config *config_new(void)
 		.frequency_hz = CAPTURE_DEFAULT_HZ,
 		.sweep_hz = CAPTURE_DEFAULT_SWEEP_HZ,
 		.timeline_bytes = CAPTURE_DEFAULT_TIMELINE_BYTES,
+		.history = true,
+		.history_age_ns = STORE_DEFAULT_AGE_NS,
+		.history_bytes = STORE_DEFAULT_BYTES,
+		.history_window_ns = HISTORY_DEFAULT_WINDOW_NS,
 		.record_command_lines = true,
 		.debuginfod_cache_bytes = 2048 * MIB,
 		.debuginfod_timeout_s = 300,

@@ -12,6 +12,10 @@ struct config {
 	unsigned int frequency_hz;
 	unsigned int sweep_hz;
 	size_t timeline_bytes;
+	bool history;
+	uint64_t history_age_ns;
+	size_t history_bytes;
+	uint64_t history_window_ns;
 	bool record_command_lines;
 	GStrv wait_rules;      /* NULL: just the built-in ones */
 	GStrv debug_dirs;      /* NULL: the symbolizer's default */

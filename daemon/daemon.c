@@ -10,6 +10,8 @@
 #include <systemd/sd-daemon.h>
 
 #define STOP_GRACE_S 3
+/* For the names of the last window. Past that it is written with those that there are. */
+#define LAST_WINDOW_NS (3 * STORE_SECOND_NS / 2)
 
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -18,6 +20,7 @@ struct daemon {
 	struct listener *listener;
 	struct fetcher *fetcher;
 	struct capture *capture;
+	struct history *history;
 	struct service service;
 	struct server *server;
 };
@@ -93,6 +96,20 @@ static bool daemon_start_capture(struct daemon *daemon, GError **error)
 	return daemon->capture != NULL;
 }
 
+static void daemon_start_history(struct daemon *daemon)
+{
+	const struct config *config = daemon->options->config;
+	bool is_kept = config->history && !daemon->options->on_demand;
+	struct history_options options = {
+		.directory = is_kept ? daemon->options->state_dir : NULL,
+		.window_ns = config->history_window_ns,
+		.max_age_ns = config->history_age_ns,
+		.max_bytes = config->history_bytes,
+	};
+
+	daemon->history = history_new(daemon->capture, &options);
+}
+
 static bool daemon_start_server(struct daemon *daemon, GError **error)
 {
 	int fd = listener_open(daemon->listener, error);
@@ -102,7 +119,7 @@ static bool daemon_start_server(struct daemon *daemon, GError **error)
 		return false;
 	server_options_init(&options, daemon->options->config->client_timeout_s);
 	options.privileged_group = daemon->options->config->group;
-	daemon->service = methods_service(daemon->capture);
+	daemon->service = methods_service(daemon->history);
 	daemon->server = server_new(&daemon->service, fd, &options, error);
 	return daemon->server != NULL;
 }
@@ -110,8 +127,11 @@ static bool daemon_start_server(struct daemon *daemon, GError **error)
 static bool daemon_start(struct daemon *daemon, GError **error)
 {
 	daemon->listener = listener_claim(daemon->options->socket_path, error);
-	return daemon->listener && daemon_start_fetcher(daemon, error) &&
-	       daemon_start_capture(daemon, error) && daemon_start_server(daemon, error);
+	if (!daemon->listener || !daemon_start_fetcher(daemon, error) ||
+	    !daemon_start_capture(daemon, error))
+		return false;
+	daemon_start_history(daemon);
+	return daemon_start_server(daemon, error);
 }
 
 static void on_grace_over(G_GNUC_UNUSED int signal_number)
@@ -135,9 +155,12 @@ static void daemon_stop(struct daemon *daemon)
 		signal(SIGALRM, on_grace_over);
 		alarm(STOP_GRACE_S);
 	}
+	if (daemon->history)
+		history_stop(daemon->history, LAST_WINDOW_NS);
 	if (daemon->capture)
 		capture_interrupt(daemon->capture);
 	server_free(daemon->server);
+	history_free(daemon->history);
 	if (daemon->capture)
 		capture_free(daemon->capture);
 	fetcher_free(daemon->fetcher);

@@ -101,13 +101,30 @@ void capture_lease_free(struct capture_lease *lease);
 /* Whether a process that the lease selects is alive. Does not block. */
 bool capture_lease_is_alive(const struct capture_lease *lease);
 
+/* Times are on CLOCK_MONOTONIC. The selection's own period is not looked at. */
+struct capture_request {
+	const struct selection *selection;
+	struct viewer viewer;
+	const struct capture_lease *lease; /* if not NULL, the period is its life so far */
+	uint64_t since_ns;		   /* the period begins no earlier */
+	uint64_t until_ns;		   /* 0: this instant */
+	uint64_t last_ns;		   /* and is no longer; 0: no limit */
+	int64_t unix_offset_ns;		   /* to date the profile by */
+	bool is_fresh;			   /* a query has just brought these threads up to date */
+};
+
 /*
- * The profile of @selection up to this instant: since @lease began if there is one, else over its
- * last_ns. Blocks while stacks are unwound and named, for a few seconds at most.
+ * The profile of as much of the period as the timeline has. If it has no threads, @no_match says
+ * why. Blocks while stacks are unwound and named, for a few seconds at most.
  */
-struct profile *capture_query(struct capture *capture, const struct selection *selection,
-			      const struct viewer *viewer, const struct capture_lease *lease,
-			      GError **error);
+struct profile *capture_query(struct capture *capture, const struct capture_request *request,
+			      GError **no_match);
+
+/* The timeline is complete from this time on. */
+uint64_t capture_get_reach_ns(struct capture *capture);
+
+/* The error for a PID or TID that the viewer may not see. */
+void capture_set_denied(const struct selection *selection, GError **error);
 
 /* Does not block. */
 void capture_get_status(struct capture *capture, struct capture_status *status);

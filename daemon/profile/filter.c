@@ -76,7 +76,8 @@ static bool entry_matches(const struct profile *profile, const struct profile_en
 	const struct profile_thread *thread = &profile_threads(profile, NULL)[entry->thread];
 	const struct profile_process *process = &profile_processes(profile, NULL)[thread->process];
 
-	return (!selection->pid || selection->pid == process->pid) &&
+	return (!selection->pid || selection->pid == process->pid ||
+		(selection->children && profile_process_descends_from(process, selection->pid))) &&
 	       selection_matches_state(selection, entry->state) &&
 	       selection_matches_thread(selection, thread->tid, thread->name) &&
 	       selection_matches_labels(selection, process) &&
@@ -112,6 +113,23 @@ static void copy_presences(struct filter *filter, const struct selection *select
 			continue;
 		presence.thread = copy_thread(filter, presence.thread);
 		profile_add_presence(filter->to, &presence);
+	}
+}
+
+static void copy_times(struct filter *filter, const struct selection *selection)
+{
+	uint32_t n_gaps, n_points;
+	const struct profile_gap *gaps = profile_gaps(filter->from, &n_gaps);
+	const struct profile_point *points = profile_points(filter->from, &n_points);
+
+	for (uint32_t i = 0; i < n_gaps; i++)
+		profile_add_gap(filter->to, &gaps[i]);
+	for (uint32_t i = 0; i < n_points; i++) {
+		struct profile_point point = points[i];
+
+		point.thread = filter->thread_copies[point.thread];
+		if (point.thread != NOT_COPIED && selection_matches_state(selection, point.state))
+			profile_add_point(filter->to, &point);
 	}
 }
 
@@ -156,6 +174,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 		return NULL;
 	}
 	copy_presences(&filter, selection);
+	copy_times(&filter, selection);
 	profile_set_info(result, profile_get_info(profile));
 	profile_count_quality(result);
 	return g_steal_pointer(&result);

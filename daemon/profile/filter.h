@@ -4,8 +4,8 @@
 #include "daemon/profile/selection.h"
 
 /*
- * A new profile of what @selection picks, or PROFILE_ERROR_NO_MATCH. A profile has no timeline and
- * no process tree, so last_ns, children and after_exec have no effect.
+ * A new profile of what @selection picks, or PROFILE_ERROR_NO_MATCH. A profile cannot be cut in
+ * time, so the period, after_exec, totals_only and the numbers of buckets have no effect.
  */
 struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
 			       GError **error);

@@ -180,7 +180,15 @@ struct merger *merger_new(struct profile *to, bool by_owner)
 		g_hash_table_new_full(identity_hash, identity_equal, identity_free, NULL),
 		g_hash_table_new_full(identity_hash, identity_equal, identity_free, NULL),
 	};
+	uint32_t n_processes, n_threads;
+	const struct profile_process *processes = profile_processes(to, &n_processes);
+	const struct profile_thread *threads = profile_threads(to, &n_threads);
 
+	for (uint32_t i = 0; i < n_processes; i++)
+		identity_insert(merger.processes, process_identity(&merger, &processes[i]), i);
+	for (uint32_t i = 0; i < n_threads; i++)
+		identity_insert(merger.threads, thread_identity(threads[i].process, &threads[i]),
+				i);
 	return g_memdup2(&merger, sizeof(merger));
 }
 

@@ -20,7 +20,7 @@ uint32_t name_map_stack(struct name_map *map, uint32_t stack);
 uint32_t name_map_function(struct name_map *map, uint32_t function);
 uint32_t name_map_lock(struct name_map *map, uint32_t lock);
 
-/* @to starts without processes. With @by_owner, a process is one for each owner that it had. */
+/* @to may have processes already. With @by_owner, a process is one for each owner that it had. */
 struct merger *merger_new(struct profile *to, bool by_owner);
 void merger_free(struct merger *merger);
 typedef struct merger merger_t;

@@ -39,5 +39,11 @@ bool selection_matches_labels(const struct selection *selection,
 bool selection_matches_cmdline(const struct selection *selection, const char *cmdline);
 bool selection_matches_thread(const struct selection *selection, uint32_t tid, const char *name);
 
+/* Even totals need them, if titles or finer states decide what counts. */
+static inline bool selection_needs_stacks(const struct selection *selection)
+{
+	return !selection->totals_only || selection->cmdline || selection->states;
+}
+
 /* Running includes spinning, and blocked includes waiting. */
 bool selection_matches_state(const struct selection *selection, enum thread_state state);

@@ -6,7 +6,7 @@ G_STATIC_ASSERT(sizeof(enum thread_state) == sizeof(uint32_t));
 	{"lock", offsetof(record, wait.lock), FIELD_U32},                     \
 		{"holder_tid", offsetof(record, wait.holder_tid), FIELD_U32}, \
 	{                                                                     \
-		"flags", offsetof(record, wait.flags), FIELD_U32              \
+		"wait_flags", offsetof(record, wait.flags), FIELD_U32         \
 	}
 
 /* These names are in files and stores: add to them, but never change one. */

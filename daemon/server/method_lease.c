@@ -34,8 +34,8 @@ json_t *method_attach(struct call *call, GError **error)
 	    !call_get_selection(call, &selection, error))
 		return NULL;
 
-	*call->session =
-		capture_attach(call->service->context, &selection, &viewer, frequency_hz, &cause);
+	*call->session = capture_attach(history_get_capture(call->service->context), &selection,
+					&viewer, frequency_hz, &cause);
 	selection_clear(&selection);
 	if (!*call->session) {
 		methods_translate_error(cause, error);

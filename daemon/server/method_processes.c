@@ -18,7 +18,7 @@ json_t *method_list_processes(struct call *call, GError **error)
 	options.origin.selection = &selection;
 
 	g_autoptr(profile_t) profile =
-		capture_query(call->service->context, &selection, &viewer, *call->session, &cause);
+		history_query(call->service->context, &selection, &viewer, *call->session, &cause);
 	json_t *reply =
 		profile ? json_pack("{s:o}", "list", processes_build(profile, &options)) : NULL;
 

@@ -40,7 +40,7 @@ static struct report_origin question_origin(const struct question *question)
 static struct profile *ask(struct call *call, const struct question *question, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	struct profile *profile = capture_query(call->service->context, &question->selection,
+	struct profile *profile = history_query(call->service->context, &question->selection,
 						&question->viewer, *call->session, &cause);
 
 	if (!profile)

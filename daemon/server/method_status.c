@@ -85,6 +85,33 @@ static void add_census(json_t *reply, const struct capture_status *status)
 	json_object_set_new(reply, "worker_pids", workers);
 }
 
+static void set_text(json_t *object, const char *key, const char *text)
+{
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+	if (*text)
+		json_object_set_new(object, key, json_string(valid));
+}
+
+static void add_store(json_t *reply, struct history *history)
+{
+	struct history_status status;
+
+	history_get_status(history, &status);
+	set_text(reply, "store_state",
+		 !status.enabled   ? "off"
+		 : *status.problem ? "failing"
+				   : "writing");
+	set_text(reply, "store_problem", status.problem);
+	set_text(reply, "store_set_aside", status.set_aside);
+	if (!status.readable)
+		return;
+	set_count(reply, "store_bytes", status.usage.bytes);
+	set_count(reply, "store_max_bytes", status.max_bytes);
+	set_count(reply, "store_windows", status.usage.windows);
+	set_count(reply, "store_since_unix_ns", status.usage.since_unix_ns);
+}
+
 static json_t *losses_to_json(const struct capture_status *status)
 {
 	json_t *losses = json_array();
@@ -106,7 +133,7 @@ json_t *method_status(struct call *call, GError **error)
 
 	if (!call_get_viewer(call, &viewer, error))
 		return NULL;
-	capture_get_status(call->service->context, &status);
+	capture_get_status(history_get_capture(call->service->context), &status);
 
 	json_t *reply = json_pack("{s:i, s:s, s:i, s:b, s:i, s:f}", "version", STATUS_VERSION,
 				  "daemon_version", PROFD_VERSION, "pid", getpid(), "privileged",
@@ -119,6 +146,7 @@ json_t *method_status(struct call *call, GError **error)
 	set_count(reply, "walked_samples", status.walked_samples);
 	set_count(reply, "sweeps", status.sweeps);
 	add_cost(reply, &status);
+	add_store(reply, call->service->context);
 	if (viewer.privileged)
 		add_census(reply, &status);
 	json_object_set_new(reply, "losses", losses_to_json(&status));

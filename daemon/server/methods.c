@@ -14,14 +14,14 @@ static const struct method methods[] = {
 	{"Status", {NULL}, .blocks = false, method_status},
 };
 
-struct service methods_service(struct capture *capture)
+struct service methods_service(struct history *history)
 {
 	return (struct service){
 		.interface = PROTOCOL_INTERFACE,
 		.description = INTERFACE_IO_PROFD,
 		.methods = methods,
 		.n_methods = G_N_ELEMENTS(methods),
-		.context = capture,
+		.context = history,
 		.session_free = (GDestroyNotify)capture_lease_free,
 	};
 }

@@ -1,13 +1,13 @@
-/* The methods of io.profd.varlink: a service whose context is the capture. */
+/* The methods of io.profd.varlink: a service whose context is the history. */
 #pragma once
 
-#include "daemon/capture/capture.h"
+#include "daemon/history/history.h"
 #include "daemon/server/varlink.h"
 
 /* The highest rate that a lease gives to a user without privileges. */
 #define METHODS_ORDINARY_MAX_HZ 999
 
-struct service methods_service(struct capture *capture);
+struct service methods_service(struct history *history);
 
 /* The rest is for the methods themselves. A call's session is its connection's lease. */
 json_t *method_report(struct call *call, GError **error);

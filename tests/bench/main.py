@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import first_report
+import history
 import overhead
 import symbols
 import waits
@@ -21,6 +22,8 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "overhead": overhead.run,
     "first-report": first_report.run,
     "waits": waits.run,
+    "history": history.run_pgbench,
+    "week": history.run_week,
     "symbols": lambda settings: symbols.run(settings.build.directory),
 }
 

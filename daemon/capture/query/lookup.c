@@ -31,7 +31,7 @@ bool lookup_explain(const struct tracker *tracker, const struct scope *scope, GE
 	struct process *process = named || !pid ? named : lookup_by_thread(tracker, pid);
 
 	if (process && !scope_may_see(scope, process))
-		scope_set_denied(scope, error);
+		capture_set_denied(scope->selection, error);
 	else if (process && !named)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
 			    "PID %u: that is a thread of process %u; use --pid %u, or --tid %u",

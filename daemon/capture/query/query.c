@@ -12,7 +12,7 @@
 struct query {
 	struct capture *capture;
 	struct scope scope;
-	const struct capture_lease *lease;
+	const struct capture_request *request;
 	struct refresh refresh;
 	uint64_t since_ns;
 	uint64_t until_ns;
@@ -28,15 +28,21 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 {
 	struct query *query = data;
 	struct timeline *timeline = query->capture->timeline;
-	uint64_t last_ns = query->scope.selection->last_ns;
+	const struct capture_request *request = query->request;
 
-	if (!refresh_step(&query->refresh, time_is_up))
+	if (request->is_fresh)
+		query->refresh.begun_ns = clock_now_ns();
+	else if (!refresh_step(&query->refresh, time_is_up))
 		return false;
 	query->until_ns = query->refresh.begun_ns;
-	query->since_ns = query->lease ? query->lease->since_ns
-				       : sub_or_zero(query->until_ns,
-						     last_ns ? last_ns : SELECTION_DEFAULT_LAST_NS);
-	query->since_ns = CLAMP(timeline_since_ns(timeline), query->since_ns, query->until_ns);
+	if (request->lease) {
+		query->since_ns = request->lease->since_ns;
+	} else {
+		query->until_ns = MIN(query->until_ns, request->until_ns ?: UINT64_MAX);
+		query->since_ns = MAX(request->since_ns,
+				      sub_or_zero(query->until_ns, request->last_ns ?: UINT64_MAX));
+	}
+	query->since_ns = MIN(MAX(timeline_since_ns(timeline), query->since_ns), query->until_ns);
 	query->scope.since_ns = query->since_ns;
 	query->views = timeline_view(timeline, query->since_ns);
 	lookup_explain(query->capture->tracker, &query->scope, &query->reason);
@@ -83,7 +89,7 @@ static void query_set_no_match(struct query *query, GError **error)
 	if (query->reason)
 		g_propagate_error(error, g_steal_pointer(&query->reason));
 	else if (by_number && tally_met_hidden(query->tally))
-		scope_set_denied(&query->scope, error);
+		capture_set_denied(query->scope.selection, error);
 	else if (selection->states && tally_met_threads(query->tally) && !selection->cmdline)
 		g_set_error(
 			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
@@ -107,32 +113,53 @@ static void query_set_no_match(struct query *query, GError **error)
 			query->scope.viewer.privileged ? "" : ", or use sudo");
 }
 
-struct profile *capture_query(struct capture *capture, const struct selection *selection,
-			      const struct viewer *viewer, const struct capture_lease *lease,
-			      GError **error)
+struct profile *capture_query(struct capture *capture, const struct capture_request *request,
+			      GError **no_match)
 {
-	struct query query = {capture, {selection, *viewer}, lease};
-	g_autoptr(GArray) presences = g_array_new(false, false, sizeof(struct presence));
+	const struct capture_lease *lease = request->lease;
+	struct query query = {capture, {request->selection, request->viewer}, request};
+	bool needs_stacks = selection_needs_stacks(request->selection);
+	bool ends_now = lease || !request->until_ns;
+	g_autoptr(GArray) presences = needs_stacks && ends_now
+					      ? g_array_new(false, false, sizeof(struct presence))
+					      : NULL;
 	uint32_t n_threads;
 
 	if (lease)
 		query.scope.excluded = lease->scope.excluded;
-	query.refresh = (struct refresh){capture, &query.scope, true, lease != NULL, presences};
+	query.refresh = (struct refresh){capture, &query.scope, needs_stacks, lease || !ends_now,
+					 presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
 	query.tally = tally_new(&(struct tally_input){
 		query.views, presences, &query.scope, capture->rules, query.since_ns,
-		query.until_ns, &capture->labels, query.refresh.n_late});
+		query.until_ns, &capture->labels, query.refresh.n_late, request->unix_offset_ns});
 	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
 
-	g_autoptr(profile_t) profile = tally_build(query.tally, query.late);
+	struct profile *profile = tally_build(query.tally, query.late);
 
 	profile_threads(profile, &n_threads);
 	if (!n_threads)
-		query_set_no_match(&query, error);
+		query_set_no_match(&query, no_match);
 	tally_free(query.tally);
 	g_hash_table_unref(query.late);
 	g_clear_error(&query.reason);
 	mailbox_post(capture->mailbox, query_return_timeline, query.views);
-	return n_threads ? g_steal_pointer(&profile) : NULL;
+	return profile;
+}
+
+static bool query_read_reach(void *data, G_GNUC_UNUSED bool time_is_up)
+{
+	struct query *query = data;
+
+	query->since_ns = timeline_since_ns(query->capture->timeline);
+	return true;
+}
+
+uint64_t capture_get_reach_ns(struct capture *capture)
+{
+	struct query query = {capture};
+
+	mailbox_await(capture->mailbox, query_read_reach, &query, 0);
+	return query.since_ns;
 }

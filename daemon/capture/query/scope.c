@@ -43,10 +43,8 @@ bool scope_includes(const void *scope, const struct process *process)
 	return scope_may_see(scope, process) && scope_picks(scope, process);
 }
 
-void scope_set_denied(const struct scope *scope, GError **error)
+void capture_set_denied(const struct selection *selection, GError **error)
 {
-	const struct selection *selection = scope->selection;
-
 	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_DENIED,
 		    "%s %u: permission denied, it is another user's or has privileges; use sudo, "
 		    "or join the group profd",

@@ -22,5 +22,3 @@ bool scope_includes(const void *scope, const struct process *process);
 
 /* Its strings are borrowed from @process. */
 struct profile_process process_describe(const struct process *process);
-
-void scope_set_denied(const struct scope *scope, GError **error);

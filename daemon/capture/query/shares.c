@@ -17,7 +17,29 @@ struct sharing {
 	GHashTable *processes; /* to their index in the profile, plus one */
 	int64_t unix_offset_ns;
 	struct profile_info info;
+	struct series *series;
 };
+
+/* A start time in nanoseconds does not recur with the same PID, even in another boot. */
+static uint64_t process_key_id(const struct process_key *key)
+{
+	return key->start_ns * UINT64_C(0x9e3779b97f4a7c15) +
+	       ((uint64_t)key->pid << 32 | key->exec_id);
+}
+
+/* Those that were gone before @since_ns are left out: their PIDs may be others' by now. */
+static char *process_list_ancestors(const struct process *process, uint64_t since_ns)
+{
+	GString *list = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < process->n_ancestors; i++) {
+		uint32_t pid = process->ancestors[i]->pid;
+
+		if (process_descends_from(process, pid, since_ns))
+			g_string_append_printf(list, "%s%u", list->len ? " " : "", pid);
+	}
+	return g_string_free(list, !list->len);
+}
 
 static const struct translated_node *sharing_node(const struct sharing *sharing, size_t block,
 						  uint32_t node)
@@ -33,7 +55,16 @@ static uint32_t sharing_process_index(struct sharing *sharing, const struct proc
 		return index - 1;
 
 	struct profile_process described = process_describe(process);
+	uint64_t since_ns = sharing->tally->input.since_ns;
+	g_autofree char *ancestors = process_list_ancestors(process, since_ns);
 
+	described.id = process_key_id(&process->key);
+	described.ancestors = ancestors;
+	if (process->owner_uid != OWNER_NOBODY && process->owner_since_ns <= since_ns) {
+		described.has_owner = true;
+		described.owner_uid = process->owner_uid;
+		described.owner_gid = process->owner_gid;
+	}
 	described.start_unix_ns = process->key.start_ns + sharing->unix_offset_ns;
 	/* Only a PID's last program speaks for its children. */
 	if (!process->ended_ns || process->exited) {
@@ -54,7 +85,8 @@ static uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tall
 	g_mutex_lock(sharing->labels);
 
 	struct profile_thread described = {sharing_process_index(sharing, thread->process),
-					   thread->tid, thread->name};
+					   thread->tid, thread->name, thread->exited_ns != 0,
+					   llround(tallied->lost)};
 
 	tallied->index = profile_add_thread(sharing->profile, &described);
 	g_mutex_unlock(sharing->labels);
@@ -137,6 +169,20 @@ static uint64_t state_take_share(struct state_tally *state, double weight_ns)
 	return state->shared_ns - before_ns;
 }
 
+/* The accounts do not tell spinning from running, or waiting from blocked; the stacks do. */
+static void sharing_track(struct sharing *sharing, const struct thread_tally *thread,
+			  const struct moment *moment, const struct profile_entry *entry)
+{
+	uint64_t since_ns = MAX(sub_or_zero(moment->until_ns, moment->weight_ns), thread->since_ns);
+	uint64_t until_ns = MIN(moment->until_ns, sharing->tally->input.until_ns);
+
+	if (entry->state != thread_state_whole(entry->state))
+		series_add(sharing->series, entry->thread, entry->state,
+			   (int64_t)since_ns + sharing->unix_offset_ns,
+			   (int64_t)until_ns + sharing->unix_offset_ns,
+			   (double)MIN(entry->ns, sub_or_zero(until_ns, since_ns)));
+}
+
 static void sharing_add_block(struct sharing *sharing, size_t index)
 {
 	const struct block_tally *block = &sharing->tally->blocks[index];
@@ -154,13 +200,16 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 
 		g_autoptr(text_t) title = NULL;
 		struct profile_entry entry = sharing_describe(sharing, index, &moment, &title);
-		uint32_t truncation = sharing_node(sharing, index, moment.node)->truncation;
 
+		entry.truncation = sharing_node(sharing, index, moment.node)->truncation;
 		entry.samples = llround(moment.samples * share);
 		entry.ns =
 			state_take_share(&thread->states[moment.state], moment.weight_ns * share);
-		if (sharing_add_entry(sharing, thread, &entry) && truncation)
-			sharing->info.quality.truncated_by[truncation - 1] += entry.samples;
+		if (!sharing_add_entry(sharing, thread, &entry))
+			continue;
+		sharing_track(sharing, thread, &moment, &entry);
+		if (entry.truncation)
+			sharing->info.quality.truncated_by[entry.truncation - 1] += entry.samples;
 	}
 }
 
@@ -176,11 +225,13 @@ static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *
 	for (int state = 0; state < N_SCHED_STATES; state++) {
 		struct profile_entry entry = {.state = state_without_facts(state),
 					      .title = title,
+					      .samples = llround(thread->states[state].samples),
 					      .ns = llround(thread->states[state].total_ns)};
 
 		if (thread->states[state].weight_ns > 0 || !entry.ns)
 			continue;
-		entry.stack = sharing_stack(sharing, 0, 0);
+		if (selection_needs_stacks(sharing->selection))
+			entry.stack = sharing_stack(sharing, 0, 0);
 		sharing_add_entry(sharing, thread, &entry);
 	}
 }
@@ -242,7 +293,7 @@ static void quality_set_rates(struct profile_quality *quality, const struct tall
 		weight_ns += thread->states[SCHED_STATE_RUNNING].weight_ns;
 		total_ns += thread_total_ns(thread);
 	}
-	if (tally->cpu_samples > 0)
+	if (running_ns >= RATE_MIN_RUNNING_NS || weight_ns > 0)
 		quality->cpu_hz = tally->cpu_samples * NS_PER_S /
 				  (running_ns >= RATE_MIN_RUNNING_NS ? running_ns : weight_ns);
 	if (total_ns > 0)
@@ -253,8 +304,6 @@ static void sharing_set_info(struct sharing *sharing)
 {
 	const struct tally *tally = sharing->tally;
 
-	sharing->info.since_unix_ns = tally->input.since_ns + sharing->unix_offset_ns;
-	sharing->info.until_unix_ns = tally->input.until_ns + sharing->unix_offset_ns;
 	sharing->info.kernel_hidden = !tally->input.scope->viewer.privileged;
 	sharing->info.quality.lost = llround(tally->lost) + tally->input.n_late;
 	quality_set_rates(&sharing->info.quality, tally);
@@ -273,12 +322,17 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 				  profile_new(),
 				  .nodes = nodes,
 				  .processes = processes,
-				  .unix_offset_ns = clock_unix_offset_ns()};
+				  .unix_offset_ns = input->unix_offset_ns};
+	struct profile_info *info = &sharing.info;
 
+	info->since_unix_ns = (int64_t)input->since_ns + input->unix_offset_ns;
+	info->until_unix_ns = (int64_t)input->until_ns + input->unix_offset_ns;
+	sharing.series = series_new(&(struct profile_axis){info->since_unix_ns, info->until_unix_ns,
+							   sharing.selection->period_buckets});
 	sharing.translator = translator_new(
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
 					     input->scope->viewer.privileged});
-	for (size_t i = 0; i < tally->n_blocks; i++) {
+	for (size_t i = 0; selection_needs_stacks(sharing.selection) && i < tally->n_blocks; i++) {
 		g_ptr_array_add(nodes,
 				translator_translate(sharing.translator, tally->blocks[i].view,
 						     tally->blocks[i].used_nodes));
@@ -291,6 +345,9 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 				     &g_array_index(input->presences, struct presence, i));
 	sharing_add_holdings(&sharing);
 	sharing_set_info(&sharing);
+	tracks_add_spans(sharing.series, tally, input->unix_offset_ns);
+	series_write(sharing.series, sharing.profile, SERIES_PERIOD);
+	series_free(sharing.series);
 	translator_free(sharing.translator);
 	return sharing.profile;
 }

@@ -58,7 +58,7 @@ double moment_share(const struct tally *tally, uint64_t since_ns, const struct m
 	uint64_t until_ns = tally->input.until_ns;
 
 	if (moment->kind == MOMENT_STACK && moment->state == SCHED_STATE_RUNNING)
-		return moment->until_ns >= since_ns && moment->until_ns <= until_ns;
+		return moment->until_ns > since_ns && moment->until_ns <= until_ns;
 
 	uint64_t length_ns = moment->kind == MOMENT_STACK
 				     ? moment->weight_ns
@@ -82,6 +82,7 @@ static void tally_add_span(struct tally *tally, struct thread_tally *thread,
 	thread->states[SCHED_STATE_BLOCKED].total_ns += span->blocked_ns * share;
 	tally->sweeps += span->sweeps * share;
 	tally->lost += span->lost * share;
+	thread->lost += span->lost * share;
 }
 
 static void tally_use(struct tally *tally, struct block_tally *block, const struct moment *moment)
@@ -108,8 +109,12 @@ static void tally_add_stack(struct tally *tally, struct block_tally *block,
 {
 	const struct wait_facts *facts = &block->view->facts[moment->facts];
 
-	thread->states[moment->state].weight_ns += moment->weight_ns * share;
 	tally->cpu_samples += moment->state == SCHED_STATE_RUNNING;
+	if (!selection_needs_stacks(tally->input.scope->selection)) {
+		thread->states[moment->state].samples += moment->samples * share;
+		return;
+	}
+	thread->states[moment->state].weight_ns += moment->weight_ns * share;
 	tally_use(tally, block, moment);
 	if (facts->holder_tid && facts->owner_addr)
 		holders_add_claim(

@@ -22,6 +22,7 @@ struct tally_input {
 	uint64_t until_ns;
 	GMutex *labels;
 	size_t n_late; /* samples that are not in the timeline yet, and so count as lost */
+	int64_t unix_offset_ns;
 };
 
 /* Makes the first reading. */

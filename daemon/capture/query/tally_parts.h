@@ -3,6 +3,7 @@
 
 #include "daemon/capture/query/holders.h"
 #include "daemon/capture/query/tally.h"
+#include "daemon/profile/series.h"
 
 #define N_SCHED_STATES (SCHED_STATE_BLOCKED + 1)
 #define NO_INDEX UINT32_MAX
@@ -18,6 +19,7 @@ struct state_tally {
 	double weight_ns;
 	double shared_weight_ns; /* so far, in the second reading */
 	uint64_t shared_ns;
+	double samples; /* counted only when stacks are left out */
 };
 
 struct thread_tally {
@@ -25,6 +27,7 @@ struct thread_tally {
 	enum role role;
 	uint64_t since_ns;
 	uint32_t index; /* in the profile */
+	double lost;
 	struct state_tally states[N_SCHED_STATES];
 };
 
@@ -57,3 +60,6 @@ double thread_total_ns(const struct thread_tally *thread);
 
 /* The place of @block among the tally's. */
 size_t tally_find_block(const struct tally *tally, const struct block *block);
+
+/* Adds the running, runnable and blocked time of the threads that are in the profile. */
+void tracks_add_spans(struct series *series, const struct tally *tally, int64_t unix_offset_ns);

@@ -1,0 +1,54 @@
+/*
+ * All that the daemon remembers: capture's timeline, and the store that a thread of its own copies
+ * it to, window by window. Trouble with the store never stops sampling; it shows in the status.
+ *
+ * Every function but history_stop() and history_free() may be called from any thread.
+ */
+#pragma once
+
+#include "daemon/capture/capture.h"
+#include "daemon/store/store.h"
+
+#define HISTORY_DEFAULT_WINDOW_NS (10 * STORE_SECOND_NS)
+
+struct history;
+
+struct history_options {
+	const char *directory; /* NULL: nothing is stored */
+	uint64_t window_ns;
+	uint64_t max_age_ns;
+	size_t max_bytes;
+};
+
+struct history_status {
+	bool enabled;
+	bool readable;
+	char problem[512];   /* why windows are not being written; empty while they are */
+	char set_aside[512]; /* the damaged store that this run last renamed, if any */
+	uint64_t generation; /* how many it has renamed */
+	size_t max_bytes;
+	struct store_usage usage;
+};
+
+/* @capture must outlive it. */
+struct history *history_new(struct capture *capture, const struct history_options *options);
+
+/* Has the open window written, and waits up to @patience_ns for that. */
+void history_stop(struct history *history, uint64_t patience_ns);
+
+/* After history_stop(). No call may be in progress. */
+void history_free(struct history *history);
+
+struct capture *history_get_capture(const struct history *history);
+
+/* Does not block. */
+void history_get_status(struct history *history, struct history_status *status);
+
+/*
+ * The profile of @selection: since @lease began if there is one, else over the selection's period.
+ * That is exact as far back as the timeline reaches, and widened to whole windows before that.
+ * Errors are capture's.
+ */
+struct profile *history_query(struct history *history, const struct selection *selection,
+			      const struct viewer *viewer, const struct capture_lease *lease,
+			      GError **error);

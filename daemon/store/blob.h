@@ -1,0 +1,19 @@
+/* Sheets in a column of the database: one zstd frame, with its size and checksum. */
+#pragma once
+
+#include "daemon/profile/sheets.h"
+#include "daemon/store/database.h"
+
+/* Finishes @writer. */
+void blob_bind(struct database *database, sqlite3_stmt *statement, int parameter,
+	       struct sheet_writer *writer);
+
+/* NULL, having failed @database, if the column is damaged. */
+struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statement, int column);
+
+/* Appends one table's rows to @rows, points @tables at them, and checks them against the rest. */
+bool blob_read_table(struct database *database, const struct sheet_reader *reader, enum table_id id,
+		     GArray *rows, struct tables *tables);
+
+/* Fails @database as damaged, and frees @cause, an error from the profile's decoders. */
+void blob_reject(struct database *database, GError *cause);

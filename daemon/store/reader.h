@@ -1,0 +1,45 @@
+/*
+ * Answers questions from the store. A reader sees it as it was when the reader was opened, and
+ * neither waits for the writer nor holds it up. It belongs to one thread.
+ */
+#pragma once
+
+#include "daemon/profile/selection.h"
+#include "daemon/store/store.h"
+
+struct store_reader;
+
+struct store_request {
+	const struct selection *selection; /* its period is not looked at */
+	bool privileged;		   /* else no kernel frames, and only what these two own */
+	uint32_t uid;
+	uint32_t gid;
+
+	/* Every window that overlaps this is taken whole. */
+	int64_t since_unix_ns;
+	int64_t until_unix_ns;
+
+	/* Dates windows by how long ago they were, so that a step of the wall clock hides none. */
+	bool by_age;
+	int64_t unix_offset_ns; /* from the monotonic clock to the wall clock, at present */
+
+	/* A part of the answer from elsewhere, or NULL. The windows of its period are left out. */
+	const struct profile *recent;
+};
+
+struct store_answer {
+	struct profile *profile; /* NULL if no window was taken; it may have no threads */
+	bool met_hidden;	 /* the selection picks something that the viewer may not see */
+};
+
+/* The store must be open for writing in this boot. */
+struct store_reader *store_reader_open(const char *directory, GError **error);
+void store_reader_close(struct store_reader *reader);
+typedef struct store_reader store_reader_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_reader_t, store_reader_close)
+
+/* The first monotonic time, from @from_ns on, that is not inside a window. */
+uint64_t store_reader_find_edge(struct store_reader *reader, uint64_t from_ns);
+
+bool store_reader_read(struct store_reader *reader, const struct store_request *request,
+		       struct store_answer *answer, GError **error);

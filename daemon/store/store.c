@@ -1,0 +1,261 @@
+#include "daemon/store/store.h"
+
+#include "daemon/store/directory.h"
+#include "daemon/store/fold.h"
+#include "daemon/store/sum.h"
+
+#include <unistd.h>
+
+#define MINUTE_NS (60 * STORE_SECOND_NS)
+#define HOUR_NS (60 * MINUTE_NS)
+#define DAY_NS (24 * HOUR_NS)
+
+#define DICTIONARY_BASE_BYTES ((size_t)2 << 20)
+#define DICTIONARY_BYTES_PER_CPU ((size_t)384 << 10)
+#define DICTIONARY_MAX_BYTES ((size_t)32 << 20)
+
+/* Room within the bound for SQLite's log and its index, and for the next window. */
+#define MARGIN_BYTES ((size_t)512 << 10)
+#define MARGIN_SHARE 64
+#define MAX_FREE_PAGES 256
+/* After a long stop there is a backlog, which must not hold up the next window. */
+#define MERGES_AT_ONCE 4
+#define MAX_WINDOWS_MERGED 1024
+
+static const struct tier {
+	int64_t window_ns; /* of the finest, whatever the writer chooses */
+	int64_t keep_ns;
+	int64_t dictionary_ns;
+} tiers[N_TIERS] = {
+	{0, HOUR_NS, HOUR_NS},
+	{MINUTE_NS, DAY_NS, 6 * HOUR_NS},
+	{10 * MINUTE_NS, 0, DAY_NS},
+};
+
+struct store {
+	int lock_fd;
+	struct database database;
+	int64_t max_age_ns;
+	int64_t max_bytes;
+	size_t dictionary_bytes;
+	int64_t clock_offset_ns;       /* from the monotonic clock to the store's */
+	int64_t end_ns;		       /* of the last window that it was opened with */
+	struct dictionary_draft draft; /* the finest tier's; the others are loaded when needed */
+};
+
+/*
+ * Within a boot the store's clock is the monotonic one, so no setting of the wall clock can age a
+ * window or put it out of order. Only between boots is there nothing else to go by.
+ */
+static void store_set_clock(struct store *store, const struct store_options *options)
+{
+	struct database *database = &store->database;
+	g_autoptr(GArray) latest = windows_fetch(
+		database,
+		database_prepare(database, "SELECT " WINDOW_COLUMNS
+					   " FROM windows ORDER BY begin_ns DESC LIMIT 1"));
+	struct window last =
+		latest->len ? g_array_index(latest, struct window, 0) : (struct window){0};
+	sqlite3_stmt *find =
+		database_prepare(database, "SELECT clock_offset_ns FROM boots WHERE id = ?1");
+	int64_t now_ns = (int64_t)options->monotonic_ns;
+
+	store->end_ns = last.end_ns;
+	if (find)
+		sqlite3_bind_text(find, 1, options->boot_id, -1, SQLITE_STATIC);
+	store->clock_offset_ns = database_finish(database, find);
+	if (store->clock_offset_ns && store->clock_offset_ns >= last.end_ns - now_ns &&
+	    store->clock_offset_ns < INT64_MAX / 2)
+		return;
+	store->clock_offset_ns =
+		last.end_ns + MAX(options->unix_ns - last.until_unix_ns, STORE_SECOND_NS) - now_ns;
+	database_run(database, "BEGIN IMMEDIATE");
+	database_run(database, "DELETE FROM boots");
+
+	sqlite3_stmt *insert = database_prepare(
+		database, "INSERT INTO boots (clock_offset_ns, id) VALUES (?1, ?2)",
+		store->clock_offset_ns);
+
+	if (insert)
+		sqlite3_bind_text(insert, 2, options->boot_id, -1, SQLITE_STATIC);
+	database_finish(database, insert);
+	database_run(database, "COMMIT");
+}
+
+struct store *store_open(const struct store_options *options, GError **error)
+{
+	g_autoptr(store_t) store = g_new0(struct store, 1);
+	size_t margin_bytes = MARGIN_BYTES + options->max_bytes / MARGIN_SHARE;
+
+	store->lock_fd = directory_lock(options->directory, error);
+	if (store->lock_fd < 0)
+		return NULL;
+	store->max_age_ns = (int64_t)options->max_age_ns;
+	store->max_bytes = (int64_t)options->max_bytes - (int64_t)margin_bytes;
+	store->dictionary_bytes =
+		MIN(DICTIONARY_BASE_BYTES + options->n_cpus * DICTIONARY_BYTES_PER_CPU,
+		    DICTIONARY_MAX_BYTES);
+	database_open(&store->database, options->directory, true);
+	store_set_clock(store, options);
+	return database_check(&store->database, error) ? g_steal_pointer(&store) : NULL;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	dictionary_draft_clear(&store->draft);
+	database_close(&store->database);
+	if (store->lock_fd >= 0)
+		close(store->lock_fd);
+	g_free(store);
+}
+
+uint64_t store_get_end_ns(const struct store *store)
+{
+	return MAX(store->end_ns - store->clock_offset_ns, 0);
+}
+
+static void store_insert(struct store *store, int64_t tier, struct window window,
+			 const struct profile *profile, struct dictionary_draft *draft)
+{
+	dictionary_draft_open(draft, &store->database,
+			      (struct dictionary_key){tier, window.begin_ns},
+			      store->dictionary_bytes, tiers[tier].dictionary_ns);
+	window_insert(&store->database, window, profile, draft);
+}
+
+bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
+		  uint64_t until_ns, GError **error)
+{
+	struct window place = {(int64_t)since_ns + store->clock_offset_ns,
+			       (int64_t)until_ns + store->clock_offset_ns};
+
+	database_run(&store->database, "BEGIN IMMEDIATE");
+	store_insert(store, 0, place, window, &store->draft);
+	database_run(&store->database, "COMMIT");
+	if (store->database.error)
+		dictionary_draft_clear(&store->draft);
+	return database_check(&store->database, error);
+}
+
+static int64_t window_slot(const struct window *window, int64_t slot_ns)
+{
+	return (window->since_unix_ns / 2 + window->until_unix_ns / 2) / slot_ns;
+}
+
+/* A merged window has no hole in it, and one date. */
+static bool window_joins(const struct window *before, const struct window *next, int64_t slot_ns)
+{
+	return before->end_ns == next->begin_ns &&
+	       ABS(next->since_unix_ns - before->until_unix_ns) <= WINDOW_SLACK_NS &&
+	       window_slot(before, slot_ns) == window_slot(next, slot_ns);
+}
+
+/* The oldest windows of @tier that make one of the next, if they are all due. */
+static GArray *store_find_due(struct store *store, int64_t tier, int64_t now_ns)
+{
+	int64_t slot_ns = tiers[tier + 1].window_ns;
+	GArray *windows = windows_fetch(
+		&store->database,
+		database_prepare(&store->database,
+				 "SELECT " WINDOW_COLUMNS
+				 " FROM windows WHERE tier = ?1 AND begin_ns < "
+				 "(SELECT min(begin_ns) FROM windows WHERE tier = ?1) + ?2 "
+				 "ORDER BY begin_ns LIMIT ?3",
+				 tier, 2 * slot_ns, MAX_WINDOWS_MERGED));
+	const struct window *all = (const void *)windows->data;
+	uint32_t count = MIN(windows->len, 1);
+
+	while (count < windows->len && window_joins(&all[count - 1], &all[count], slot_ns))
+		count++;
+	if (count && all[count - 1].end_ns > now_ns - tiers[tier].keep_ns)
+		count = 0;
+	return g_array_set_size(windows, count);
+}
+
+/* Returns whether anything was due. */
+static bool store_merge(struct store *store, int64_t tier, int64_t now_ns)
+{
+	g_autoptr(GArray) windows = store_find_due(store, tier, now_ns);
+	struct store_request everything = {&(struct selection){.period_buckets = 1}, true};
+	struct dictionary_draft draft = {0};
+
+	if (!windows->len)
+		return false;
+
+	struct window first = g_array_index(windows, struct window, 0);
+	struct window last = g_array_index(windows, struct window, windows->len - 1);
+	g_autoptr(profile_t) merged =
+		window_fold(windows_sum(&store->database, windows, &everything, true).profile);
+
+	database_run(&store->database, "BEGIN IMMEDIATE");
+	windows_delete(&store->database, first.begin_ns, last.begin_ns);
+	store_insert(store, tier + 1, (struct window){first.begin_ns, last.end_ns}, merged, &draft);
+	dictionaries_collect(&store->database);
+	database_run(&store->database, "COMMIT");
+	dictionary_draft_clear(&draft);
+	return true;
+}
+
+static int64_t store_used_bytes(struct store *store)
+{
+	return database_run(&store->database,
+			    "SELECT (page_count - freelist_count) * page_size "
+			    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size");
+}
+
+/* Returns whether there was a window to drop. */
+static bool store_drop_oldest(struct store *store, int64_t now_ns)
+{
+	struct database *database = &store->database;
+	g_autoptr(GArray) oldest = windows_fetch(
+		database, database_prepare(database, "SELECT " WINDOW_COLUMNS
+						     " FROM windows ORDER BY begin_ns LIMIT 1"));
+	const struct window *window = (const void *)oldest->data;
+
+	if (!oldest->len || (window->end_ns > now_ns - store->max_age_ns &&
+			     store_used_bytes(store) <= store->max_bytes))
+		return false;
+	database_run(database, "BEGIN IMMEDIATE");
+	windows_delete(database, window->begin_ns, window->begin_ns);
+	dictionaries_collect(database);
+	database_run(database, "COMMIT");
+	return true;
+}
+
+bool store_maintain(struct store *store, uint64_t now_ns, GError **error)
+{
+	struct database *database = &store->database;
+	int64_t clock_ns = (int64_t)now_ns + store->clock_offset_ns;
+
+	while (store_drop_oldest(store, clock_ns))
+		continue;
+	for (int64_t tier = 0; tier < N_TIERS - 1; tier++) {
+		for (int i = 0; i < MERGES_AT_ONCE && store_merge(store, tier, clock_ns); i++)
+			continue;
+	}
+	/* A few free pages are kept for the next windows, unless the file is at its bound. */
+	if (database_run(database,
+			 "SELECT freelist_count > iif(page_count * page_size > ?1, 0, ?2) "
+			 "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+			 store->max_bytes, MAX_FREE_PAGES))
+		database_run(database, "PRAGMA incremental_vacuum");
+	return database_check(database, error);
+}
+
+bool store_get_usage(struct store *store, struct store_usage *usage, GError **error)
+{
+	struct database *database = &store->database;
+	struct store_usage found = {
+		store_used_bytes(store),
+		database_run(database, "SELECT count(*) FROM windows"),
+		database_run(database,
+			     "SELECT since_unix_ns FROM windows ORDER BY begin_ns LIMIT 1"),
+	};
+
+	if (!database_check(database, error))
+		return false;
+	*usage = found;
+	return true;
+}

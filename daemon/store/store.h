@@ -1,0 +1,71 @@
+/*
+ * History on disk: a row of windows, each the profile of the whole host over a stretch of time.
+ * docs/storage.md describes the format.
+ *
+ * A store belongs to the one thread that writes it. Readers are separate (reader.h). It reads no
+ * clock: all time is passed in.
+ */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+#define STORE_ERROR (store_error_quark())
+GQuark store_error_quark(void);
+
+enum store_error {
+	STORE_ERROR_FAILED,
+	STORE_ERROR_FULL,
+	STORE_ERROR_DAMAGED,
+	STORE_ERROR_NEWER,
+	STORE_ERROR_IN_USE,
+};
+
+#define STORE_FILE "history.db"
+#define STORE_SECOND_NS INT64_C(1000000000)
+#define STORE_DEFAULT_AGE_NS (STORE_SECOND_NS * 7 * 24 * 3600)
+#define STORE_DEFAULT_BYTES ((size_t)512 << 20)
+
+struct store;
+
+struct store_options {
+	const char *directory; /* made if need be */
+	uint64_t max_age_ns;
+	size_t max_bytes;
+	unsigned int n_cpus; /* a larger host gets more memory for names */
+
+	/* The present. Monotonic times compare only within one boot. */
+	const char *boot_id;
+	uint64_t monotonic_ns;
+	int64_t unix_ns;
+};
+
+struct store_usage {
+	uint64_t bytes;
+	uint64_t windows;
+	int64_t since_unix_ns; /* of the oldest window; 0 without one */
+};
+
+/* A store that is damaged, newer or in use is left as it is. */
+struct store *store_open(const struct store_options *options, GError **error);
+void store_close(struct store *store);
+typedef struct store store_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
+
+/*
+ * Adds all of a window or none of it. @window is dated by its info, lasted from @since_ns to
+ * @until_ns on the monotonic clock, and has its peaks as a SERIES_PERIOD of one bucket.
+ */
+bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
+		  uint64_t until_ns, GError **error);
+
+/* The monotonic time from which windows may be added: another daemon may have written up to it. */
+uint64_t store_get_end_ns(const struct store *store);
+
+/* Drops what is beyond the bounds, and merges a few of the windows that are due. */
+bool store_maintain(struct store *store, uint64_t now_ns, GError **error);
+
+bool store_get_usage(struct store *store, struct store_usage *usage, GError **error);
+
+/* Renames the files of a store that is not open, so that a new one can begin. Gives the new path.
+ */
+char *store_set_aside(const char *directory, int64_t unix_ns, GError **error);

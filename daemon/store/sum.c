@@ -1,0 +1,338 @@
+#include "daemon/store/sum.h"
+
+#include "daemon/profile/merge.h"
+#include "daemon/profile/series.h"
+#include "daemon/store/coverage.h"
+
+#define MS_NS INT64_C(1000000)
+
+enum role {
+	ROLE_NONE,
+	ROLE_SELECTED,
+	ROLE_CHILD, /* of the selected process, and only counted */
+};
+
+/* These two are about the rows of the part being read. */
+struct part_process {
+	enum role role;
+	bool visible;
+	uint32_t copy; /* its index in the sum plus one, or 0 */
+};
+
+struct part_thread {
+	enum role role;
+	uint32_t copy;
+	uint64_t ns[N_THREAD_STATES];
+	uint64_t samples[N_THREAD_STATES];
+};
+
+struct sum {
+	struct database *database;
+	const struct store_request *request;
+	const struct selection *selection;
+	struct store_answer answer;
+	struct merger *merger;
+	struct series *series;
+	GHashTable *children; /* their ids */
+	uint64_t children_running_ns;
+
+	struct dictionary *dictionary;
+	struct name_map *names;
+
+	const struct window *window;
+	struct tables part;
+	GArray *rows[N_TABLES];
+	struct part_process *processes;
+	struct part_thread *threads;
+	GHashTable *locks; /* those that the part's selected entries wait for */
+};
+
+static bool sum_read_table(struct sum *sum, const struct sheet_reader *sheets, enum table_id id)
+{
+	return blob_read_table(sum->database, sheets, id, g_array_set_size(sum->rows[id], 0),
+			       &sum->part);
+}
+
+static struct part_process sum_judge_process(struct sum *sum, const struct profile_process *process)
+{
+	const struct store_request *request = sum->request;
+	const struct selection *selection = sum->selection;
+	bool descends = selection->pid && profile_process_descends_from(process, selection->pid);
+	struct part_process state = {.visible = request->privileged ||
+						(process->has_owner &&
+						 process->owner_uid == request->uid &&
+						 process->owner_gid == request->gid)};
+
+	if ((!selection->pid || selection->pid == process->pid ||
+	     (descends && selection->children)) &&
+	    selection_matches_labels(selection, process))
+		state.role = ROLE_SELECTED;
+	else if (descends && !selection->children)
+		state.role = ROLE_CHILD;
+	return state;
+}
+
+/* Returns whether any thread of the part plays a role. */
+static bool sum_judge_threads(struct sum *sum)
+{
+	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	bool any = false;
+
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_PROCESSES]; i++)
+		sum->processes[i] =
+			sum_judge_process(sum, tables_row(&sum->part, TABLE_PROCESSES, i));
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
+		const struct part_process *process = &sum->processes[threads[i].process];
+
+		if (process->role == ROLE_SELECTED &&
+		    !selection_matches_thread(sum->selection, threads[i].tid, threads[i].name))
+			continue;
+		sum->answer.met_hidden |= process->role == ROLE_SELECTED && !process->visible;
+		sum->threads[i].role = process->visible ? process->role : ROLE_NONE;
+		any |= sum->threads[i].role != ROLE_NONE;
+	}
+	return any;
+}
+
+static void sum_copy_thread(struct sum *sum, uint32_t index)
+{
+	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	struct profile_thread thread = threads[index];
+	struct part_process *process = &sum->processes[thread.process];
+
+	if (!process->copy)
+		process->copy =
+			1 + merger_add_process(sum->merger, tables_row(&sum->part, TABLE_PROCESSES,
+								       thread.process));
+	thread.process = process->copy - 1;
+	sum->threads[index].copy = merger_add_thread(sum->merger, &thread) + 1;
+}
+
+static const struct profile_process *sum_process_of(const struct sum *sum, uint32_t thread)
+{
+	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+
+	return tables_row(&sum->part, TABLE_PROCESSES, threads[thread].process);
+}
+
+static void sum_add_entry(struct sum *sum, struct profile_entry entry)
+{
+	struct part_thread *thread = &sum->threads[entry.thread];
+
+	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry.state)) {
+		sum->children_running_ns += entry.ns;
+		g_hash_table_add(sum->children,
+				 GSIZE_TO_POINTER(sum_process_of(sum, entry.thread)->id));
+	}
+	if (thread->role != ROLE_SELECTED ||
+	    !selection_matches_state(sum->selection, entry.state) ||
+	    !selection_matches_cmdline(sum->selection, entry.title))
+		return;
+	if (!thread->copy)
+		sum_copy_thread(sum, entry.thread);
+	thread->ns[entry.state] += entry.ns;
+	thread->samples[entry.state] += entry.samples;
+	if (sum->selection->totals_only)
+		return;
+	if (entry.wait.lock != NO_LOCK)
+		g_hash_table_add(sum->locks, GUINT_TO_POINTER(entry.wait.lock));
+	entry.thread = thread->copy - 1;
+	entry.stack = name_map_stack(sum->names, entry.stack);
+	entry.wait.lock = name_map_lock(sum->names, entry.wait.lock);
+	profile_add_entry(sum->answer.profile, &entry);
+}
+
+static void sum_add_totals(struct sum *sum, const struct part_thread *thread)
+{
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
+		struct profile_entry total = {thread->copy - 1, STACK_EMPTY, state,
+					      .samples = thread->samples[state],
+					      .ns = thread->ns[state]};
+		uint64_t ns = 0;
+
+		if (sum->selection->totals_only && (total.ns || total.samples))
+			profile_add_entry(sum->answer.profile, &total);
+		for (enum thread_state part = 0; part < N_THREAD_STATES; part++)
+			ns += part == state || thread_state_whole(part) == state ? thread->ns[part]
+										 : 0;
+		if (selection_matches_state(sum->selection, state))
+			series_add(sum->series, total.thread, state, sum->window->since_unix_ns,
+				   sum->window->until_unix_ns, (double)ns);
+	}
+}
+
+static bool sum_may_see_holder(const struct sum *sum, uint32_t tid)
+{
+	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	bool found = false;
+
+	if (sum->request->privileged)
+		return true;
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
+		if (threads[i].tid == tid && !sum->processes[threads[i].process].visible)
+			return false;
+		found |= threads[i].tid == tid;
+	}
+	return found;
+}
+
+static void sum_add_holding(struct sum *sum, struct profile_holding holding)
+{
+	if (!g_hash_table_contains(sum->locks, GUINT_TO_POINTER(holding.lock)) ||
+	    !sum_may_see_holder(sum, holding.tid))
+		return;
+	holding.stack = name_map_stack(sum->names, holding.stack);
+	holding.lock = name_map_lock(sum->names, holding.lock);
+	profile_add_holding(sum->answer.profile, &holding);
+}
+
+static void sum_add_rows(struct sum *sum)
+{
+	const struct profile_entry *entries = sum->part.rows[TABLE_ENTRIES];
+	const struct profile_holding *holdings = sum->part.rows[TABLE_HOLDINGS];
+	const struct profile_point *peaks = sum->part.rows[TABLE_POINTS];
+
+	g_hash_table_remove_all(sum->locks);
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_ENTRIES]; i++)
+		sum_add_entry(sum, entries[i]);
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_HOLDINGS]; i++)
+		sum_add_holding(sum, holdings[i]);
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
+		if (sum->threads[i].copy)
+			sum_add_totals(sum, &sum->threads[i]);
+	}
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_POINTS]; i++) {
+		uint32_t copy = sum->threads[peaks[i].thread].copy;
+
+		if (copy && selection_matches_state(sum->selection, peaks[i].state))
+			series_add_peak(sum->series, copy - 1, peaks[i].state,
+					sum->window->since_unix_ns + peaks[i].peak_ms * MS_NS,
+					peaks[i].peak);
+	}
+}
+
+/* Windows come in order, so one dictionary at a time will do. Totals need none. */
+static void sum_load_names(struct sum *sum)
+{
+	struct dictionary_key key = sum->window->dictionary;
+
+	if (sum->selection->totals_only) {
+		sum->part.counts[TABLE_STACKS] = sum->part.counts[TABLE_LOCKS] = UINT32_MAX;
+		return;
+	}
+	if (sum->dictionary && memcmp(&sum->dictionary->key, &key, sizeof(key)) == 0)
+		return;
+	name_map_free(sum->names);
+	dictionary_free(sum->dictionary);
+	sum->dictionary = dictionary_load(sum->database, key);
+	sum->names = name_map_new(sum->answer.profile, &sum->dictionary->tables,
+				  !sum->request->privileged);
+	memcpy(sum->part.counts, sum->dictionary->tables.counts, N_NAME_TABLES * sizeof(uint32_t));
+}
+
+static void sum_add_part(struct sum *sum, const struct sheet_reader *sheets)
+{
+	if (!sum_read_table(sum, sheets, TABLE_PROCESSES) ||
+	    !sum_read_table(sum, sheets, TABLE_THREADS))
+		return;
+	sum->processes = g_new0(struct part_process, sum->part.counts[TABLE_PROCESSES] + 1);
+	sum->threads = g_new0(struct part_thread, sum->part.counts[TABLE_THREADS] + 1);
+	if (sum_judge_threads(sum)) {
+		sum_load_names(sum);
+		if (!sum->database->error && sum_read_table(sum, sheets, TABLE_ENTRIES) &&
+		    sum_read_table(sum, sheets, TABLE_HOLDINGS) &&
+		    sum_read_table(sum, sheets, TABLE_POINTS))
+			sum_add_rows(sum);
+	}
+	g_free(sum->processes);
+	g_free(sum->threads);
+}
+
+static void sum_add_windows(struct sum *sum, const GArray *windows)
+{
+	g_autoptr(sqlite3_stmt) parts = database_prepare(
+		sum->database,
+		"SELECT data FROM parts WHERE begin_ns = ?2 AND (?1 = 0 OR pids IS NULL OR "
+		"instr(pids, ' ' || ?1 || ' ')) ORDER BY rowid",
+		sum->selection->pid);
+
+	for (uint32_t i = 0; !sum->database->error && i < windows->len; i++) {
+		sum->window = &g_array_index(windows, struct window, i);
+		sqlite3_reset(parts);
+		sqlite3_bind_int64(parts, 2, sum->window->begin_ns);
+		while (database_step(sum->database, parts)) {
+			g_autoptr(sheet_reader_t) sheets = blob_open(sum->database, parts, 0);
+
+			if (sheets)
+				sum_add_part(sum, sheets);
+		}
+	}
+}
+
+/* Only a PID's last program speaks for its children. */
+static void sum_credit_children(struct sum *sum)
+{
+	uint32_t count;
+	const struct profile_process *processes = profile_processes(sum->answer.profile, &count);
+
+	if (!count || !g_hash_table_size(sum->children))
+		return;
+
+	struct profile_process last = processes[count - 1];
+
+	last.n_children = g_hash_table_size(sum->children);
+	last.children_running_ns = sum->children_running_ns;
+	profile_set_process(sum->answer.profile, count - 1, &last);
+}
+
+static void sum_add_recent(struct sum *sum, const struct profile *recent)
+{
+	const struct profile_axis *axis = &profile_get_info(recent)->axes[SERIES_PERIOD];
+	uint32_t n_points;
+	const struct profile_point *points = profile_points(recent, &n_points);
+
+	merger_add_profile(sum->merger, recent);
+	for (uint32_t i = 0; i < n_points; i++) {
+		uint32_t thread = merger_find_thread(sum->merger, recent, points[i].thread);
+
+		if (thread != MERGER_ABSENT)
+			series_add_point(sum->series, thread, axis, &points[i]);
+	}
+}
+
+static void sum_clear(struct sum *sum)
+{
+	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
+		g_array_unref(sum->rows[id]);
+	g_hash_table_unref(sum->locks);
+	g_hash_table_unref(sum->children);
+	name_map_free(sum->names);
+	dictionary_free(sum->dictionary);
+	series_free(sum->series);
+	merger_free(sum->merger);
+}
+
+struct store_answer windows_sum(struct database *database, const GArray *windows,
+				const struct store_request *request, bool by_owner)
+{
+	struct profile *profile = profile_new();
+	const struct profile_info *info = profile_get_info(profile);
+	struct sum sum = {
+		database, request, request->selection, {profile}, merger_new(profile, by_owner)};
+
+	coverage_describe(profile, windows, request);
+	sum.series = series_new(&(struct profile_axis){info->since_unix_ns, info->until_unix_ns,
+						       request->selection->period_buckets});
+	sum.children = g_hash_table_new(NULL, NULL);
+	sum.locks = g_hash_table_new(NULL, NULL);
+	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
+		sum.rows[id] = sheet_rows_new(table_layout(id));
+	sum_add_windows(&sum, windows);
+	sum_credit_children(&sum);
+	if (request->recent)
+		sum_add_recent(&sum, request->recent);
+	series_write(sum.series, profile, SERIES_PERIOD);
+	coverage_count_quality(profile);
+	sum_clear(&sum);
+	return sum.answer;
+}

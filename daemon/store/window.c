@@ -1,0 +1,249 @@
+#include "daemon/store/window.h"
+
+#include "daemon/profile/merge.h"
+
+#include <math.h>
+
+#define PART_ENTRIES 2048
+/* A peak this near the mean says nothing that the entries do not. */
+#define PEAK_MARGIN (SERIES_WHOLE / 100)
+
+struct part {
+	GArray *rows[N_TABLES];
+	size_t n_entries;
+};
+
+struct place {
+	struct part *part;
+	uint32_t index;
+};
+
+struct dealing {
+	struct tables from;
+	struct name_map *names;
+	GPtrArray *parts;
+	struct place *processes;
+	struct place *threads;
+	struct place *locks; /* the first part that waits for each */
+};
+
+/* A damaged row must not overflow the sums that are made with it. */
+static bool window_is_sound(const struct window *window)
+{
+	const int64_t far_ns = INT64_MAX / 2;
+
+	return window->begin_ns > -far_ns && window->begin_ns < window->end_ns &&
+	       window->end_ns < far_ns && window->since_unix_ns > -far_ns &&
+	       window->since_unix_ns < window->until_unix_ns && window->until_unix_ns < far_ns;
+}
+
+GArray *windows_fetch(struct database *database, sqlite3_stmt *statement)
+{
+	GArray *windows = g_array_new(false, false, sizeof(struct window));
+
+	while (database_step(database, statement)) {
+		struct window window = {
+			sqlite3_column_int64(statement, 0),
+			sqlite3_column_int64(statement, 1),
+			sqlite3_column_int64(statement, 2),
+			sqlite3_column_int64(statement, 3),
+			{sqlite3_column_int64(statement, 4), sqlite3_column_int64(statement, 5)},
+			sqlite3_column_int64(statement, 6),
+		};
+
+		if (window_is_sound(&window))
+			g_array_append_val(windows, window);
+		else
+			database_fail(database,
+				      g_error_new_literal(STORE_ERROR, STORE_ERROR_DAMAGED,
+							  "a window's times are absurd"));
+	}
+	sqlite3_finalize(statement);
+	return windows;
+}
+
+static struct part *part_new(void)
+{
+	struct part *part = g_new0(struct part, 1);
+
+	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
+		part->rows[id] = sheet_rows_new(table_layout(id));
+	return part;
+}
+
+static void part_free(void *data)
+{
+	struct part *part = data;
+
+	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
+		g_array_unref(part->rows[id]);
+	g_free(part);
+}
+
+static struct place part_add(struct part *part, enum table_id id, const void *row)
+{
+	g_array_append_vals(part->rows[id], row, 1);
+	return (struct place){part, part->rows[id]->len - 1};
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int process_compare(const void *a, const void *b, void *data)
+{
+	const struct profile_process *processes = data;
+
+	return COMPARE(processes[*(const uint32_t *)a].pid, processes[*(const uint32_t *)b].pid);
+}
+
+/* The sort is stable, so the images of one PID stay in the order in which they ran. */
+static void deal_processes(struct dealing *dealing)
+{
+	const struct profile_process *processes = dealing->from.rows[TABLE_PROCESSES];
+	const struct profile_thread *threads = dealing->from.rows[TABLE_THREADS];
+	const struct profile_entry *entries = dealing->from.rows[TABLE_ENTRIES];
+	uint32_t count = dealing->from.counts[TABLE_PROCESSES];
+	g_autofree uint32_t *n_entries = g_new0(uint32_t, count + 1);
+	g_autofree uint32_t *order = g_new0(uint32_t, count + 1);
+	struct part *part = NULL;
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_ENTRIES]; i++)
+		n_entries[threads[entries[i].thread].process]++;
+	for (uint32_t i = 0; i < count; i++)
+		order[i] = i;
+	g_qsort_with_data(order, (int)count, sizeof(*order), process_compare, (void *)processes);
+	for (uint32_t i = 0; i < count; i++) {
+		if (!part || part->n_entries + n_entries[order[i]] > PART_ENTRIES) {
+			part = part_new();
+			g_ptr_array_add(dealing->parts, part);
+		}
+		part->n_entries += n_entries[order[i]];
+		dealing->processes[order[i]] =
+			part_add(part, TABLE_PROCESSES, &processes[order[i]]);
+	}
+}
+
+static void deal_threads(struct dealing *dealing)
+{
+	const struct profile_thread *threads = dealing->from.rows[TABLE_THREADS];
+	const struct profile_point *points = dealing->from.rows[TABLE_POINTS];
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_THREADS]; i++) {
+		struct profile_thread thread = threads[i];
+		struct place process = dealing->processes[thread.process];
+
+		thread.process = process.index;
+		dealing->threads[i] = part_add(process.part, TABLE_THREADS, &thread);
+	}
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_POINTS]; i++) {
+		struct place thread = dealing->threads[points[i].thread];
+		struct profile_point peak = {.thread = thread.index,
+					     .state = points[i].state,
+					     .peak = points[i].peak,
+					     .peak_ms = points[i].peak_ms};
+
+		if (points[i].peak > points[i].mean + PEAK_MARGIN)
+			part_add(thread.part, TABLE_POINTS, &peak);
+	}
+}
+
+static void deal_entries(struct dealing *dealing)
+{
+	const struct profile_entry *entries = dealing->from.rows[TABLE_ENTRIES];
+	const struct profile_holding *holdings = dealing->from.rows[TABLE_HOLDINGS];
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_ENTRIES]; i++) {
+		struct profile_entry entry = entries[i];
+		struct place thread = dealing->threads[entry.thread];
+
+		if (!dealing->locks[entry.wait.lock].part)
+			dealing->locks[entry.wait.lock] = thread;
+		entry.thread = thread.index;
+		entry.stack = name_map_stack(dealing->names, entry.stack);
+		entry.wait.lock = name_map_lock(dealing->names, entry.wait.lock);
+		part_add(thread.part, TABLE_ENTRIES, &entry);
+	}
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_HOLDINGS]; i++) {
+		struct profile_holding holding = holdings[i];
+		struct part *part = dealing->locks[holding.lock].part;
+
+		if (!part)
+			continue;
+		holding.stack = name_map_stack(dealing->names, holding.stack);
+		holding.lock = name_map_lock(dealing->names, holding.lock);
+		part_add(part, TABLE_HOLDINGS, &holding);
+	}
+}
+
+static int entry_compare(const void *first, const void *second)
+{
+	const struct profile_entry *a = first, *b = second;
+
+	return COMPARE(a->thread, b->thread) ?: COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack);
+}
+
+/* The PIDs of its processes and of their ancestors, each between spaces. */
+static char *part_list_pids(const struct part *part)
+{
+	const GArray *processes = part->rows[TABLE_PROCESSES];
+	g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+	GString *list = g_string_new(" ");
+
+	for (uint32_t i = 0; i < processes->len; i++) {
+		const struct profile_process *process =
+			&g_array_index(processes, struct profile_process, i);
+
+		g_string_append_printf(list, "%u ", process->pid);
+		if (process->ancestors && g_hash_table_add(lines, (void *)process->ancestors))
+			g_string_append_printf(list, "%s ", process->ancestors);
+	}
+	return g_string_free(list, false);
+}
+
+static void part_insert(struct database *database, int64_t begin_ns, struct part *part, bool alone)
+{
+	struct sheet_writer *writer = sheet_writer_new();
+	sqlite3_stmt *insert = database_prepare(
+		database, "INSERT INTO parts (begin_ns, pids, data) VALUES (?1, ?2, ?3)", begin_ns);
+
+	/* In order, most numbers are a small step from the one before. */
+	g_array_sort(part->rows[TABLE_ENTRIES], entry_compare);
+	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
+		sheet_writer_add(writer, table_layout(id), part->rows[id]->data,
+				 part->rows[id]->len);
+	if (insert && !alone)
+		sqlite3_bind_text(insert, 2, part_list_pids(part), -1, g_free);
+	blob_bind(database, insert, 3, writer);
+	database_finish(database, insert);
+}
+
+void window_insert(struct database *database, struct window window, const struct profile *profile,
+		   struct dictionary_draft *draft)
+{
+	const struct profile_info *info = profile_get_info(profile);
+	struct tables from = profile_tables(profile);
+	g_autoptr(name_map_t) names = name_map_new(draft->names, &from, false);
+	g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(part_free);
+	g_autofree struct place *processes = g_new0(struct place, from.counts[TABLE_PROCESSES] + 1);
+	g_autofree struct place *threads = g_new0(struct place, from.counts[TABLE_THREADS] + 1);
+	g_autofree struct place *locks = g_new0(struct place, from.counts[TABLE_LOCKS]);
+	struct dealing dealing = {from, names, parts, processes, threads, locks};
+
+	deal_processes(&dealing);
+	deal_threads(&dealing);
+	deal_entries(&dealing);
+	dictionary_draft_store(draft, database);
+	for (uint32_t i = 0; i < parts->len; i++)
+		part_insert(database, window.begin_ns, parts->pdata[i], parts->len == 1);
+	database_run(database,
+		     "INSERT INTO windows (" WINDOW_COLUMNS ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+		     window.begin_ns, window.end_ns, info->since_unix_ns, info->until_unix_ns,
+		     draft->key.tier, draft->key.born_ns, llround(info->quality.sweep_hz * 1000));
+}
+
+void windows_delete(struct database *database, int64_t first_ns, int64_t last_ns)
+{
+	database_run(database, "DELETE FROM parts WHERE begin_ns BETWEEN ?1 AND ?2", first_ns,
+		     last_ns);
+	database_run(database, "DELETE FROM windows WHERE begin_ns BETWEEN ?1 AND ?2", first_ns,
+		     last_ns);
+}

@@ -1,0 +1,32 @@
+/*
+ * A window's rows in the database. Its processes are dealt into parts, so that a question about one
+ * of them need not inflate the rest.
+ */
+#pragma once
+
+#include "daemon/store/dictionary.h"
+
+/* Dates this close are the same: each is a sum of two clocks that cannot be read at once. */
+#define WINDOW_SLACK_NS (STORE_SECOND_NS / 500)
+
+struct window {
+	int64_t begin_ns; /* on the store's clock, which never steps */
+	int64_t end_ns;
+	int64_t since_unix_ns; /* as the wall clock had it then */
+	int64_t until_unix_ns;
+	struct dictionary_key dictionary;
+	int64_t sweep_millihertz;
+};
+
+#define WINDOW_COLUMNS \
+	"begin_ns, end_ns, since_unix_ns, until_unix_ns, tier, dictionary, sweep_millihertz"
+
+/* The struct window of each row of a query for WINDOW_COLUMNS. Frees @statement. */
+GArray *windows_fetch(struct database *database, sqlite3_stmt *statement);
+
+/* Writes @profile, with its names in @draft. @window gives its place on the store's clock. */
+void window_insert(struct database *database, struct window window, const struct profile *profile,
+		   struct dictionary_draft *draft);
+
+/* Deletes the windows that begin from @first_ns to @last_ns. */
+void windows_delete(struct database *database, int64_t first_ns, int64_t last_ns);
