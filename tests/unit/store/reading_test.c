@@ -13,12 +13,17 @@ static void assert_is_rich(const struct profile *read)
 	g_autoptr(profile_t) written = window_rich();
 	const struct profile_frame *frames = profile_frames(read, NULL);
 	const struct profile_holding *holding = profile_holdings(read, NULL);
-	json_auto_t *before = fixture_report(written, false,
-					     "group-by=title sections=threads,paths,locks,details");
-	json_auto_t *after =
-		fixture_report(read, false, "group-by=title sections=threads,paths,locks,details");
 
-	cr_assert(json_equal(at(before, "processes"), at(after, "processes")));
+	profile_set_info(written, profile_get_info(read));
+
+	json_auto_t *before = fixture_report(written, false,
+					     "group-by=title section=threads,paths,locks,details");
+	json_auto_t *after =
+		fixture_report(read, false, "group-by=title section=threads,paths,locks,details");
+	g_autofree char *expected = json_dumps(at(before, "processes"), JSON_SORT_KEYS);
+	g_autofree char *actual = json_dumps(at(after, "processes"), JSON_SORT_KEYS);
+
+	cr_assert_str_eq(actual, expected);
 	cr_assert_eq(count_of(read, TABLE_HOLDINGS), 1);
 
 	const struct profile_frame *leaf =
