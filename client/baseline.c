@@ -8,7 +8,7 @@
 static const struct option_row rows[] = {
 	{"base-last", "TIME",
 	 "that long, up to the start of the period; or up to now,\nwith --base-pid or --input"},
-	{"base-since", "T", "from then, until --base-until or the same end as --base-last"},
+	{"base-since", "T", "from then, up to --base-until or where --base-last would end"},
 	{"base-until", "T", "up to then"},
 	{"base-around", "T", "the 2 minutes around then, or as long as --base-last"},
 	{"base-pid", "N", "another process, by default in the same period"},
@@ -97,16 +97,33 @@ static void place_before(struct selection *base, const struct profile_info *curr
 	base->last_ns = 0;
 }
 
+static void explain_default(GError **error)
+{
+	if (!error || !g_error_matches(*error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH))
+		return;
+	g_clear_error(error);
+	g_set_error(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH,
+		    "nothing matched just before the period; give a shorter --last, or another "
+		    "base with --base-since, --base-pid or --base-input");
+}
+
 static struct profile *ask_past(struct source *base, bool same_subject,
 				const struct profile_info *beside, GError **error)
 {
+	bool by_default = same_subject && !has_period(&base->selection);
+
 	if (same_subject) {
 		place_before(&base->selection, beside);
 	} else if (beside && !has_period(&base->selection)) {
 		base->selection.since_unix_ns = beside->since_unix_ns;
 		base->selection.until_unix_ns = beside->until_unix_ns;
 	}
-	return query_profile(base, error);
+
+	struct profile *profile = query_profile(base, error);
+
+	if (!profile && by_default)
+		explain_default(error);
+	return profile;
 }
 
 bool baseline_query(const struct arguments *arguments, struct source *source, struct profile **base,

@@ -77,13 +77,16 @@ static bool is_visible(const json_t *row)
 	return fabs(get_number(row, "change")) >= LEAST_CHANGE;
 }
 
-static void print_headings(struct canvas *canvas, const char *last)
+static void print_headings(struct canvas *canvas, bool judged, const char *last)
 {
-	static const char *const headings[] = {"Base", "Current", "Change", "Noise"};
+	static const char *const headings[] = {"Base", "Current", "Change"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
 		canvas_cell(canvas, STYLE_FAINT, FIGURE_WIDTH, "%s", headings[i]);
-	canvas_skip(canvas, VERDICT_WIDTH + CANVAS_GAP);
+	if (judged) {
+		canvas_cell(canvas, STYLE_FAINT, FIGURE_WIDTH, "Noise");
+		canvas_skip(canvas, VERDICT_WIDTH + CANVAS_GAP);
+	}
 	canvas_put(canvas, STYLE_FAINT, last);
 	canvas_end_line(canvas);
 }
@@ -104,7 +107,12 @@ static void put_change(struct canvas *canvas, const json_t *row)
 
 	canvas_cell(canvas, STYLE_PLAIN, FIGURE_WIDTH, "%.1f", get_number(row, "base_percent"));
 	canvas_cell(canvas, STYLE_PLAIN, FIGURE_WIDTH, "%.1f", get_number(row, "percent"));
-	canvas_cell(canvas, style, FIGURE_WIDTH, "%+.1f", is_visible(row) ? change : 0);
+	if (is_visible(row))
+		canvas_cell(canvas, style, FIGURE_WIDTH, "%+.1f", change);
+	else
+		canvas_cell(canvas, STYLE_FAINT, FIGURE_WIDTH, "0.0");
+	if (!json_object_get(row, "verdict"))
+		return;
 	if (json_object_get(row, "noise"))
 		canvas_cell(canvas, STYLE_FAINT, FIGURE_WIDTH, "%.1f", get_number(row, "noise"));
 	else
@@ -147,7 +155,7 @@ static bool print_table(struct canvas *canvas, const json_t *state, const struct
 			canvas_printf(canvas, STYLE_STRONG, "%c%s, %s", g_ascii_toupper(*name),
 				      name + 1, table->title);
 			canvas_end_line(canvas);
-			print_headings(canvas, table->heading);
+			print_headings(canvas, true, table->heading);
 		}
 		print_row(canvas, row);
 	}
@@ -168,10 +176,10 @@ static void print_totals(struct canvas *canvas, const json_t *diff)
 	canvas_labelled(
 		canvas, "Figures", LABEL_COLUMN, STYLE_PLAIN,
 		rates ? "rates: 100 is one thread all the time, which when running is one CPU"
-		      : "shares, in percent of each state's total: a profile has no period "
-			"to give rates");
+		      : "shares, as a profile has no period: each state's of all time, the rest of "
+			"their state");
 	canvas_end_line(canvas);
-	print_headings(canvas, "State");
+	print_headings(canvas, false, "State");
 	json_array_foreach(json_object_get(diff, "states"), i, state) {
 		put_change(canvas, state);
 		canvas_put(canvas, STYLE_STRONG, get_string(state, "state"));
@@ -182,7 +190,7 @@ static void print_totals(struct canvas *canvas, const json_t *diff)
 void render_diff_text(const json_t *diff, const struct render_options *options, FILE *out)
 {
 	struct canvas canvas = text_make_canvas(options, out);
-	bool changed = false, judged = false;
+	bool changed = false, judged = true;
 	const json_t *state;
 	size_t i;
 
@@ -193,7 +201,10 @@ void render_diff_text(const json_t *diff, const struct render_options *options, 
 		/* Threads wait for a CPU where they run, so that would only say it all again. */
 		if (g_str_equal(get_string(state, "state"), "runnable") && i > 0)
 			continue;
-		judged |= json_object_get(state, "noise") != NULL;
+		judged &= !g_str_equal(
+			get_string(json_array_get(json_object_get(state, "functions"), 0),
+				   "verdict"),
+			"unknown");
 		for (size_t j = 0; j < G_N_ELEMENTS(tables); j++)
 			changed |= print_table(&canvas, state, &tables[j],
 					       i == 0 && j == 0 ? MAX_NOISE_ROWS : 0);

@@ -11,6 +11,12 @@ GDateTime *get_local_time(const json_t *object, const char *key)
 	return time ? g_date_time_to_local(time) : NULL;
 }
 
+static char *format_pair(long long major, char major_unit, long long minor, char minor_unit)
+{
+	return minor ? g_strdup_printf("%lld%c %lld%c", major, major_unit, minor, minor_unit)
+		     : g_strdup_printf("%lld%c", major, major_unit);
+}
+
 char *period_format_length(double ns)
 {
 	long long seconds = llround(ns / 1e9);
@@ -18,10 +24,10 @@ char *period_format_length(double ns)
 	if (seconds < 100)
 		return g_strdup_printf("%.*fs", ns < 10e9 ? 3 : 2, ns / 1e9);
 	if (seconds < 3600)
-		return g_strdup_printf("%lldm %llds", seconds / 60, seconds % 60);
+		return format_pair(seconds / 60, 'm', seconds % 60, 's');
 	if (seconds < 48 * 3600)
-		return g_strdup_printf("%lldh %lldm", seconds / 3600, seconds / 60 % 60);
-	return g_strdup_printf("%lldd %lldh", seconds / 86400, seconds / 3600 % 24);
+		return format_pair(seconds / 3600, 'h', seconds / 60 % 60, 'm');
+	return format_pair(seconds / 86400, 'd', seconds / 3600 % 24, 'h');
 }
 
 static bool on_same_day(GDateTime *a, GDateTime *b)

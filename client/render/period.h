@@ -7,7 +7,7 @@
 /* NULL if @key holds no time. */
 GDateTime *get_local_time(const json_t *object, const char *key);
 
-/* "4.030s", "15m 0s", "2h 30m", "3d 4h". */
+/* "4.030s", "15m", "2h 30m", "3d 4h". */
 char *period_format_length(double ns);
 
 /* "60.00s, from 2026-12-24 03:11:00 to 03:12:00 CET", or NULL if the period is unknown. */

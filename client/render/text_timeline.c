@@ -11,6 +11,7 @@
 #define MIN_NAME_WIDTH 12
 #define MARKS_PER_TICK 15
 #define RECENT_COLUMN 9
+#define NOTABLE_PEAK 50
 /* The recent line is scaled to its peak, but should not make a mountain of an idle process. */
 #define RECENT_LEAST_SCALE 10
 
@@ -184,7 +185,20 @@ static void put_name(struct canvas *canvas, const char *name, size_t column)
 		canvas_end_line(canvas);
 }
 
-static void print_row(struct canvas *canvas, const json_t *row, size_t column)
+/* A spike of blocked time is only a thread's rest, and one within that of all threads is known. */
+static bool has_own_spike(const json_t *line, const json_t *total)
+{
+	const json_t *own = json_object_get(line, "spike"),
+		     *known = json_object_get(total, "spike");
+	bool within = strcmp(get_string(own, "since"), get_string(known, "since")) >= 0 &&
+		      strcmp(get_string(own, "until"), get_string(known, "until")) <= 0;
+
+	return !within && !g_str_equal(get_string(line, "state"), "blocked") &&
+	       (!total || get_integer(line, "peak_percent") >= NOTABLE_PEAK);
+}
+
+/* @total is the line of all threads, if that was printed. */
+static void print_row(struct canvas *canvas, const json_t *row, const json_t *total, size_t column)
 {
 	json_int_t id = get_integer(row, "tid") ?: get_integer(row, "pid");
 	g_autoptr(GString) name = g_string_new(NULL);
@@ -206,38 +220,52 @@ static void print_row(struct canvas *canvas, const json_t *row, size_t column)
 		if (i == 0)
 			put_name(canvas, name->str, column);
 		print_line(canvas, state, line, column);
-		/* A spike of blocked time is only the thread's rest. */
-		if (!g_str_equal(state, "blocked") && get_integer(line, "peak_percent") >= 50)
+		if (has_own_spike(line, total))
 			print_spike(canvas, line, column);
 	}
+}
+
+/* That is news only if it was asked for by name. */
+static void print_absence(const struct page *page)
+{
+	if (!report_has_section(page->report, "timeline") ||
+	    report_has_section(page->report, "threads") || get_flag(page->options, "brief"))
+		return;
+	canvas_end_line(page->canvas);
+	canvas_paragraph(
+		page->canvas, STYLE_PLAIN,
+		"This profile has no timeline. Of files, only those of export --format profd do.");
 }
 
 void text_print_timeline(const struct page *page)
 {
 	const json_t *timeline = json_object_get(page->report, "timeline"), *row;
-	const json_t *total = json_object_get(timeline, "running");
+	bool several = get_integer(page->totals, "n_threads") > 1;
+	const json_t *total = several ? json_object_get(timeline, "running") : NULL;
 	const json_t *rows = json_object_get(timeline, "threads");
 	const json_t *first = json_array_get(json_object_get(json_array_get(rows, 0), "states"), 0);
 	struct canvas *canvas = page->canvas;
 	size_t column = MIN(canvas->width - MAX_MARKS - PEAK_WIDTH, 48), i;
 	double bucket_ns = get_number(timeline, "bucket_ns");
 	g_autofree char *bucket = period_format_length(bucket_ns);
-	g_autofree char *footer =
-		g_strdup_printf("A mark is %s%s. A full one is 100%% of a thread's time, or the "
-				"line's peak if more.",
-				bucket_ns > 1.5e9 ? "the peak second in " : "", bucket);
+	g_autofree char *footer = g_strdup_printf(
+		"A mark is %s%s. %s is 100%% of a thread's time, or the line's peak if more.",
+		bucket_ns > 1.5e9 ? "the peak second in " : "", bucket,
+		canvas->unicode ? "A full one" : "The top of _.:-=+*#@");
 
-	if (!timeline)
+	if (!timeline) {
+		print_absence(page);
 		return;
+	}
 	canvas_end_line(canvas);
 	canvas_put(canvas, STYLE_STRONG, "Timeline");
 	print_axis(canvas, timeline, column, count_marks(total ?: first));
-	if (total && get_integer(page->totals, "n_threads") > 1) {
+	if (total) {
 		put_name(canvas, "All threads", column);
 		print_line(canvas, "running", total, column);
 		print_spike(canvas, total, column);
 	}
 	json_array_foreach(rows, i, row)
-		print_row(canvas, row, column);
+		print_row(canvas, row, total, column);
 	canvas_paragraph(canvas, STYLE_FAINT, footer);
 }

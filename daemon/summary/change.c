@@ -5,41 +5,51 @@
 /* Chance goes this far in 3 rows of 1,000, and a table has hundreds. */
 #define NOISE_DEVIATIONS 3
 
-/* The percent that one sample stands for; 0 if there were no samples to tell by. */
+/* The edges of a period and of a wait are sampled too, so no figure is quite certain. */
+#define LEAST_SPREAD 0.1
+
+/* The percent that one sample stands for. Time too short to be sampled counts as one. */
 static double find_grain(const struct amount *amount, const struct scale *scale, enum side side)
 {
 	const struct amount *typical = amount->samples ? amount : &scale->all[side];
 
-	if (!typical->samples)
-		return 0;
-	return percent_of(typical->weight, scale->whole[side]) / (double)typical->samples;
+	return percent_of(typical->weight, scale->whole[side]) / (double)MAX(typical->samples, 1);
 }
 
 /*
- * If nothing changed, both sides sampled the same figure, whose best estimate weighs each by its
- * precision. Samples of a rate are a Poisson count, and those of a share a binomial one.
+ * Each sample of a thread finds it in a place or not, so counts are binomial: they vary by less
+ * than a Poisson count would, by the share of the time for which the thread stays there.
  */
-static double estimate_noise(const struct change *change, const struct scale *scale)
+static double find_spread(const struct change *change, const struct scale *scale, double pooled)
 {
-	double grains[N_SIDES];
-
-	for (enum side side = 0; side < N_SIDES; side++)
-		grains[side] = find_grain(&change->amounts[side], scale, side);
-	/* A side with no time at all in this state would have been sampled like the other. */
-	for (enum side side = 0; side < N_SIDES; side++) {
-		if (!scale->all[side].weight)
-			grains[side] = grains[!side];
-	}
-	if (grains[SIDE_BASE] <= 0 || grains[SIDE_CURRENT] <= 0)
-		return -1;
-
-	double variance = change->percent[SIDE_BASE] * grains[SIDE_CURRENT] +
-			  change->percent[SIDE_CURRENT] * grains[SIDE_BASE];
-	double pooled = variance / (grains[SIDE_BASE] + grains[SIDE_CURRENT]);
+	double steady = 0, sum = 0;
 
 	if (scale->shares)
-		variance *= MAX(1 - pooled / 100, 0);
-	return NOISE_DEVIATIONS * sqrt(variance);
+		return MAX(1 - pooled / 100, 0);
+	for (enum side side = 0; side < N_SIDES; side++) {
+		steady += percent_of(change->amounts[side].steady, scale->whole[side]);
+		sum += change->percent[side];
+	}
+	return sum > 0 ? MAX(1 - steady / sum, LEAST_SPREAD) : 1;
+}
+
+/* If nothing changed, both sides sampled one figure, best estimated by weighing their precision. */
+static double estimate_noise(const struct change *change, const struct scale *scale)
+{
+	double base_grain = find_grain(&change->amounts[SIDE_BASE], scale, SIDE_BASE);
+	double grain = find_grain(&change->amounts[SIDE_CURRENT], scale, SIDE_CURRENT);
+
+	/* A side with no time at all in this state would have been sampled like the other. */
+	base_grain = base_grain > 0 ? base_grain : grain;
+	grain = grain > 0 ? grain : base_grain;
+	if (scale->uncounted || grain <= 0)
+		return -1;
+
+	double variance =
+		change->percent[SIDE_BASE] * grain + change->percent[SIDE_CURRENT] * base_grain;
+
+	return NOISE_DEVIATIONS *
+	       sqrt(variance * find_spread(change, scale, variance / (base_grain + grain)));
 }
 
 static double difference(const struct change *change)
@@ -77,6 +87,15 @@ static void put_points(json_t *object, const char *key, double points)
 	json_object_set_new_nocheck(object, key, json_real(round(points * 1e4) / 1e4 + 0.0));
 }
 
+void change_put_figures(json_t *object, const struct change *change)
+{
+	put_points(object, "base_percent", change->percent[SIDE_BASE]);
+	put_points(object, "percent", change->percent[SIDE_CURRENT]);
+	put_points(object, "change", difference(change));
+	put_integer(object, "base_samples", change->amounts[SIDE_BASE].samples);
+	put_integer(object, "samples", change->amounts[SIDE_CURRENT].samples);
+}
+
 void change_put(json_t *object, const struct change *change)
 {
 	static const char *const verdicts[] = {
@@ -86,12 +105,8 @@ void change_put(json_t *object, const struct change *change)
 		[VERDICT_NOISE] = "noise",
 	};
 
-	put_points(object, "base_percent", change->percent[SIDE_BASE]);
-	put_points(object, "percent", change->percent[SIDE_CURRENT]);
-	put_points(object, "change", difference(change));
+	change_put_figures(object, change);
 	if (change->noise >= 0)
 		put_points(object, "noise", change->noise);
 	put_string(object, "verdict", verdicts[change->verdict]);
-	put_integer(object, "base_samples", change->amounts[SIDE_BASE].samples);
-	put_integer(object, "samples", change->amounts[SIDE_CURRENT].samples);
 }

@@ -1,5 +1,6 @@
 #include "daemon/summary/diff.h"
 
+#include "daemon/profile/series.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/lifetime.h"
 #include "daemon/summary/pairing.h"
@@ -37,13 +38,6 @@ struct comparison {
 	GHashTable *tables[N_TABLES];
 };
 
-static enum thread_state coarse_state(enum thread_state state)
-{
-	return state == STATE_SPINNING	? STATE_RUNNING
-	       : state == STATE_WAITING ? STATE_BLOCKED
-					: state;
-}
-
 static bool is_chosen(const struct diff_options *options, const struct profile_entry *entry)
 {
 	return selection_matches_state(&(struct selection){.states = options->states},
@@ -54,6 +48,7 @@ static void amount_add(struct amount *sum, const struct amount *amount)
 {
 	sum->weight += amount->weight;
 	sum->samples += amount->samples;
+	sum->steady += amount->steady;
 }
 
 static struct row *find_row(const struct comparison *comparison, enum table table,
@@ -79,12 +74,15 @@ static void add_paths(struct comparison *comparison, enum side side, enum thread
 	const struct profile_entry *entries = profile_entries(paired->view.profile, &n_entries);
 
 	for (uint32_t i = 0; i < n_entries; i++) {
-		if (coarse_state(entries[i].state) != state ||
+		if (thread_state_whole(entries[i].state) != state ||
 		    !is_chosen(comparison->options, &entries[i]))
 			continue;
 
 		struct sample sample = view_sample(&paired->view, &entries[i]);
-		struct amount amount = {sample.weight, entries[i].samples};
+		double share =
+			MIN(percent_of(sample.weight, comparison->scale.whole[side]) / 100, 1);
+		struct amount amount = {sample.weight, entries[i].samples,
+					(uint64_t)((double)MIN(sample.weight, INT64_MAX) * share)};
 
 		amount_add(&find_row(comparison, TABLE_PATHS, paired, sample.leaf)->amounts[side],
 			   &amount);
@@ -205,9 +203,8 @@ static void put_table(const struct comparison *comparison, enum table table, jso
 			    n_omitted);
 }
 
-/* @overall is the scale on which the state as a whole is measured. */
-static void append_state(json_t *states, struct comparison comparison, enum thread_state state,
-			 struct scale overall)
+/* @comparison has the scale of the whole profiles. */
+static void append_state(json_t *states, struct comparison comparison, enum thread_state state)
 {
 	struct scale *scale = &comparison.scale;
 	json_auto_t *json =
@@ -216,22 +213,21 @@ static void append_state(json_t *states, struct comparison comparison, enum thre
 	for (enum table table = 0; table < N_TABLES; table++)
 		comparison.tables[table] =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-	scale->shares = overall.shares;
-	for (enum side side = 0; side < N_SIDES; side++) {
+	for (enum side side = 0; side < N_SIDES; side++)
 		add_paths(&comparison, side, state);
-		overall.all[side] = scale->all[side];
-		scale->whole[side] = scale->shares ? scale->all[side].weight : overall.whole[side];
-	}
-	g_hash_table_foreach(comparison.tables[TABLE_PATHS], add_functions, &comparison);
 
-	struct change change = change_measure(scale->all, &overall);
+	struct change total = change_measure(scale->all, scale);
 	bool in_base = scale->all[SIDE_BASE].weight, in_current = scale->all[SIDE_CURRENT].weight;
 
-	change_put(json, &change);
+	/* Totals are the kernel's accounts, and owe nothing to sampling. */
+	change_put_figures(json, &total);
+	for (enum side side = 0; scale->shares && side < N_SIDES; side++)
+		scale->whole[side] = scale->all[side].weight;
 	/* There are no shares of nothing: another tool's file may know only of running. */
+	if (scale->shares && !(in_base && in_current))
+		g_hash_table_remove_all(comparison.tables[TABLE_PATHS]);
+	g_hash_table_foreach(comparison.tables[TABLE_PATHS], add_functions, &comparison);
 	for (enum table table = 0; table < N_TABLES; table++) {
-		if (scale->shares && !(in_base && in_current))
-			g_hash_table_remove_all(comparison.tables[table]);
 		put_table(&comparison, table, json);
 		g_hash_table_unref(comparison.tables[table]);
 	}
@@ -278,14 +274,15 @@ json_t *diff_build(const struct profile *base, const struct profile *current,
 
 		overall.whole[side] = lifetime_measure(view);
 		overall.shares |= !overall.whole[side] || view->counts_only;
+		overall.uncounted |= !profile_get_info(view->profile)->quality.samples;
 		json_object_set_new(diff, side_names[side],
 				    describe_side(view, overall.whole[side]));
 	}
 	for (enum side side = 0; overall.shares && side < N_SIDES; side++)
 		overall.whole[side] = sum_weights(&pairing.sides[side].view, options);
 	for (size_t i = 0; i < G_N_ELEMENTS(compared_states); i++)
-		append_state(states, (struct comparison){&pairing, options}, compared_states[i],
-			     overall);
+		append_state(states, (struct comparison){&pairing, options, overall},
+			     compared_states[i]);
 	pairing_clear(&pairing);
 	put_string(diff, "measure", overall.shares ? "share" : "rate");
 	json_object_set_new(diff, "states", states);

@@ -6,6 +6,7 @@
 #define NEGLIGIBLE_IMAGE_NS UINT64_C(5000000)
 
 struct image {
+	uint64_t id;
 	struct times times;
 	bool last; /* it is alive or has exited, so no exec ended it */
 	bool seen_running;
@@ -82,10 +83,14 @@ static gboolean identity_equal(gconstpointer left, gconstpointer right)
 	return a == b || (a->pid && a->pid == b->pid && a->start_unix_ns == b->start_unix_ns);
 }
 
-/* Where a selection hides the end of every image, the longest one stands for the PID. */
+/* The IDs of one PID's images rise with each exec. Without them, the longest stands for the PID. */
 static bool image_outranks(const struct image *a, const struct image *b)
 {
-	return a->last != b->last ? a->last : times_total(&a->times) > times_total(&b->times);
+	if (a->last != b->last)
+		return a->last;
+	if (a->id && b->id)
+		return (int64_t)(a->id - b->id) > 0;
+	return times_total(&a->times) > times_total(&b->times);
 }
 
 static void find_latest_images(struct roster *roster, const struct profile *profile,
@@ -118,6 +123,7 @@ static void follow_execs(struct roster *roster, const struct profile *profile)
 		const struct profile_process *process = &processes[threads[i].process];
 		struct image *image = &images[threads[i].process];
 
+		image->id = process->id;
 		times_add(&image->times, &roster->threads[i].times);
 		image->seen_running |= roster->threads[i].seen_running;
 		image->last |= process->exited || roster->threads[i].now;

@@ -78,14 +78,22 @@ static void report_throttled(struct inquiry *inquiry, const struct suspect *prog
 				       "--state running --section functions"));
 }
 
+static const char *say_cause(struct inquiry *inquiry, bool saturated)
+{
+	unsigned int n_cpus = inquiry->origin->n_cpus;
+
+	if (saturated)
+		return say(inquiry, "The threads in this report fill the host's %s",
+			   say_count(inquiry, n_cpus, "CPU", "CPUs"));
+	/* A file does not say how many CPUs there were. */
+	return say(inquiry, "%s has the CPUs, or an affinity mask or quota keeps it off them",
+		   n_cpus ? "Other work" : "This or other work");
+}
+
 static void report_runnable(struct inquiry *inquiry, const struct suspect *program, bool saturated)
 {
 	uint32_t thread = program->heaviest->thread;
-	const char *cause =
-		saturated
-			? say(inquiry, "The threads in this report fill the host's %s",
-			      say_count(inquiry, inquiry->origin->n_cpus, "CPU", "CPUs"))
-			: "Other work has the CPUs, or an affinity mask or quota keeps it off them";
+	const char *cause = say_cause(inquiry, saturated);
 	const char *text =
 		say(inquiry, "%s. %s.", say_denial(inquiry, program, "waited for a CPU"), cause);
 	bool elsewhere = !saturated && view_process_of(inquiry->view, thread)->pid;

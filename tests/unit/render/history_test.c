@@ -103,8 +103,8 @@ Test(history, gaps_are_named_left_blank_and_left_out_of_rates)
 
 	g_autofree char *text = render_plain(profile, "section=timeline");
 
-	expect_in(text, "Period   10m 0s, from 2026-12-23 04:30:00 to 04:40:00 UTC\n");
-	expect_in(text, "Gaps     5m 0s not recorded: 04:30:20 to 04:35:20\n");
+	expect_in(text, "Period   10m, from 2026-12-23 04:30:00 to 04:40:00 UTC\n");
+	expect_in(text, "Gaps     5m not recorded: 04:30:20 to 04:35:20\n");
 	expect_in(text, "(100.0% of one CPU)");
 	expect_in(text, "running  @@                              @@");
 	expect_not_in(text, "--since");

@@ -70,6 +70,32 @@ Test(diff, the_same_change_is_noise_in_few_samples_and_real_in_many)
 	}
 }
 
+Test(diff, threads_that_never_move_do_not_drown_one_that_does)
+{
+	g_autoptr(profile_t) base = begin(1000);
+	g_autoptr(profile_t) current = begin(1000);
+
+	for (uint32_t i = 0; i < 5; i++) {
+		struct profile_entry entry = {fixture_thread(base, 101 + i, "pool"),
+					      fixture_stack(base, "idle"),
+					      STATE_BLOCKED,
+					      NULL,
+					      57,
+					      1000 * MS};
+
+		profile_add_entry(base, &entry);
+		entry.thread = fixture_thread(current, 101 + i, "pool");
+		entry.stack = fixture_stack(current, i ? "idle" : "stuck");
+		profile_add_entry(current, &entry);
+	}
+	profile_count_quality(base);
+	profile_count_quality(current);
+
+	json_auto_t *diff = compare(base, current);
+
+	expect_row(diff, "states/0/functions/0", "idle", 500, 400, "shrank");
+}
+
 Test(diff, two_samplings_of_one_program_seldom_differ)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
