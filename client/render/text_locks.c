@@ -102,11 +102,12 @@ static void print_paths(const struct page *page, const json_t *lock, size_t colu
 			    get_number(path, "percent"));
 
 		size_t indent = canvas->column;
-		g_autofree char *who =
-			g_strdup_printf("thread %lld (%s)%s, %s", get_integer(path, "tid"),
-					get_string(path, "name"),
-					get_flag(path, "several_threads") ? " and others" : "",
-					get_string(path, "state"));
+		g_autofree char *who = g_strdup_printf(
+			"thread %lld (%s)%s, %s", get_integer(path, "tid"),
+			get_string(path, "name"),
+			get_flag(path, "several_threads") ? " and others" : "",
+			get_flag(path, "several_states") ? "in several states"
+							 : get_string(path, "state"));
 
 		canvas_put_cut(canvas, STYLE_STRONG, who, canvas_room(canvas, 0));
 		canvas_end_line(canvas);

@@ -67,6 +67,7 @@ static json_t *list_holder_paths(const struct subject *subject, uint32_t lock)
 		put_integer(row, "tid", paths[i].heaviest->tid);
 		put_string(row, "name", paths[i].heaviest->name);
 		put_flag(row, "several_threads", paths[i].several_threads);
+		put_flag(row, "several_states", paths[i].several_states);
 		put_string(row, "state", thread_state_name(entry->state));
 		json_object_set_new_nocheck(row, "frames",
 					    view_list_frames(view, view_sample(view, entry).leaf));

@@ -117,6 +117,7 @@ static void holders_add(struct holders *holders, GHashTable *positions,
 	path->several_threads |= path->heaviest->tid != holding->tid;
 	path->entry.samples += holding->samples;
 	path->entry.ns += holding->ns;
+	path->times.weights[holding->state] += holding->ns;
 	if (holding->ns > path->heaviest->ns) {
 		path->heaviest = holding;
 		path->entry.stack = holding->stack;
@@ -139,8 +140,12 @@ static void rank_paths(void *lock G_GNUC_UNUSED, void *value, void *unused G_GNU
 	g_array_sort(array, compare_paths);
 	for (guint i = 0; i < array->len; i++)
 		total_ns += paths[i].entry.ns;
-	for (guint i = 0; i < array->len; i++)
-		paths[i].percent = percent_of(paths[i].entry.ns, total_ns);
+	for (guint i = 0; i < array->len; i++) {
+		const struct profile_entry *entry = &paths[i].entry;
+
+		paths[i].percent = percent_of(entry->ns, total_ns);
+		paths[i].several_states = paths[i].times.weights[entry->state] < entry->ns / 10 * 9;
+	}
 }
 
 void holders_init(struct holders *holders, const struct view *view)

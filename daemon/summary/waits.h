@@ -40,8 +40,10 @@ uint32_t wait_skip_plumbing(const struct view *view, uint32_t stack);
 struct holder_path {
 	const struct profile_holding *heaviest; /* says which thread, in which state */
 	struct profile_entry entry;		/* its stack and state, with the path's sums */
+	struct times times;
 	bool several_threads;
-	double percent; /* of the time that the lock was seen held */
+	bool several_states; /* the state of @entry has less than nine tenths of the time */
+	double percent;	     /* of the time that the lock was seen held */
 };
 
 struct holders {

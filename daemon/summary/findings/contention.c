@@ -76,7 +76,9 @@ static const char *say_holder(struct inquiry *inquiry, const struct profile_entr
 	if (path && (!now || path->heaviest->tid == tid))
 		return say(inquiry, "It was held by %s, %.0f%% of the time %s",
 			   say_past_holder(inquiry, path), path->percent,
-			   say_activity(inquiry, &path->entry));
+			   path->several_states
+				   ? say(inquiry, "in %s", say_call(inquiry, &path->entry))
+				   : say_activity(inquiry, &path->entry));
 	if (!tid)
 		return "Its holder is unknown";
 	return say(inquiry, "It %s held by thread %u%s", now ? "is" : "was", tid,

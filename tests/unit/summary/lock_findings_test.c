@@ -126,6 +126,11 @@ Test(contention, many_short_waits_are_found_by_their_share)
 	expect_findings(profile, "contention: 1 thread spent 25% of its time (15 s) waiting for "
 				 "mutex@m*held by thread 10 (app), 100% of the time running in "
 				 "rehash*[profctl report --pid 10 --section locks]\n");
+	profile_add_holding(profile,
+			    &(struct profile_holding){wait.lock, 10, "app",
+						      fixture_stack(profile, "main > rehash"),
+						      STATE_RUNNABLE, 20, 20 * MS});
+	expect_findings(profile, "contention: *100% of the time in rehash*\n");
 }
 
 Test(contention, a_lock_that_processes_share_is_one_finding_about_the_selection)
