@@ -32,7 +32,7 @@ def test_the_interface_file_matches_the_methods(client):
     text = describe(client, "io.profd")
     methods = re.findall(r"^method (\w+)\((.*?)\) -> \((.*?)\)", text, re.M | re.S)
     methods.sort()  # Attach has to come before CheckLease.
-    assert len(methods) == 5
+    assert len(methods) == len(re.findall(r"^method ", text, re.M)) >= 6
     for name, inputs, outputs in methods:
         reply = client.call(name, **dict.fromkeys(re.findall(r"(\w+):", inputs)))
         assert set(reply) <= set(re.findall(r"(\w+):", outputs)), name

@@ -1,10 +1,13 @@
 """A QEMU guest that holds busybox and a build's programs. It has no disk and no network."""
 
+import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+import pytest
 from harness import Build, Process, Stack, parse_folded
 from harness.binaries import install, tool
 from harness.sandbox import make_directory
@@ -18,31 +21,54 @@ def shared_libraries(program: Path) -> list[Path]:
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
 
 
-def make_initramfs(build: Build, kernel: Path, workloads: Iterable[str]) -> Path:
+def add_libraries(root: Path, program: Path) -> None:
+    for library in shared_libraries(program):
+        install(library, root / library.relative_to("/"))
+
+
+def make_root() -> Path:
     root = make_directory("guest")
     install(Path(__file__).with_name("init"), root / "init")
     install(BUSYBOX, root / "bin/busybox")
-    install(kernel / "brd.ko", root / "brd.ko")
-    helpers = (build.root / "libexec").glob("*/*")
-    for program in (build.profd, build.profctl, *helpers, *map(build.workload, workloads)):
-        install(program, root / "profd" / program.relative_to(build.root))
-        for library in shared_libraries(program):
-            install(library, root / library.relative_to("/"))
+    return root
 
+
+def pack(root: Path) -> Path:
     archive = root.with_suffix(".cpio")
     tool("sh", "-c", 'chmod -R a+rX . && find . | cpio -o -H newc > "$0"', archive, cwd=root)
     return archive
 
 
+def make_initramfs(build: Build, kernel: Path, workloads: Iterable[str]) -> Path:
+    root = make_root()
+    install(kernel / "brd.ko", root / "brd.ko")
+    helpers = (build.root / "libexec").glob("*/*")
+    for program in (build.profd, build.profctl, *helpers, *map(build.workload, workloads)):
+        install(program, root / "profd" / program.relative_to(build.root))
+        add_libraries(root, program)
+    return pack(root)
+
+
+def find_kernel() -> Path:
+    """That of $PROFD_KERNEL. Skips the test if anything that a guest needs is missing."""
+    kernel = Path(os.environ["PROFD_KERNEL"])
+    if not (shutil.which(QEMU) and shutil.which("cpio") and BUSYBOX.exists()):
+        pytest.skip("QEMU, cpio or busybox is not installed")
+    if not kernel.exists():
+        pytest.skip(f"no kernel in {kernel}: run tests/vm/fetch-kernels {kernel.parent}")
+    return kernel
+
+
 class Guest:
-    def __init__(self, kernel: Path, initramfs: Path) -> None:
+    def __init__(self, kernel: Path, initramfs: Path, boot_options: str = "") -> None:
+        # The self-tests and mitigations take most of an emulated boot.
+        quick = "quiet panic=-1 mitigations=off cryptomgr.notests"
         self._console = initramfs.with_suffix(".console")
         self._qemu = Process(
             *(QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
             *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
             *("-kernel", kernel / "vmlinuz", "-initrd", initramfs),
-            # The self-tests and mitigations take most of an emulated boot.
-            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"),
+            *("-append", f"console=ttyS0 {quick} {boot_options}"),
             *("-serial", f"file:{self._console}", "-serial", "stdio"),
         )
         self._read_answer()

@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import shutil
 from pathlib import Path
 
 import pytest
-from guest import BUSYBOX, QEMU, Guest, make_initramfs
+from guest import Guest, find_kernel, make_initramfs
 from harness import Build, wait_until, weight
 from harness.paths import assert_mostly, matching, through
 
@@ -22,11 +21,7 @@ SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 
 @pytest.fixture(scope="module")
 def machine():
-    kernel = Path(os.environ["PROFD_KERNEL"])
-    if not (shutil.which(QEMU) and shutil.which("cpio") and BUSYBOX.exists()):
-        pytest.skip("QEMU, cpio or busybox is not installed")
-    if not kernel.exists():
-        pytest.skip(f"no kernel in {kernel}: run tests/vm/fetch-kernels {kernel.parent}")
+    kernel = find_kernel()
     initramfs = make_initramfs(Build(Path(os.environ["PROFD_BUILD"])), kernel, WORKLOADS)
     with contextlib.closing(Guest(kernel, initramfs)) as guest:
         assert guest("uname -r").startswith(kernel.name + ".")

@@ -70,15 +70,13 @@ static void gather_child(struct wait_facts *facts, const struct tracker *tracker
 		names_one ? tracker_find_inner(tracker, thread->pid_ns, wait->subject) : NULL;
 
 	facts->kind = LOCK_CHILD;
-	if (child) {
+	if (child)
 		facts->subject =
 			subject_new(tracker, "PID %u (%s)", child->tid, child->process->comm);
-	} else if (wait->call == WAIT_CALL_VFORK) {
+	else if (wait->call == WAIT_CALL_VFORK)
 		facts->subject = subject_new(tracker, "vfork");
-		facts->flags &= ~WAIT_UNINTERRUPTIBLE;
-	} else {
+	else
 		facts->subject = subject_new(tracker, names_one ? "a child" : "any child");
-	}
 }
 
 static void gather_descriptor(struct wait_facts *facts, const struct tracker *tracker,
