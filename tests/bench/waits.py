@@ -15,7 +15,7 @@ ROUND_MS = 500
 def dump_ms(profctl: Profctl, pid: int) -> float:
     def dump() -> None:
         text = profctl("stacks", "--pid", pid)
-        assert f"{THREADS} threads" in text and "take_job" in text, text
+        assert f"{THREADS:,} threads" in text and "take_job" in text, text
 
     return time_ms(dump)
 

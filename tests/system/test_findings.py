@@ -85,13 +85,13 @@ def test_cpu_starvation(workload, profctl):
     assert_finding(profctl, rivals[0].pid, "cpu-starvation")
 
 
-def test_vfork_is_a_wait_for_a_child_despite_state_d(workload, profctl):
-    """A wait that is really uninterruptible needs a frozen file system: the guest has that test."""
+def test_uninterruptible(workload, profctl):
     pid = stuck(workload("vfork_parent")).pid
     assert schedules(pid)[pid][0] == "D"
+    assert_finding(profctl, pid, "uninterruptible", "launch")
     now = snapshot(profctl, "--pid", pid)
+    assert finding(now, "uninterruptible")["tid"] == pid
     assert identity(by_name(now)["vfork_parent"]["lock"]) == ("child", "vfork", None)
-    assert now["findings"] == []
 
 
 def test_stopped(workload, profctl):

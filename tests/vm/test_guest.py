@@ -1,6 +1,7 @@
 """What needs another kernel, or changes that only a machine of our own may suffer."""
 
 import contextlib
+import json
 import os
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 from guest import Guest, find_kernel, make_initramfs
 from harness import Build, wait_until, weight
 from harness.paths import assert_mostly, matching, through
+from harness.waits import by_name, identity, mentions
 
-WORKLOADS = ("big_stack", "bpf_loop", "prologue_fp", "read_file", "spin", "threads")
+WORKLOADS = ("big_stack", "bpf_loop", "deadlock", "prologue_fp", "read_file", "spin", "threads")
 
 # The guest has no debug file for libc.
 LIBC = r"libc\.so\.6\+0x[0-9a-f]+"
@@ -136,6 +138,54 @@ def test_module_loaded_after_the_daemon(guest, start):
 
 def test_bpf_program_loaded_after_the_daemon(guest, start):
     assert samples_in(guest, start("bpf_loop"), "late_program_[k]", count=10)
+
+
+def await_finding(guest, command, kind):
+    """The first answer to that profctl command with such a finding, and the finding."""
+
+    def ask():
+        # On the serial port itself, profctl would start a pager.
+        status, output = guest.run(f"profctl {command} --format json >/tmp/out && cat /tmp/out")
+        assert status in (0, 3) or "no samples" in output, output
+        answer = json.loads(output) if status == 0 else {"findings": []}
+        return next(((answer, each) for each in answer["findings"] if each["kind"] == kind), None)
+
+    return wait_until(ask, f"a {kind} finding", 1)
+
+
+def test_deadlock(guest, start):
+    answer, _ = await_finding(guest, f"stacks --pid {start('deadlock two')}", "deadlock")
+    threads = by_name(answer)
+    assert identity(threads["first"]["lock"]) == ("mutex", "lock_b", threads["second"]["tid"])
+    assert identity(threads["second"]["lock"]) == ("mutex", "lock_a", threads["first"]["tid"])
+
+
+def test_cgroup_throttling(guest, start):
+    group = "/sys/fs/cgroup/rationed"
+    guest(f"echo +cpu > /sys/fs/cgroup/cgroup.subtree_control && mkdir {group}")
+    guest(f"echo 10000 100000 > {group}/cpu.max")
+    pid = start(f"sh -c 'echo $$ > {group}/cgroup.procs && exec /profd/workloads/spin'")
+    samples_in(guest, pid, "inner")
+
+    _, finding = await_finding(guest, f"report --pid {pid}", "cpu-starvation")
+    assert "throttl" in finding["text"] and "rationed" in finding["text"], finding
+    guest(finding["next_command"] + " >/dev/null")
+
+
+def test_write_to_a_frozen_file_system(guest, start):
+    guest("[ -e /dev/ram0 ] || insmod /brd.ko")
+    guest("mke2fs /dev/ram0 4096 && mkdir /frozen && mount -t ext4 /dev/ram0 /frozen")
+    guest("exec 3>/frozen/journal && fsfreeze --freeze /frozen")
+    try:
+        pid = start("sh -c 'echo entry >&3'")
+        answer, finding = await_finding(guest, f"stacks --pid {pid}", "uninterruptible")
+        guest(finding["next_command"] + " >/dev/null")
+    finally:
+        guest("fsfreeze --unfreeze /frozen; exec 3>&-")
+
+    [thread] = by_name(answer).values()
+    assert identity(thread["lock"]) == ("file", "/frozen/journal", None)
+    assert mentions(finding["text"], "/frozen/journal"), finding
 
 
 def test_cpu_taken_offline_and_brought_back(guest, start):
