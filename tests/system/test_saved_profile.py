@@ -10,7 +10,7 @@ import pytest
 from harness import NOBODY, Profctl
 from harness.waits import STUCK_S, age, settle
 
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "version-1.profd"
+FIXTURE = Path(__file__).parent / "fixtures" / "version-1.profd"
 
 
 @pytest.fixture
