@@ -10,6 +10,7 @@ enum coding {
 };
 
 #define MAX_NUMBER_BYTES 10
+#define SHORT_NUMBER_BYTES 6
 
 struct sheet_writer {
 	GByteArray *strings;
@@ -118,7 +119,7 @@ static void writer_put_column(struct sheet_writer *writer, GByteArray *out,
 void sheet_writer_add(struct sheet_writer *writer, const struct table_layout *layout,
 		      const void *rows, uint32_t count)
 {
-	if (!count)
+	if (!count || !layout->fields[0].name)
 		return;
 
 	g_autoptr(GByteArray) columns = g_byte_array_new();
@@ -220,6 +221,29 @@ static bool reader_store(const struct sheet_reader *reader, enum field_type type
 	}
 }
 
+/* A query reads millions of numbers, and nearly all are short: those take one check of bounds. */
+static inline uint64_t number_read(struct cursor *cursor)
+{
+	const uint8_t *at = cursor->next;
+	uint64_t value = 0;
+
+	for (size_t size = 0; cursor->left >= SHORT_NUMBER_BYTES && size < SHORT_NUMBER_BYTES;
+	     size++) {
+		value |= (uint64_t)(at[size] & 0x7f) << (7 * size);
+		if (at[size] < 0x80) {
+			cursor_take(cursor, size + 1);
+			return value;
+		}
+	}
+
+	/* A copy, so that the caller's cursor can stay in registers. */
+	struct cursor rest = *cursor;
+
+	value = cursor_uleb(&rest);
+	*cursor = rest;
+	return value;
+}
+
 static bool reader_read_column(const struct sheet_reader *reader, const struct item *column,
 			       const struct table_layout *layout, char *rows, uint64_t count)
 {
@@ -231,13 +255,17 @@ static bool reader_read_column(const struct sheet_reader *reader, const struct i
 		field++;
 	if (!field->name)
 		return true;
-	for (uint64_t i = 0; i < count; i++) {
-		uint64_t number = cursor_uleb(&numbers);
 
-		value = column->number == CODING_STEPS ? value + ((number >> 1) ^ -(number & 1))
-						       : number;
-		if (!reader_store(reader, field->type, value,
-				  rows + i * layout->row_size + field->offset))
+	enum field_type type = field->type;
+	size_t row_size = layout->row_size;
+	bool in_steps = column->number == CODING_STEPS;
+	char *first = rows + field->offset;
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t number = number_read(&numbers);
+
+		value = in_steps ? value + ((number >> 1) ^ -(number & 1)) : number;
+		if (!reader_store(reader, type, value, first + i * row_size))
 			return false;
 	}
 	return column->number < N_CODINGS && cursor_done(&numbers);

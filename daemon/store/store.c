@@ -10,9 +10,11 @@
 #define HOUR_NS (60 * MINUTE_NS)
 #define DAY_NS (24 * HOUR_NS)
 
-#define DICTIONARY_BASE_BYTES ((size_t)2 << 20)
-#define DICTIONARY_BYTES_PER_CPU ((size_t)384 << 10)
-#define DICTIONARY_MAX_BYTES ((size_t)32 << 20)
+/* A dictionary too small for the code that a host runs is soon begun again, at a cost to readers.
+ */
+#define DICTIONARY_BASE_BYTES ((size_t)1 << 20)
+#define DICTIONARY_BYTES_PER_CPU ((size_t)1280 << 10)
+#define DICTIONARY_MAX_BYTES ((size_t)96 << 20)
 
 /* Room within the bound for SQLite's log and its index, and for the next window. */
 #define MARGIN_BYTES ((size_t)512 << 10)

@@ -82,6 +82,7 @@ static void part_free(void *data)
 
 static struct place part_add(struct part *part, enum table_id id, const void *row)
 {
+	g_assert(part);
 	g_array_append_vals(part->rows[id], row, 1);
 	return (struct place){part, part->rows[id]->len - 1};
 }
@@ -95,6 +96,26 @@ static int process_compare(const void *a, const void *b, void *data)
 	return COMPARE(processes[*(const uint32_t *)a].pid, processes[*(const uint32_t *)b].pid);
 }
 
+static int thread_compare(const void *a, const void *b, void *data)
+{
+	const struct profile_thread *threads = data;
+
+	return COMPARE(threads[*(const uint32_t *)a].tid, threads[*(const uint32_t *)b].tid);
+}
+
+/* The indexes of a table's rows, sorted by @compare, which is given the rows as its data. */
+static uint32_t *table_order(const struct tables *tables, enum table_id id,
+			     GCompareDataFunc compare)
+{
+	uint32_t *order = g_new0(uint32_t, tables->counts[id] + 1);
+
+	for (uint32_t i = 0; i < tables->counts[id]; i++)
+		order[i] = i;
+	g_qsort_with_data(order, (int)tables->counts[id], sizeof(*order), compare,
+			  (void *)tables->rows[id]);
+	return order;
+}
+
 /* The sort is stable, so the images of one PID stay in the order in which they ran. */
 static void deal_processes(struct dealing *dealing)
 {
@@ -103,14 +124,11 @@ static void deal_processes(struct dealing *dealing)
 	const struct profile_entry *entries = dealing->from.rows[TABLE_ENTRIES];
 	uint32_t count = dealing->from.counts[TABLE_PROCESSES];
 	g_autofree uint32_t *n_entries = g_new0(uint32_t, count + 1);
-	g_autofree uint32_t *order = g_new0(uint32_t, count + 1);
+	g_autofree uint32_t *order = table_order(&dealing->from, TABLE_PROCESSES, process_compare);
 	struct part *part = NULL;
 
 	for (uint32_t i = 0; i < dealing->from.counts[TABLE_ENTRIES]; i++)
 		n_entries[threads[entries[i].thread].process]++;
-	for (uint32_t i = 0; i < count; i++)
-		order[i] = i;
-	g_qsort_with_data(order, (int)count, sizeof(*order), process_compare, (void *)processes);
 	for (uint32_t i = 0; i < count; i++) {
 		if (!part || part->n_entries + n_entries[order[i]] > PART_ENTRIES) {
 			part = part_new();
@@ -126,13 +144,14 @@ static void deal_threads(struct dealing *dealing)
 {
 	const struct profile_thread *threads = dealing->from.rows[TABLE_THREADS];
 	const struct profile_point *points = dealing->from.rows[TABLE_POINTS];
+	g_autofree uint32_t *order = table_order(&dealing->from, TABLE_THREADS, thread_compare);
 
 	for (uint32_t i = 0; i < dealing->from.counts[TABLE_THREADS]; i++) {
-		struct profile_thread thread = threads[i];
+		struct profile_thread thread = threads[order[i]];
 		struct place process = dealing->processes[thread.process];
 
 		thread.process = process.index;
-		dealing->threads[i] = part_add(process.part, TABLE_THREADS, &thread);
+		dealing->threads[order[i]] = part_add(process.part, TABLE_THREADS, &thread);
 	}
 	for (uint32_t i = 0; i < dealing->from.counts[TABLE_POINTS]; i++) {
 		struct place thread = dealing->threads[points[i].thread];
@@ -159,7 +178,6 @@ static void deal_entries(struct dealing *dealing)
 			dealing->locks[entry.wait.lock] = thread;
 		entry.thread = thread.index;
 		entry.stack = name_map_stack(dealing->names, entry.stack);
-		entry.wait.lock = name_map_lock(dealing->names, entry.wait.lock);
 		part_add(thread.part, TABLE_ENTRIES, &entry);
 	}
 	for (uint32_t i = 0; i < dealing->from.counts[TABLE_HOLDINGS]; i++) {
@@ -179,6 +197,20 @@ static int entry_compare(const void *first, const void *second)
 	const struct profile_entry *a = first, *b = second;
 
 	return COMPARE(a->thread, b->thread) ?: COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack);
+}
+
+/* In order, most numbers are a small step from the one before; so are locks numbered in that order.
+ */
+static void part_order_entries(struct part *part, struct name_map *names)
+{
+	GArray *entries = part->rows[TABLE_ENTRIES];
+
+	g_array_sort(entries, entry_compare);
+	for (uint32_t i = 0; i < entries->len; i++) {
+		struct profile_wait *wait = &g_array_index(entries, struct profile_entry, i).wait;
+
+		wait->lock = name_map_lock(names, wait->lock);
+	}
 }
 
 /* The PIDs of its processes and of their ancestors, each between spaces. */
@@ -205,8 +237,6 @@ static void part_insert(struct database *database, int64_t begin_ns, struct part
 	sqlite3_stmt *insert = database_prepare(
 		database, "INSERT INTO parts (begin_ns, pids, data) VALUES (?1, ?2, ?3)", begin_ns);
 
-	/* In order, most numbers are a small step from the one before. */
-	g_array_sort(part->rows[TABLE_ENTRIES], entry_compare);
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		sheet_writer_add(writer, table_layout(id), part->rows[id]->data,
 				 part->rows[id]->len);
@@ -231,6 +261,8 @@ void window_insert(struct database *database, struct window window, const struct
 	deal_processes(&dealing);
 	deal_threads(&dealing);
 	deal_entries(&dealing);
+	for (uint32_t i = 0; i < parts->len; i++)
+		part_order_entries(parts->pdata[i], names);
 	dictionary_draft_store(draft, database);
 	for (uint32_t i = 0; i < parts->len; i++)
 		part_insert(database, window.begin_ns, parts->pdata[i], parts->len == 1);

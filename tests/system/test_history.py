@@ -123,8 +123,11 @@ def test_store_and_timeline_join_without_hole_or_overlap(start, workload):
     time.sleep(0.3)
     since = time.time()
     crowd = workload("many_stacks")
-    wait_until(lambda: daemon.profctl.status()["history_ns"] / 1e9 < time.time() - since - 0.5,
-               "the timeline to drop its oldest part", 0.1)
+
+    def has_forgotten():
+        return daemon.profctl.status()["history_ns"] / 1e9 < time.time() - since - 0.5
+
+    wait_until(has_forgotten, "the timeline to drop its oldest part", 0.1)
     crowd.kill()
     report = daemon.profctl.report("--pid", idler.pid, "--since", f"@{since}")
     window = report["window"]
@@ -184,7 +187,7 @@ def fill(path):
 
 
 @pytest.mark.parametrize("from_the_start", [False, True])
-def test_on_a_full_disk_sampling_goes_on_and_writing_resumes(start, mount, workload, from_the_start):
+def test_a_full_disk_stops_only_the_writing(start, mount, workload, from_the_start):
     disk = mount("state", "-t", "tmpfs", "-o", "size=4m", "small")
     if from_the_start:
         fill(disk / "ballast")

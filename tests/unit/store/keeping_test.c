@@ -78,7 +78,7 @@ Test(keeping, rare_stacks_and_dead_threads_fold)
 	struct selection blocked = {.thread = "worker", .states = 1U << STATE_BLOCKED};
 
 	profile_entries(read, &n_entries);
-	cr_assert(n_threads == 2 && threads[1].tid == 0 && g_str_equal(threads[1].name, "worker"));
+	cr_assert(n_threads == 2 && threads[0].tid == 0 && g_str_equal(threads[0].name, "worker"));
 	cr_assert_lt(n_entries, 2100);
 	cr_assert(ms_in(read, "hot") == 6000 && ms_in(read, "leaf") == 6000);
 	cr_assert_geq(ms_in(read, MARKER_OTHER), 3900);
