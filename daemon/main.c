@@ -1,4 +1,5 @@
 /* profd: reads its command line and configuration, prepares the process, and runs the daemon. */
+#include "daemon/capture/priority.h"
 #include "daemon/daemon.h"
 #include "daemon/server/protocol.h"
 
@@ -92,6 +93,16 @@ static void fill_standard_descriptors(void)
 			return;
 }
 
+static void set_own_attribute(const char *path, int value)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0) {
+		dprintf(fd, "%d", value);
+		close(fd);
+	}
+}
+
 static void prepare_process(void)
 {
 	struct rlimit files;
@@ -100,14 +111,16 @@ static void prepare_process(void)
 	 * Other processes' stack bytes pass through this one's memory. A core_pattern that is a
 	 * pipe ignores the limit, and a thread that takes on a target's rights can reset the flag.
 	 */
-	int filter = open("/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
-
-	if (filter >= 0) {
-		dprintf(filter, "0");
-		close(filter);
-	}
+	set_own_attribute("/proc/self/coredump_filter", 0);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	prctl(PR_SET_DUMPABLE, 0);
+
+	/*
+	 * Outside a CPU cgroup the scheduler shares by session, and each PostgreSQL backend has its
+	 * own. This gives the daemon's about the share that it has as a service.
+	 */
+	if (getsid(0) == getpid())
+		set_own_attribute("/proc/self/autogroup", -PRIORITY_STEPS);
 
 	/* Every mapped file and every client takes a descriptor. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
