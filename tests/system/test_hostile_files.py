@@ -168,6 +168,24 @@ def test_stack_page_that_never_arrives(build, spawn, workload, profctl):
     assert_mostly([s for s in stacks if "nanosleep" in "".join(s.kernel)], stacks, 0.8)
 
 
+def test_stack_page_on_a_dead_file_system(build, spawn, workload, start_daemon, scratch):
+    daemon = start_daemon()
+    profctl = daemon.profctl
+    hostile = spawn(build.workload("dead_file_system"), scratch)
+    if hostile.read_line() != "ready":
+        pytest.skip("this kernel has no FUSE")
+    wait_until(lambda: "hung_copies" in profctl("status"), "a copy to overrun its deadline", 0.1)
+
+    innocent = workload("duty").burn(0.3)
+    blocked = profctl.folded("--pid", innocent.pid, "--state", "blocked")
+    assert_mostly(matching(blocked, *MAIN, "rest", "clock_nanosleep"), blocked, 0.8)
+    stacks = profctl.folded("--pid", hostile.pid, "--state", "blocked", "--last", "500ms")
+    sleeping = [s for s in stacks if "nanosleep" in "".join(s.kernel)]
+    assert_mostly([s for s in sleeping if s.marker == "[stack unavailable]"], stacks, 0.8)
+    # It must stop cleanly while its thread is still stuck.
+    daemon.stop()
+
+
 @pytest.fixture
 def linked(build, scratch):
     """A stripped program, and its debug file where the link points."""

@@ -27,6 +27,8 @@ foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockste
   workload(${name})
 endforeach()
 
+workload(dead_file_system)
+
 foreach(name last_call prologue signal_handler)
   workload(${name} SOURCES ${name}.c edges_x86_64.S)
 endforeach()
