@@ -174,7 +174,7 @@ struct profile_presence {
 	uint32_t stack; /* of a running thread, that of its latest sample */
 	enum thread_state state;
 	struct profile_wait wait;
-	uint64_t waited_ns; /* since it last ran; 0 while it runs */
+	uint64_t waited_ns; /* 0 while it runs */
 };
 
 struct profile_quality {

@@ -194,8 +194,8 @@ def test_postgres_backends_queued_behind_alter_table(postgres, spawn, profctl):
     screen = " ".join(" ".join(profctl("report", *target).splitlines()[:FIRST_SCREEN]).split())
     assert re.search(r"\b(7|[Ss]even) (backends|processes)\b.* lock\b", screen), screen
     assert "ProcSleep" in screen, screen
-    # A backend wakes once, after deadlock_timeout, which starts its wait anew.
-    assert float(re.search(r"for ([\d.]+) s so far", screen)[1]) > STUCK_S / 2, screen
+    # A backend wakes once, after deadlock_timeout, which must not start its wait anew.
+    assert float(re.search(r"for ([\d.]+) s so far", screen)[1]) > 2 * STUCK_S - 0.5, screen
 
     now = snapshot(profctl, *target)
     states = {process["pid"]: process["threads"][0]["state"] for process in now["processes"]}

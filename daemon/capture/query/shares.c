@@ -196,13 +196,16 @@ static void sharing_add_presence(struct sharing *sharing, const struct presence 
 		return;
 
 	struct profile_entry entry = sharing_describe(sharing, block, &presence->moment, &title);
+	/* A program's own lock is often waited for in a loop that a timer or a signal wakes. */
+	bool loops = profile_locks(sharing->profile, NULL)[entry.wait.lock].kind == LOCK_OTHER;
 
 	entry.wait.flags |= presence->at_least ? WAIT_AT_LEAST : 0;
 	if (sharing_wants(sharing, &entry))
 		profile_add_presence(sharing->profile,
 				     &(struct profile_presence){
 					     sharing_thread_index(sharing, thread), entry.stack,
-					     entry.state, entry.wait, presence->waited_ns});
+					     entry.state, entry.wait,
+					     loops ? presence->resumed_ns : presence->waited_ns});
 }
 
 static void sharing_add_holdings(struct sharing *sharing)

@@ -4,6 +4,11 @@
 #define DISPLACED_NS (5 * NS_PER_MS)
 #define SAMPLE_IS_RECENT_NS NS_PER_S
 
+/* A thread that woke only this much, and sleeps in the same place again, may be in the same wait.
+ */
+#define STIR_SWITCHES 3
+#define STIR_NS NS_PER_MS
+
 struct wait {
 	unsigned int refs;
 	struct timeline *timeline;
@@ -17,6 +22,9 @@ struct wait {
 	uint32_t last_sweep;
 	uint64_t began_ns; /* at the latest; @since_ns moves on as the wait is written */
 	uint64_t last_ran_ns;
+	uint64_t running_ns;	   /* the thread's account at its start */
+	uint64_t resumed_since_ns; /* like @began_ns, but through stirs */
+	GPtrArray *earlier_sites;  /* of the wait before a stir, until this one's are known */
 	struct scene scene;
 };
 
@@ -62,6 +70,7 @@ void wait_unref(struct wait *wait)
 		return;
 	wait_write(wait);
 	scene_assign(&wait->scene, NULL);
+	g_clear_pointer(&wait->earlier_sites, g_ptr_array_unref);
 	thread_unref(wait->thread);
 	g_free(wait);
 }
@@ -71,8 +80,17 @@ uint32_t activity_holder_tid(const struct thread *thread)
 	return thread->wait ? thread->wait->scene.facts.holder_tid : 0;
 }
 
+static bool sites_equal(const GPtrArray *a, const GPtrArray *b)
+{
+	return a->len == b->len && memcmp(a->pdata, b->pdata, a->len * sizeof(void *)) == 0;
+}
+
 void wait_set_scene(struct wait *wait, const struct scene *scene)
 {
+	g_autoptr(GPtrArray) earlier = g_steal_pointer(&wait->earlier_sites);
+
+	if (earlier && !sites_equal(earlier, scene->sites))
+		wait->resumed_since_ns = wait->began_ns;
 	if (wait->scene.facts.holder_tid && wait->scene.facts.holder_tid != scene->facts.holder_tid)
 		wait_write(wait);
 	scene_assign(&wait->scene, scene);
@@ -99,8 +117,18 @@ void activity_end_wait(struct thread *thread)
 	wait_unref(g_steal_pointer(&thread->wait));
 }
 
-static void wait_begin(struct timeline *timeline, struct thread *thread,
-		       const struct thread_status *status)
+static void wait_resume(struct wait *wait, const struct wait *earlier)
+{
+	bool stirred = earlier && earlier->scene.sites && earlier->state == wait->state &&
+		       wait->switches - earlier->switches <= STIR_SWITCHES &&
+		       wait->running_ns - earlier->running_ns < STIR_NS;
+
+	wait->resumed_since_ns = stirred ? earlier->resumed_since_ns : wait->began_ns;
+	wait->earlier_sites = stirred ? g_ptr_array_ref(earlier->scene.sites) : NULL;
+}
+
+static struct wait *wait_new(struct timeline *timeline, struct thread *thread,
+			     const struct thread_status *status)
 {
 	struct wait *wait = g_new0(struct wait, 1);
 
@@ -117,8 +145,10 @@ static void wait_begin(struct timeline *timeline, struct thread *thread,
 	/* A runnable thread may have slept for most of its time off the CPU. */
 	wait->began_ns = status->state == SCHED_STATE_BLOCKED ? wait->last_ran_ns : wait->since_ns;
 	wait->began_ns = MAX(wait->began_ns, thread->start_ns);
+	wait->running_ns = status->running_ns;
+	wait_resume(wait, thread->wait);
 	text_assign(&wait->scene.title, thread->title);
-	thread->wait = wait;
+	return wait;
 }
 
 static void activity_note_wait(struct timeline *timeline, struct thread *thread,
@@ -136,12 +166,14 @@ static void activity_note_wait(struct timeline *timeline, struct thread *thread,
 		wait->until_ns = MAX(wait->until_ns, status->header.time_ns);
 		wait->last_sweep = status->sweeps;
 	}
-	if (moved || !is_sweep)
-		activity_end_wait(thread);
+	if (!wait || moved || !is_sweep) {
+		bool waits = is_sweep && status->state != SCHED_STATE_RUNNING;
+
+		thread->wait = waits ? wait_new(timeline, thread, status) : NULL;
+		wait_unref(wait);
+	}
 	if (moved || status->state == SCHED_STATE_RUNNING)
 		thread->older_than_daemon = false;
-	if (is_sweep && !thread->wait && status->state != SCHED_STATE_RUNNING)
-		wait_begin(timeline, thread, status);
 	if (thread->wait && is_observation)
 		thread->wait->observed = true;
 }
@@ -181,6 +213,7 @@ struct presence activity_describe(struct timeline *timeline, struct thread *thre
 		scene = &wait->scene;
 		presence.moment.state = wait->state;
 		presence.waited_ns = wait->until_ns - wait->began_ns;
+		presence.resumed_ns = wait->until_ns - wait->resumed_since_ns;
 		presence.at_least = thread->older_than_daemon;
 	} else if (displaced && wait->scene.sites) {
 		scene = &wait->scene;

@@ -38,6 +38,7 @@ struct presence {
 	const struct block *block; /* that the moment's indexes are of */
 	struct moment moment;
 	uint64_t waited_ns;
+	uint64_t resumed_ns; /* the same, counted through brief wake-ups in the same place */
 	bool at_least;
 };
 
