@@ -2,7 +2,6 @@ add_subdirectory(profile)
 add_subdirectory(summary)
 add_subdirectory(capture)
 add_subdirectory(server)
-add_subdirectory(fetch)
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 

@@ -1,9 +1,9 @@
 #include "daemon/daemon.h"
 
-#include "daemon/fetch/fetcher.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/server.h"
+#include "symbolizer/fetch/fetcher.h"
 
 #include <glib-unix.h>
 #include <signal.h>

@@ -10,3 +10,4 @@ target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolize
 add_dependencies(profd_symbolizer profd-symbolizer)
 
 add_subdirectory(worker)
+add_subdirectory(fetch)

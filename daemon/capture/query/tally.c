@@ -141,6 +141,18 @@ static void tally_weigh_block(struct tally *tally, struct block_tally *block)
 	}
 }
 
+static void tally_use_presences(struct tally *tally, struct block_tally *block)
+{
+	const GArray *presences = tally->input.presences;
+
+	for (size_t i = 0; presences && i < presences->len; i++) {
+		const struct presence *presence = &g_array_index(presences, struct presence, i);
+
+		if (presence->block == block->view->block)
+			tally_use(tally, block, &presence->moment);
+	}
+}
+
 /* A holder need not be among the selected threads, only visible. */
 static void tally_seek_holders(struct tally *tally, size_t index)
 {
@@ -190,16 +202,10 @@ struct tally *tally_new(const struct tally_input *input)
 	for (size_t i = 0; i < tally->n_blocks; i++) {
 		tally->blocks[i].view = &g_array_index(input->views, struct block_view, i);
 		tally_weigh_block(tally, &tally->blocks[i]);
+		tally_use_presences(tally, &tally->blocks[i]);
 	}
 	for (size_t i = 0; i < tally->n_blocks && !holders_are_empty(tally->holders); i++)
 		tally_seek_holders(tally, i);
-	for (size_t i = 0; tally->n_blocks && input->presences && i < input->presences->len; i++) {
-		const struct presence *presence =
-			&g_array_index(input->presences, struct presence, i);
-
-		tally_use(tally, &tally->blocks[tally_find_block(tally, presence->block)],
-			  &presence->moment);
-	}
 	return tally;
 }
 

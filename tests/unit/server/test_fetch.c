@@ -1,6 +1,6 @@
-#include "daemon/fetch/backlog.h"
-#include "daemon/fetch/cache.h"
-#include "daemon/fetch/fetcher.h"
+#include "symbolizer/fetch/backlog.h"
+#include "symbolizer/fetch/cache.h"
+#include "symbolizer/fetch/fetcher.h"
 #include "tests/unit/server/scratch.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "daemon/fetch/cache.h"
+#include "symbolizer/fetch/cache.h"
 
-#include "daemon/fetch/backlog.h"
+#include "symbolizer/fetch/backlog.h"
 
 #include <errno.h>
 #include <fcntl.h>

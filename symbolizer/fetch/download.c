@@ -1,4 +1,4 @@
-#include "daemon/fetch/download.h"
+#include "symbolizer/fetch/download.h"
 
 #include <elfutils/debuginfod.h>
 #include <errno.h>

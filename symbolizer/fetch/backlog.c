@@ -1,4 +1,4 @@
-#include "daemon/fetch/backlog.h"
+#include "symbolizer/fetch/backlog.h"
 
 #include <glib.h>
 #include <string.h>

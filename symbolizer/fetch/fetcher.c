@@ -1,8 +1,8 @@
-#include "daemon/fetch/fetcher.h"
+#include "symbolizer/fetch/fetcher.h"
 
-#include "daemon/fetch/backlog.h"
-#include "daemon/fetch/cache.h"
-#include "daemon/fetch/download.h"
+#include "symbolizer/fetch/backlog.h"
+#include "symbolizer/fetch/cache.h"
+#include "symbolizer/fetch/download.h"
 
 #include <errno.h>
 #include <fcntl.h>
