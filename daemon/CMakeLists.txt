@@ -4,7 +4,6 @@ add_subdirectory(capture)
 add_subdirectory(store)
 add_subdirectory(history)
 add_subdirectory(server)
-add_subdirectory(fetch)
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
