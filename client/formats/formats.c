@@ -65,7 +65,8 @@ static const struct importer *find_importer(GBytes *content, GError **error)
 			return &importers[i];
 	}
 	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "it is damaged, UTF-16 or of an unknown format; profctl reads its own saved profiles, and folded stacks in UTF-8");
+		    "it is damaged, UTF-16 or of an unknown format; profctl reads its own saved "
+		    "profiles, and folded stacks in UTF-8");
 	return NULL;
 }
 

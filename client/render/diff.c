@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define LABEL_COLUMN 9
-#define FIGURE_WIDTH 7
+#define FIGURE_WIDTH 8
 #define VERDICT_WIDTH 6
 #define MAX_PATH_LINES 2
 #define MAX_NOISE_ROWS 3

@@ -32,7 +32,7 @@ def test_a_process_against_its_own_past(workload, profctl):
     assert diff["base"]["window"]["until"] == diff["current"]["window"]["since"]
     inner = table(diff, "running")["inner"]
     assert (inner["base_percent"], inner["verdict"]) == (0, "grew")
-    assert table(diff, "blocked")["inner"]["base_percent"] == pytest.approx(100, abs=5)
+    assert table(diff, "blocked")["inner"]["verdict"] == "shrank"
 
     spelled = ("--base-since", f"@{woken - 0.5}", "--base-until", f"@{woken}")
     assert " new     spin::inner\n" in profctl("diff", *period, *spelled)

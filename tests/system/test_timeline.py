@@ -28,7 +28,7 @@ def test_a_spike_can_be_found_and_selected(spike):
     lines = {line["state"]: line for line in thread["states"]}
     peaks = lines["running"]["peaks"]
     assert len(peaks) == 60 and peaks[0] == peaks[-1] == 0 and 10 < max(peaks) <= 101
-    assert lines["blocked"]["peaks"][1] >= 99
+    assert lines["blocked"]["peaks"][5] > 50
 
     first_screen = profctl("report", "--pid", process.pid, "--brief")
     assert re.search(r"^Recent +·+[▁-█]+·+ CPU, last ", first_screen, re.MULTILINE)

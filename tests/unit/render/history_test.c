@@ -150,7 +150,7 @@ Test(history, diff_leaves_out_callers_that_add_nothing)
 	g_autofree char *text = print(render_format_find("text", NULL)->render_diff,
 				      diff_build(base, current, &(struct diff_options){8, true}));
 
-	expect_in(text, "0.0     10.0    +10.0      0.1  new     app::fresh\n");
+	expect_in(text, "0.0      10.0     +10.0       0.1  new     app::fresh\n");
 	expect_in(text, "gone    old <- serve <- start\n");
 	expect_in(text, "grew    app::serve\n");
 	expect_not_in(text, "app::start");
