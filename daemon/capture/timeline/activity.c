@@ -6,8 +6,8 @@
 
 /* A thread that woke only this much, and sleeps in the same place again, may be in the same wait.
  */
-#define STIR_SWITCHES 3
-#define STIR_NS NS_PER_MS
+#define STIR_SLEEPS 2
+#define STIR_NS (10 * NS_PER_MS)
 
 struct wait {
 	unsigned int refs;
@@ -22,9 +22,9 @@ struct wait {
 	uint32_t last_sweep;
 	uint64_t began_ns; /* at the latest; @since_ns moves on as the wait is written */
 	uint64_t last_ran_ns;
-	uint64_t running_ns;	   /* the thread's account at its start */
+	uint32_t sleeps; /* this and the next are the thread's, at its start */
+	uint64_t running_ns;
 	uint64_t resumed_since_ns; /* like @began_ns, but through stirs */
-	GPtrArray *earlier_sites;  /* of the wait before a stir, until this one's are known */
 	struct scene scene;
 };
 
@@ -70,7 +70,6 @@ void wait_unref(struct wait *wait)
 		return;
 	wait_write(wait);
 	scene_assign(&wait->scene, NULL);
-	g_clear_pointer(&wait->earlier_sites, g_ptr_array_unref);
 	thread_unref(wait->thread);
 	g_free(wait);
 }
@@ -85,12 +84,22 @@ static bool sites_equal(const GPtrArray *a, const GPtrArray *b)
 	return a->len == b->len && memcmp(a->pdata, b->pdata, a->len * sizeof(void *)) == 0;
 }
 
+static void wait_resume(struct wait *wait, GPtrArray *sites)
+{
+	struct sleep *last = &wait->thread->last_sleep;
+
+	if (last->sites && wait->sleeps - last->sleeps <= STIR_SLEEPS &&
+	    wait->running_ns - last->running_ns < STIR_NS && sites_equal(last->sites, sites))
+		wait->resumed_since_ns = last->since_ns;
+	g_clear_pointer(&last->sites, g_ptr_array_unref);
+	*last = (struct sleep){g_ptr_array_ref(sites), wait->resumed_since_ns, wait->running_ns,
+			       wait->sleeps};
+}
+
 void wait_set_scene(struct wait *wait, const struct scene *scene)
 {
-	g_autoptr(GPtrArray) earlier = g_steal_pointer(&wait->earlier_sites);
-
-	if (earlier && !sites_equal(earlier, scene->sites))
-		wait->resumed_since_ns = wait->began_ns;
+	if (wait->state == SCHED_STATE_BLOCKED && wait == wait->thread->wait)
+		wait_resume(wait, scene->sites);
 	if (wait->scene.facts.holder_tid && wait->scene.facts.holder_tid != scene->facts.holder_tid)
 		wait_write(wait);
 	scene_assign(&wait->scene, scene);
@@ -117,16 +126,6 @@ void activity_end_wait(struct thread *thread)
 	wait_unref(g_steal_pointer(&thread->wait));
 }
 
-static void wait_resume(struct wait *wait, const struct wait *earlier)
-{
-	bool stirred = earlier && earlier->scene.sites && earlier->state == wait->state &&
-		       wait->switches - earlier->switches <= STIR_SWITCHES &&
-		       wait->running_ns - earlier->running_ns < STIR_NS;
-
-	wait->resumed_since_ns = stirred ? earlier->resumed_since_ns : wait->began_ns;
-	wait->earlier_sites = stirred ? g_ptr_array_ref(earlier->scene.sites) : NULL;
-}
-
 static struct wait *wait_new(struct timeline *timeline, struct thread *thread,
 			     const struct thread_status *status)
 {
@@ -146,7 +145,8 @@ static struct wait *wait_new(struct timeline *timeline, struct thread *thread,
 	wait->began_ns = status->state == SCHED_STATE_BLOCKED ? wait->last_ran_ns : wait->since_ns;
 	wait->began_ns = MAX(wait->began_ns, thread->start_ns);
 	wait->running_ns = status->running_ns;
-	wait_resume(wait, thread->wait);
+	wait->sleeps = status->sleeps;
+	wait->resumed_since_ns = wait->began_ns;
 	text_assign(&wait->scene.title, thread->title);
 	return wait;
 }

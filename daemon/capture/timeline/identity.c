@@ -107,6 +107,12 @@ struct thread *thread_ref(struct thread *thread)
 	return thread;
 }
 
+void thread_forget_stacks(struct thread *thread)
+{
+	scene_assign(&thread->last_sample, NULL);
+	g_clear_pointer(&thread->last_sleep.sites, g_ptr_array_unref);
+}
+
 void thread_unref(void *data)
 {
 	struct thread *thread = data;
@@ -115,7 +121,7 @@ void thread_unref(void *data)
 		return;
 	--*thread->process->identity_count;
 	text_assign(&thread->title, NULL);
-	scene_assign(&thread->last_sample, NULL);
+	thread_forget_stacks(thread);
 	process_unref(thread->process);
 	g_free(thread);
 }

@@ -65,6 +65,14 @@ struct scene {
 	struct wait_facts facts;
 };
 
+/* A thread's latest known sleep, to recognise one that goes on after a brief wake-up. */
+struct sleep {
+	GPtrArray *sites; /* NULL: none */
+	uint64_t since_ns;
+	uint64_t running_ns;
+	uint32_t sleeps;
+};
+
 struct thread {
 	unsigned int refs;
 	uint32_t tid;
@@ -79,6 +87,7 @@ struct thread {
 	text_t *title;
 	struct scene last_sample;
 	uint64_t last_sample_ns;
+	struct sleep last_sleep;
 	struct account account;
 	struct wait *wait; /* NULL while it runs */
 	uint64_t exited_ns;
@@ -86,7 +95,7 @@ struct thread {
 	uint32_t block_index;
 };
 
-#define IDENTITY_BYTES 288
+#define IDENTITY_BYTES 304
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);
@@ -109,6 +118,9 @@ gboolean process_key_equal(const void *a, const void *b);
 struct thread *thread_new(struct process *process, const struct thread_status *status);
 struct thread *thread_ref(struct thread *thread);
 void thread_unref(void *data);
+
+/* Lets go of the stacks that only a living thread needs. */
+void thread_forget_stacks(struct thread *thread);
 
 /* Makes @to a copy of @from, which may be NULL, with references of its own. */
 void scene_assign(struct scene *to, const struct scene *from);

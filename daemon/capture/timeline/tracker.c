@@ -67,7 +67,7 @@ static void thread_end(struct tracker *tracker, struct thread *thread, uint64_t 
 	if (thread->exited_ns)
 		return;
 	activity_end_wait(thread);
-	scene_assign(&thread->last_sample, NULL);
+	thread_forget_stacks(thread);
 	if (g_hash_table_lookup(tracker->inner, thread) == thread)
 		g_hash_table_remove(tracker->inner, thread);
 	thread->exited_ns = time_ns;
