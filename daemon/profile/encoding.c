@@ -13,6 +13,7 @@ static const struct field info_fields[] = {
 	FIELD(struct profile_info, until_unix_ns, FIELD_I64),
 	FIELD(struct profile_info, counts_only, FIELD_BOOL),
 	FIELD(struct profile_info, kernel_hidden, FIELD_BOOL),
+	FIELD(struct profile_info, n_cpus, FIELD_U32),
 	{0},
 };
 

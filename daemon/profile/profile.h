@@ -242,6 +242,7 @@ struct profile_info {
 	int64_t until_unix_ns;
 	bool counts_only;   /* its source has counts and no times: every ns is 0 */
 	bool kernel_hidden; /* kernel frames were withheld from the one who asked */
+	uint32_t n_cpus;    /* of the host; 0 when unknown */
 	struct profile_quality quality;
 	struct profile_axis axes[N_SERIES];
 };

@@ -34,7 +34,7 @@ static bool question_read(struct question *question, struct call *call, GError *
 
 static struct report_origin question_origin(const struct question *question)
 {
-	return (struct report_origin){&question->selection, MAX(sysconf(_SC_NPROCESSORS_ONLN), 0)};
+	return (struct report_origin){&question->selection};
 }
 
 static struct profile *ask(struct call *call, const struct question *question, GError **error)
@@ -43,8 +43,15 @@ static struct profile *ask(struct call *call, const struct question *question, G
 	struct profile *profile = history_query(call->service->context, &question->selection,
 						&question->viewer, *call->session, &cause);
 
-	if (!profile)
+	if (!profile) {
 		methods_translate_error(cause, error);
+		return NULL;
+	}
+
+	struct profile_info info = *profile_get_info(profile);
+
+	info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
+	profile_set_info(profile, &info);
 	return profile;
 }
 

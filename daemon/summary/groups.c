@@ -261,6 +261,7 @@ static void take_census(const struct grouping *grouping, struct groups *totals)
 		g_new0(const struct group *, grouping->n_processes);
 	g_autofree struct times *process_times = g_new0(struct times, grouping->n_processes);
 	struct census census = {threads, processes, process_times, totals};
+	uint64_t longest_life_ns = 0;
 
 	for (uint32_t i = 0; i < grouping->n_entries; i++) {
 		const struct profile_entry *entry = &grouping->entries[i];
@@ -273,7 +274,11 @@ static void take_census(const struct grouping *grouping, struct groups *totals)
 	for (uint32_t i = 0; i < grouping->groups->len; i++) {
 		count_members(grouping, group_at(grouping, i), &census);
 		times_add(&totals->times, &group_at(grouping, i)->times);
+		longest_life_ns = MAX(longest_life_ns, group_at(grouping, i)->life_ns);
 	}
+	/* Over its own 4 ms, a short-lived thread would look as busy as one that never stops. */
+	for (uint32_t i = 0; i < grouping->groups->len; i++)
+		group_at(grouping, i)->life_ns = longest_life_ns;
 }
 
 static uint64_t group_demand(const struct group *group)

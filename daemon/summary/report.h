@@ -58,7 +58,6 @@ struct cutoff {
 /* What a profile does not say of itself. All zeros where it is not known. */
 struct report_origin {
 	const struct selection *selection; /* that made the profile; borrowed */
-	unsigned int n_cpus;		   /* of the host */
 };
 
 /* Plain data, with nothing to free. */

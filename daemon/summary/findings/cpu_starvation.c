@@ -47,7 +47,8 @@ static bool selection_fills_host(const struct inquiry *inquiry, const struct sus
 	profile_threads(view->profile, &n_threads);
 	for (uint32_t i = 0; i < n_threads; i++)
 		running += times_running(&view->roster.threads[i].times);
-	return percent_of(running, program->longest_life * inquiry->origin->n_cpus) >=
+	return percent_of(running, program->longest_life *
+					   profile_get_info(inquiry->view->profile)->n_cpus) >=
 	       FILLS_HOST_PERCENT;
 }
 
@@ -80,7 +81,7 @@ static void report_throttled(struct inquiry *inquiry, const struct suspect *prog
 
 static const char *say_cause(struct inquiry *inquiry, bool saturated)
 {
-	unsigned int n_cpus = inquiry->origin->n_cpus;
+	unsigned int n_cpus = profile_get_info(inquiry->view->profile)->n_cpus;
 
 	if (saturated)
 		return say(inquiry, "The threads in this report fill the host's %s",

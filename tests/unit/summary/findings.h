@@ -10,15 +10,18 @@
 #define NO_WAIT ((struct profile_wait){0})
 
 /* The findings of @profile on a host with two CPUs, a line of "kind: text [command]" for each. */
-static inline char *list_findings(const struct profile *profile, const struct selection *selection)
+static inline char *list_findings(struct profile *profile, const struct selection *selection)
 {
+	struct profile_info info = *profile_get_info(profile);
 	struct report_options options;
 	GString *lines = g_string_new(NULL);
 	const json_t *finding;
 	size_t i;
 
+	info.n_cpus = 2;
+	profile_set_info(profile, &info);
 	report_options_init(&options, false);
-	options.origin = (struct report_origin){selection, 2};
+	options.origin = (struct report_origin){selection};
 
 	json_auto_t *report = report_build(profile, &options);
 
@@ -30,7 +33,7 @@ static inline char *list_findings(const struct profile *profile, const struct se
 }
 
 /* @glob must match all the lines, and there are as many of those as it has. */
-static inline void expect_findings(const struct profile *profile, const char *glob)
+static inline void expect_findings(struct profile *profile, const char *glob)
 {
 	g_autofree char *lines = list_findings(profile, NULL);
 	g_auto(GStrv) found = g_strsplit(lines, "\n", -1);
