@@ -8,8 +8,8 @@
 Test(encoding, a_profile_gives_the_same_report_after_crossing_the_socket)
 {
 	g_autoptr(profile_t) profile = fixture_random(1);
-	struct profile_info info = {
-		1000 * MS, 9000 * MS, false, true, {9, 8, 7, 6, {1, 0, 2}, 99, 18.5}};
+	struct profile_info info = {1000 * MS, 9000 * MS, false,
+				    true,      64,	  {9, 8, 7, 6, {1, 0, 2}, 99, 18.5}};
 	struct profile_frame frame = {0, true, "a.c", 12, UINT64_C(0xffffffffff600000), 4, "ret"};
 	uint32_t stack = profile_intern_stack(profile, 1, profile_intern_frame(profile, &frame));
 

@@ -48,6 +48,7 @@ static struct profile *profile_with_series(void)
 							 EPOCH + 10 * SECOND,
 							 false,
 							 true,
+							 64,
 							 {9, 8, 7, 6, {1, 0, 2}, 99, 18.5},
 							 {{EPOCH, EPOCH + 10 * SECOND, 1}}});
 	return profile;

@@ -157,7 +157,7 @@ Test(threads, stuck_ones_come_first_and_leave_room_for_the_busy)
 	cr_assert_eq(integer_at(rows, "8/tid"), 37);
 }
 
-Test(threads, the_cpu_share_is_over_the_life_of_the_thread_whichever_states_are_chosen)
+Test(threads, the_cpu_share_is_over_the_longest_life_whichever_states_are_chosen)
 {
 	g_autoptr(profile_t) profile = pool_new();
 	struct report_options options;
@@ -171,6 +171,6 @@ Test(threads, the_cpu_share_is_over_the_life_of_the_thread_whichever_states_are_
 
 	json_auto_t *partial = report_build(profile, &options);
 
-	cr_assert_eq(json_real_value(at(whole, "processes/0/threads/0/cpu_percent")), 20);
+	cr_assert_eq(json_real_value(at(whole, "processes/0/threads/0/cpu_percent")), 10);
 	cr_assert_eq(json_real_value(at(partial, "processes/0/threads/0/cpu_percent")), 1);
 }
