@@ -196,7 +196,9 @@ static int entry_compare(const void *first, const void *second)
 {
 	const struct profile_entry *a = first, *b = second;
 
-	return COMPARE(a->thread, b->thread) ?: COMPARE(a->state, b->state) ?: COMPARE(a->stack, b->stack);
+	if (a->thread != b->thread)
+		return COMPARE(a->thread, b->thread);
+	return a->state != b->state ? COMPARE(a->state, b->state) : COMPARE(a->stack, b->stack);
 }
 
 /* In order, most numbers are a small step from the one before; so are locks numbered in that order.
