@@ -2,7 +2,6 @@ add_subdirectory(profile)
 add_subdirectory(summary)
 add_subdirectory(capture)
 add_subdirectory(store)
-add_subdirectory(history)
 add_subdirectory(server)
 
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)

@@ -1,9 +1,9 @@
 #include "daemon/config.h"
 
 #include "daemon/capture/waits/rules.h"
-#include "daemon/history/history.h"
 #include "daemon/profile/duration.h"
 #include "daemon/server/server.h"
+#include "daemon/store/history/history.h"
 
 #include <errno.h>
 #include <grp.h>

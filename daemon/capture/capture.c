@@ -81,6 +81,15 @@ static bool first_sweep_step(void *data, bool time_is_up)
 	return true;
 }
 
+static uint64_t boot_salt_read(const char *proc_root)
+{
+	g_autofree char *path = g_build_filename(proc_root, "sys/kernel/random/boot_id", NULL);
+	g_autofree char *boot_id = NULL;
+
+	return g_file_get_contents(path, &boot_id, NULL, NULL) ? (uint64_t)g_str_hash(boot_id) << 32
+							       : 0;
+}
+
 struct capture *capture_new(const struct capture_options *options, GError **error)
 {
 	struct capture *capture = g_new0(struct capture, 1);
@@ -89,6 +98,7 @@ struct capture *capture_new(const struct capture_options *options, GError **erro
 	capture->options.proc_root = options->proc_root ? options->proc_root : "/proc";
 	capture->epoll_fd = -1;
 	capture->started_ns = clock_now_ns();
+	capture->boot_salt = boot_salt_read(capture->options.proc_root);
 	g_mutex_init(&capture->labels);
 	g_mutex_init(&capture->status_lock);
 	if (!requirements_check(capture->options.proc_root, options->btf_path, error) ||

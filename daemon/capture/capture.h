@@ -110,7 +110,8 @@ struct capture_request {
 	uint64_t until_ns;		   /* 0: this instant */
 	uint64_t last_ns;		   /* and is no longer; 0: no limit */
 	int64_t unix_offset_ns;		   /* to date the profile by */
-	bool is_fresh;			   /* a query has just brought these threads up to date */
+	bool is_patient; /* waits much longer for names, for an answer that will be kept */
+	bool is_fresh;	 /* a query has just brought these threads up to date */
 };
 
 /*

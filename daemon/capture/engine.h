@@ -15,6 +15,7 @@ struct capture {
 	int epoll_fd;
 	atomic_bool stopping;
 	uint64_t started_ns;
+	uint64_t boot_salt; /* early processes start at the same time in every boot */
 
 	struct profd_bpf *bpf;
 	struct timers *timers;

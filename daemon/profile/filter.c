@@ -75,9 +75,11 @@ static bool entry_matches(const struct profile *profile, const struct profile_en
 {
 	const struct profile_thread *thread = &profile_threads(profile, NULL)[entry->thread];
 	const struct profile_process *process = &profile_processes(profile, NULL)[thread->process];
+	int64_t since_unix_ns = profile_get_info(profile)->since_unix_ns;
 
 	return (!selection->pid || selection->pid == process->pid ||
-		(selection->children && profile_process_descends_from(process, selection->pid))) &&
+		(selection->children &&
+		 profile_process_descends_from(process, selection->pid, since_unix_ns))) &&
 	       selection_matches_state(selection, entry->state) &&
 	       selection_matches_thread(selection, thread->tid, thread->name) &&
 	       selection_matches_labels(selection, process) &&

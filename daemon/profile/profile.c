@@ -453,7 +453,8 @@ uint64_t profile_covered_ns(const struct profile *profile)
 	return covered_ns;
 }
 
-bool profile_process_descends_from(const struct profile_process *process, uint32_t pid)
+bool profile_process_descends_from(const struct profile_process *process, uint32_t pid,
+				   int64_t since_unix_ns)
 {
 	char *end;
 
@@ -462,7 +463,10 @@ bool profile_process_descends_from(const struct profile_process *process, uint32
 
 		if (end == at)
 			break;
-		if (ancestor == pid)
+
+		int64_t ended_ms = *end == '@' ? g_ascii_strtoll(end + 1, &end, 10) : INT64_MAX;
+
+		if (ancestor == pid && ended_ms >= since_unix_ns / 1000000)
 			return true;
 	}
 	return false;

@@ -4,7 +4,8 @@
  *
  * Modules, functions, frames and stacks are interned and named by dense indexes. The profile
  * copies every string given to it, made valid UTF-8; what it returns lives as long as it does.
- * It belongs to one thread at a time.
+ * It belongs to one thread at a time. Stores and saved files hold the enums by number, so a new
+ * value goes at the end, in a new version of those formats.
  */
 #pragma once
 
@@ -94,8 +95,10 @@ struct profile_process {
 	uint32_t n_children;
 	uint64_t children_running_ns;
 
-	uint64_t id;	       /* the same in every profile that has this image; 0 when unknown */
-	const char *ancestors; /* their PIDs, the parent's first, as in "812 790 1" */
+	uint64_t id; /* the same in every profile that has this image; 0 when unknown */
+	/* Their PIDs, the parent's first; one that has exited has the Unix millisecond: "81@1500
+	 * 1". */
+	const char *ancestors;
 	/* Who could have ptraced it through all of its time in this profile, if anyone. */
 	bool has_owner;
 	uint32_t owner_uid;
@@ -303,7 +306,9 @@ const struct profile_point *profile_points(const struct profile *profile, uint32
 /* The length of the period less its gaps: what a rate is to be taken over. */
 uint64_t profile_covered_ns(const struct profile *profile);
 
-bool profile_process_descends_from(const struct profile_process *process, uint32_t pid);
+/* From a process that had @pid at @since_unix_ns or later. */
+bool profile_process_descends_from(const struct profile_process *process, uint32_t pid,
+				   int64_t since_unix_ns);
 
 /* The part of @stack that ends in its leaf: off the CPU that is the last user frame, if any. */
 uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state);

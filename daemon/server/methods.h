@@ -1,8 +1,8 @@
 /* The methods of io.profd.varlink: a service whose context is the history. */
 #pragma once
 
-#include "daemon/history/history.h"
 #include "daemon/server/varlink.h"
+#include "daemon/store/history/history.h"
 
 /* The highest rate that a lease gives to a user without privileges. */
 #define METHODS_ORDINARY_MAX_HZ 999

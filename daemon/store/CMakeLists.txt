@@ -5,3 +5,5 @@ add_library(profd_store STATIC
   blob.c coverage.c database.c dictionary.c directory.c fold.c reader.c store.c sum.c window.c)
 target_link_libraries(profd_store
   PUBLIC profd_profile PkgConfig::SQLITE PRIVATE PkgConfig::STORE_ZSTD)
+
+add_subdirectory(history)

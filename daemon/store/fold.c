@@ -195,6 +195,10 @@ static void fold_entries(struct fold *fold, const uint64_t *weights, uint64_t cu
 		entry.stack = is_rare ? fold_blur(fold, entry.stack, entry.state)
 				      : name_map_stack(fold->names, entry.stack);
 		entry.wait.lock = name_map_lock(fold->names, entry.wait.lock);
+		if (!profile_processes(fold->to,
+				       NULL)[profile_threads(fold->to, NULL)[entry.thread].process]
+			     .pid)
+			entry.title = NULL;
 		if (is_rare && fold->blur != BLUR_LINES)
 			entry.truncation = 0;
 		profile_add_entry(fold->to, &entry);

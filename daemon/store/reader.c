@@ -72,7 +72,8 @@ static GArray *reader_choose_windows(struct store_reader *reader,
 	for (uint32_t i = 0; i < windows->len; i++) {
 		struct window window = g_array_index(windows, struct window, i);
 
-		if (request->by_age) {
+		/* How long before this boot a window was, only its dates can tell. */
+		if (request->by_age && window.begin_ns >= reader->clock_offset_ns) {
 			window.since_unix_ns = window.begin_ns + shift_ns;
 			window.until_unix_ns = window.end_ns + shift_ns;
 		}

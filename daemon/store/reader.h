@@ -25,11 +25,14 @@ struct store_request {
 
 	/* A part of the answer from elsewhere, or NULL. The windows of its period are left out. */
 	const struct profile *recent;
+
+	size_t max_rows; /* of stacks and entries, a thread counting as several; 0: no limit */
 };
 
 struct store_answer {
 	struct profile *profile; /* NULL if no window was taken; it may have no threads */
 	bool met_hidden;	 /* the selection picks something that the viewer may not see */
+	bool too_large;		 /* it outgrew @max_rows, and is incomplete */
 };
 
 /* The store must be open for writing in this boot. */

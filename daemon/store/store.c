@@ -47,7 +47,8 @@ struct store {
 
 /*
  * Within a boot the store's clock is the monotonic one, so no setting of the wall clock can age a
- * window or put it out of order. Only between boots is there nothing else to go by.
+ * window or put it out of order. Only between boots is there nothing else to go by, and then
+ * a wrong clock may age the store by half its span at most.
  */
 static void store_set_clock(struct store *store, const struct store_options *options)
 {
@@ -69,8 +70,12 @@ static void store_set_clock(struct store *store, const struct store_options *opt
 	if (store->clock_offset_ns && store->clock_offset_ns >= last.end_ns - now_ns &&
 	    store->clock_offset_ns < INT64_MAX / 2)
 		return;
-	store->clock_offset_ns =
-		last.end_ns + MAX(options->unix_ns - last.until_unix_ns, STORE_SECOND_NS) - now_ns;
+
+	int64_t pause_ns = options->unix_ns - last.until_unix_ns;
+
+	if (latest->len)
+		pause_ns = MIN(pause_ns, (int64_t)(options->max_age_ns / 2));
+	store->clock_offset_ns = last.end_ns + MAX(pause_ns, STORE_SECOND_NS) - now_ns;
 	database_run(database, "BEGIN IMMEDIATE");
 	database_run(database, "DELETE FROM boots");
 

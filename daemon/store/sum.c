@@ -6,6 +6,10 @@
 
 #define MS_NS INT64_C(1000000)
 
+/* What a thread and its series take in memory, in rows. */
+#define THREAD_ROWS 8
+#define BUCKETS_PER_ROW 4
+
 enum role {
 	ROLE_NONE,
 	ROLE_SELECTED,
@@ -57,7 +61,10 @@ static struct part_process sum_judge_process(struct sum *sum, const struct profi
 {
 	const struct store_request *request = sum->request;
 	const struct selection *selection = sum->selection;
-	bool descends = selection->pid && profile_process_descends_from(process, selection->pid);
+	bool descends =
+		selection->pid &&
+		profile_process_descends_from(process, selection->pid,
+					      profile_get_info(sum->answer.profile)->since_unix_ns);
 	struct part_process state = {.visible = request->privileged ||
 						(process->has_owner &&
 						 process->owner_uid == request->uid &&
@@ -248,6 +255,17 @@ static void sum_add_part(struct sum *sum, const struct sheet_reader *sheets)
 	g_free(sum->threads);
 }
 
+static bool sum_is_too_large(struct sum *sum)
+{
+	struct tables tables = profile_tables(sum->answer.profile);
+	size_t per_thread = THREAD_ROWS + sum->selection->period_buckets / BUCKETS_PER_ROW;
+	size_t n_rows = (size_t)tables.counts[TABLE_STACKS] + tables.counts[TABLE_ENTRIES] +
+			tables.counts[TABLE_THREADS] * per_thread;
+
+	sum->answer.too_large = sum->request->max_rows && n_rows > sum->request->max_rows;
+	return sum->answer.too_large;
+}
+
 static void sum_add_windows(struct sum *sum, const GArray *windows)
 {
 	g_autoptr(sqlite3_stmt) parts = database_prepare(
@@ -256,7 +274,8 @@ static void sum_add_windows(struct sum *sum, const GArray *windows)
 		"instr(pids, ' ' || ?1 || ' ')) ORDER BY rowid",
 		sum->selection->pid);
 
-	for (uint32_t i = 0; !sum->database->error && i < windows->len; i++) {
+	for (uint32_t i = 0; !sum->database->error && i < windows->len && !sum_is_too_large(sum);
+	     i++) {
 		sum->window = &g_array_index(windows, struct window, i);
 		sqlite3_reset(parts);
 		sqlite3_bind_int64(parts, 2, sum->window->begin_ns);

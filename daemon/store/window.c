@@ -230,7 +230,7 @@ static char *part_list_pids(const struct part *part)
 		if (process->ancestors && g_hash_table_add(lines, (void *)process->ancestors))
 			g_string_append_printf(list, "%s ", process->ancestors);
 	}
-	return g_string_free(list, false);
+	return g_strdelimit(g_string_free(list, false), "@", ' ');
 }
 
 static void part_insert(struct database *database, int64_t begin_ns, struct part *part, bool alone)

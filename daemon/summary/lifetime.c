@@ -8,14 +8,15 @@ static const struct profile_process *find_root(const struct view *view)
 	uint32_t count, root = 0;
 	const struct profile_process *processes = profile_processes(view->profile, &count);
 	const uint32_t *latest = view->roster.latest_images;
+	int64_t since_ns = profile_get_info(view->profile)->since_unix_ns;
 
 	for (uint32_t i = 1; i < count; i++) {
-		if (profile_process_descends_from(&processes[root], processes[i].pid))
+		if (profile_process_descends_from(&processes[root], processes[i].pid, since_ns))
 			root = i;
 	}
 	for (uint32_t i = 0; i < count; i++) {
 		if (latest[i] != latest[root] &&
-		    !profile_process_descends_from(&processes[i], processes[root].pid))
+		    !profile_process_descends_from(&processes[i], processes[root].pid, since_ns))
 			return NULL;
 	}
 	return count ? &processes[latest[root]] : NULL;
@@ -62,6 +63,20 @@ static uint64_t sum_main_thread(const struct view *view, const struct profile_pr
 	return largest_ns < times_total(&main) ? MAX(times_total(&main), longest_ns) : 0;
 }
 
+/* As when a service daemonizes. */
+static bool root_is_outlived(const struct view *view, uint64_t lived_ns)
+{
+	const struct profile_process *processes = profile_processes(view->profile, NULL);
+	uint32_t n_threads;
+	const struct profile_thread *threads = profile_threads(view->profile, &n_threads);
+
+	for (uint32_t i = 0; i < n_threads; i++)
+		if (!processes[view->roster.latest_images[threads[i].process]].exited ||
+		    (threads[i].tid && view->roster.threads[i].life > lived_ns))
+			return true;
+	return false;
+}
+
 uint64_t lifetime_measure(const struct view *view)
 {
 	uint64_t covered_ns = header_covered_ns(view->profile);
@@ -73,5 +88,6 @@ uint64_t lifetime_measure(const struct view *view)
 	uint64_t since_start_ns = covered_since(view->profile, root->start_unix_ns) ?: covered_ns;
 	uint64_t lived_ns = root->exited ? sum_main_thread(view, root) : 0;
 
-	return lived_ns ? MIN(lived_ns, since_start_ns) : since_start_ns;
+	return lived_ns && !root_is_outlived(view, lived_ns) ? MIN(lived_ns, since_start_ns)
+							     : since_start_ns;
 }

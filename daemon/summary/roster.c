@@ -71,6 +71,8 @@ static void mark_holders(struct roster *roster)
 	}
 }
 
+#define SAME_START_NS UINT64_C(100000)
+
 static guint identity_hash(gconstpointer process)
 {
 	return ((const struct profile_process *)process)->pid;
@@ -80,7 +82,11 @@ static gboolean identity_equal(gconstpointer left, gconstpointer right)
 {
 	const struct profile_process *a = left, *b = right;
 
-	return a == b || (a->pid && a->pid == b->pid && a->start_unix_ns == b->start_unix_ns);
+	if (a == b || !a->pid || a->pid != b->pid)
+		return a == b;
+	/* A start is dated anew for each query and window, so it differs by the clocks' reading. */
+	return (uint64_t)a->start_unix_ns - (uint64_t)b->start_unix_ns + SAME_START_NS <=
+	       2 * SAME_START_NS;
 }
 
 /* The IDs of one PID's images rise with each exec. Without them, the longest stands for the PID. */

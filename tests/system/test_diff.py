@@ -80,3 +80,11 @@ def test_a_base_that_is_missing_is_named(workload, profctl):
     result = profctl.run("diff", "--pid", process.pid, "--base-pid", 31999)
     assert result.returncode == 3 and result.stderr.startswith("profctl: the base: ")
     assert profctl.run("diff", "--", "true").returncode == 2
+
+
+def test_rates_hold_when_a_parent_exits_before_its_child(build, spawn, profctl):
+    parent = spawn("/bin/sh", "-c", f"timeout 0.6 {build.workload('spin')} & sleep 0.02")
+    parent.popen.stdout.read()
+    base = ("--base-pid", spawn(build.workload("spin")).wait_ready().burn(0.1).freeze().pid)
+    diff = compare(profctl, "--pid", parent.pid, "--children", *base)
+    assert 0 < table(diff, "running")["inner"]["percent"] <= 101

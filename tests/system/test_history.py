@@ -276,3 +276,14 @@ def test_history_ages_out(start):
     wait_for_windows(daemon)
     first_ns = daemon.profctl.status()["store_since_unix_ns"]
     wait_until(lambda: daemon.profctl.status()["store_since_unix_ns"] > first_ns, "expiry", 0.1)
+
+
+def test_children_include_orphans_after_a_restart(start, spawn, build):
+    first = start(QUICK)
+    parent = spawn("/bin/sh", "-c", f"timeout 1 {build.workload('spin')} &")
+    assert parent.wait() == 0
+    parent.popen.stdout.read()
+    family = ("--pid", parent.pid, "--children", "--comm", "spin")
+    before = running_ns(first.profctl, *family)
+    first.stop()
+    assert running_ns(start().profctl, *family) == pytest.approx(before, rel=0.02)

@@ -8,6 +8,7 @@
 
 #define STACKS_NS (5 * NS_PER_S)
 #define NAMES_NS (4 * NS_PER_S)
+#define PATIENT_NAMES_NS (60 * NS_PER_S)
 
 struct query {
 	struct capture *capture;
@@ -133,8 +134,10 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
 	query.tally = tally_new(&(struct tally_input){
 		query.views, presences, &query.scope, capture->rules, query.since_ns,
-		query.until_ns, &capture->labels, query.refresh.n_late, request->unix_offset_ns});
-	mailbox_await(capture->mailbox, query_await_names, &query, clock_now_ns() + NAMES_NS);
+		query.until_ns, &capture->labels, query.refresh.n_late, request->unix_offset_ns,
+		capture->boot_salt});
+	mailbox_await(capture->mailbox, query_await_names, &query,
+		      clock_now_ns() + (request->is_patient ? PATIENT_NAMES_NS : NAMES_NS));
 
 	struct profile *profile = tally_build(query.tally, query.late);
 

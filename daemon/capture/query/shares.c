@@ -27,16 +27,17 @@ static uint64_t process_key_id(const struct process_key *key)
 	       ((uint64_t)key->pid << 32 | key->exec_id);
 }
 
-/* Those that were gone before @since_ns are left out: their PIDs may be others' by now. */
-static char *process_list_ancestors(const struct process *process, uint64_t since_ns)
+static char *process_list_ancestors(const struct process *process, int64_t unix_offset_ns)
 {
 	GString *list = g_string_new(NULL);
 
 	for (uint32_t i = 0; i < process->n_ancestors; i++) {
-		uint32_t pid = process->ancestors[i]->pid;
+		const struct tenure *ancestor = process->ancestors[i];
 
-		if (process_descends_from(process, pid, since_ns))
-			g_string_append_printf(list, "%s%u", list->len ? " " : "", pid);
+		g_string_append_printf(list, "%s%u", list->len ? " " : "", ancestor->pid);
+		if (ancestor->ended_ns)
+			g_string_append_printf(list, "@%" G_GUINT64_FORMAT,
+					       (ancestor->ended_ns + unix_offset_ns) / NS_PER_MS);
 	}
 	return g_string_free(list, !list->len);
 }
@@ -56,9 +57,9 @@ static uint32_t sharing_process_index(struct sharing *sharing, const struct proc
 
 	struct profile_process described = process_describe(process);
 	uint64_t since_ns = sharing->tally->input.since_ns;
-	g_autofree char *ancestors = process_list_ancestors(process, since_ns);
+	g_autofree char *ancestors = process_list_ancestors(process, sharing->unix_offset_ns);
 
-	described.id = process_key_id(&process->key);
+	described.id = process_key_id(&process->key) + sharing->tally->input.boot_salt;
 	described.ancestors = ancestors;
 	if (process->owner_uid != OWNER_NOBODY && process->owner_since_ns <= since_ns) {
 		described.has_owner = true;

@@ -23,6 +23,7 @@ struct tally_input {
 	GMutex *labels;
 	size_t n_late; /* samples that are not in the timeline yet, and so count as lost */
 	int64_t unix_offset_ns;
+	uint64_t boot_salt;
 };
 
 /* Makes the first reading. */

@@ -49,7 +49,7 @@ static uint32_t translate_module(struct translator *translator, const struct sit
 		return index - 1;
 	if (!described.problem && !kernel_module &&
 	    g_hash_table_contains(translator->with.late, module))
-		described.problem = "its names are still being read; ask again in a moment";
+		described.problem = "its names were still being read when this was asked";
 	index = profile_intern_module(translator->with.profile, &described);
 	g_hash_table_insert(translator->modules, (void *)key, GUINT_TO_POINTER(index + 1));
 	return index;

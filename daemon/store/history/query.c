@@ -1,12 +1,16 @@
 /* Answers a question from the timeline as far back as that reaches, and from the store before. */
 #include "daemon/capture/clock.h"
-#include "daemon/history/parts.h"
 #include "daemon/profile/merge.h"
+#include "daemon/store/history/parts.h"
 #include "daemon/store/reader.h"
 
 /* Far beyond any real period, and small enough that sums of them do not overflow. */
 #define MAX_UNIX_NS (INT64_MAX / 2)
 #define MAX_LAST_NS (INT64_MAX / 8)
+
+/* A row takes about 100 bytes by the time it is in a report. */
+#define MAX_ROWS ((size_t)6 << 20)
+#define MAX_ROWS_UNPRIVILEGED ((size_t)1 << 20)
 
 struct question {
 	struct history *history;
@@ -134,12 +138,19 @@ static struct profile *question_answer(struct question *question, GError **error
 	uint32_t n_threads = 0;
 
 	question->store.recent = recent;
+	question->store.max_rows = question->store.privileged ? MAX_ROWS : MAX_ROWS_UNPRIVILEGED;
 	if (question->reader)
 		store_reader_read(question->reader, &question->store, &answer, &question->trouble);
 
 	bool from_store = answer.profile != NULL;
 	g_autoptr(profile_t) profile = from_store ? answer.profile : g_steal_pointer(&recent);
 
+	if (answer.too_large) {
+		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
+			    "the period holds too many threads and stacks to add up; choose a "
+			    "shorter one, or fewer processes");
+		return NULL;
+	}
 	if (profile)
 		profile_threads(profile, &n_threads);
 	if (n_threads)

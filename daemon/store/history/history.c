@@ -1,6 +1,6 @@
 /* The thread that writes history. */
 #include "daemon/capture/clock.h"
-#include "daemon/history/parts.h"
+#include "daemon/store/history/parts.h"
 
 #include <malloc.h>
 #include <unistd.h>
@@ -112,6 +112,7 @@ static bool history_write_window(struct history *history, uint64_t until_ns, boo
 		.since_ns = history->written_ns,
 		.until_ns = until_ns,
 		.unix_offset_ns = history->unix_offset_ns,
+		.is_patient = true,
 		.is_fresh = is_fresh,
 	};
 	g_autoptr(profile_t) window = capture_query(history->capture, &request, NULL);
@@ -138,8 +139,12 @@ static bool history_write(struct history *history, bool open_window_too, GError 
 
 		if (edge_ns > now_ns && !open_window_too)
 			break;
-		if (!history_write_window(history, MIN(edge_ns, now_ns), is_fresh, error))
+		if (!history_write_window(history, MIN(edge_ns, now_ns), is_fresh, error)) {
+			/* What has expired may make the room. */
+			if (g_error_matches(*error, STORE_ERROR, STORE_ERROR_FULL))
+				store_maintain(history->store, now_ns, NULL);
 			return false;
+		}
 	}
 	return open_window_too || store_maintain(history->store, now_ns, error);
 }

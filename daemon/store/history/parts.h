@@ -1,7 +1,7 @@
 /* What the writer and the queries share. */
 #pragma once
 
-#include "daemon/history/history.h"
+#include "daemon/store/history/history.h"
 
 struct history {
 	struct capture *capture;
