@@ -80,7 +80,8 @@ def build_large_program(directory: Path) -> Path:
     unit, binary = directory / "unit.o", directory / "large"
     output_of("gcc", "-O1", "-g", "-c", "-xc", "-", "-o", unit, stdin="\n".join(source))
     copies = [unit] * (LARGE_DWARF_BYTES * 21 // 20 // dwarf_bytes(unit))
-    output_of("gcc", *copies, "-xc", "-", "-o", binary, stdin="int main(void) { return 0; }")
+    main = "int main(void) { for (volatile int i = 0;; i ^= 1); }"
+    output_of("gcc", "-g", *copies, "-xc", "-", "-o", binary, stdin=main)
     return binary
 
 

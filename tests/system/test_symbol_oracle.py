@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import wait_until
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "bench"))
 import symbols  # noqa: E402
@@ -38,13 +39,24 @@ def test_cxx_program_agrees_with_llvm(compiler: str, tmp_path: Path) -> None:
     assert_agreement(symbols.compare(build_dir(), binary, symbols.sample_instructions(binary)))
 
 
-def test_200_mb_of_dwarf_is_read_within_the_memory_limit(tmp_path: Path) -> None:
+def test_200_mb_of_dwarf_is_read_within_the_memory_limit(tmp_path, spawn, profctl):
     binary = symbols.build_large_program(tmp_path)
     assert symbols.dwarf_bytes(binary) >= symbols.LARGE_DWARF_BYTES
     addresses = symbols.sample_functions(binary)[:300]
     # Compressed, it has to be held in memory, which is the harder case.
     symbols.output_of("objcopy", "--compress-debug-sections=zlib", binary)
     naming = symbols.name_with_profd(build_dir(), binary, addresses)
+    process = spawn(binary).burn(0.2)
+
+    def lines():
+        details = profctl.threads("--pid", process.pid, "--section", "details")
+        return "'line': 1" in repr(details)
+
+    # It goes on being sampled while the daemon's worker reads it.
+    wait_until(lines, "its lines", 0.2)
+    quality = profctl.report("--pid", process.freeze().pid)["quality"]
+    assert (quality["lost"], quality["truncated"]) == (0, 0)
+    assert "samples:" not in profctl("status") and "hurried" not in profctl("status")
     binary.unlink()
 
     assert naming.figures["restarts"] == 0
