@@ -269,7 +269,7 @@ struct config *config_parse(const char *text, size_t size, const char *name, GEr
 
 	g_autoptr(config_t) config = config_new();
 	g_autofree char *copy = g_strndup(text, size);
-	g_auto(GStrv) lines = g_strsplit(copy, "\n", -1);
+	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", copy, G_REGEX_RAW, 0);
 
 	for (unsigned int i = 0; lines[i]; i++) {
 		if (!config_apply_line(config, lines[i], error)) {
