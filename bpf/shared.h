@@ -140,6 +140,9 @@ enum wait_call {
 	WAIT_CALL_CLONE3, /* not known to be a vfork */
 };
 
+/* The value of the futex of one of glibc's mutexes that has waiters. */
+#define MUTEX_CONTENDED 2
+
 struct wait_context {
 	__u64 subject;
 	__u64 owner_addr; /* where the owner is, if this futex belongs to a lock of glibc's */

@@ -14,7 +14,6 @@
 
 /* glibc's struct __pthread_mutex_s and struct __pthread_rwlock_arch_t, and their futex values. */
 #define MUTEX_OWNER 8
-#define MUTEX_CONTENDED 2
 #define RWLOCK_PHASE_FUTEX 8
 #define RWLOCK_WRITER 24
 #define RWLOCK_WRITE_LOCKED 3

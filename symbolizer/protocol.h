@@ -53,7 +53,6 @@ struct wire_request {
 };
 
 struct wire_layout {
-	uint64_t entry_vaddr;
 	uint64_t end_vaddr;
 	uint32_t keeps_frame_pointers;
 	uint32_t n_segments;

@@ -47,7 +47,6 @@ struct code_layout *code_layout_decode(struct cursor reply)
 
 	struct code_layout *layout = g_new0(struct code_layout, 1);
 
-	layout->entry_vaddr = header.entry_vaddr;
 	layout->end_vaddr = header.end_vaddr;
 	layout->keeps_frame_pointers = header.keeps_frame_pointers;
 	layout->n_segments = header.n_segments;

@@ -46,7 +46,6 @@ struct code_layout {
 	struct code_segment *segments; /* by address */
 	size_t n_segments;
 	uint64_t end_vaddr;	    /* of all that is loaded, data included */
-	uint64_t entry_vaddr;	    /* 0 when it has none */
 	bool keeps_frame_pointers;  /* code without a rule keeps them by its language's ABI: Go */
 	struct unwind_table *table; /* never NULL; may be empty */
 };

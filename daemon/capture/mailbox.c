@@ -102,16 +102,14 @@ void mailbox_collect(struct mailbox *mailbox)
 	g_mutex_unlock(&mailbox->lock);
 }
 
-bool mailbox_deliver(struct mailbox *mailbox)
+void mailbox_deliver(struct mailbox *mailbox)
 {
-	bool any = mailbox->collected.length > 0;
 	struct message *message;
 
 	while ((message = g_queue_pop_head(&mailbox->collected))) {
 		message->deliver(message->data);
 		g_free(message);
 	}
-	return any;
 }
 
 static void waiter_arrive(void *data)

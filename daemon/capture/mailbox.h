@@ -32,7 +32,7 @@ void mailbox_hurry(struct mailbox *mailbox);
 /* For the capture thread. The descriptor is to be polled edge-triggered. */
 int mailbox_fd(const struct mailbox *mailbox);
 void mailbox_collect(struct mailbox *mailbox);
-bool mailbox_deliver(struct mailbox *mailbox);	     /* whether there was any */
+void mailbox_deliver(struct mailbox *mailbox);
 bool mailbox_serve_waiters(struct mailbox *mailbox); /* whether some still wait */
 
 /* Work that may block: run() on a pool's thread, then finish() on the capture thread. */

@@ -136,7 +136,6 @@ void layout_write(struct elf_file *file, size_t max_inflated_bytes, GByteArray *
 	g_autoptr(GArray) segments = list_code_segments(file);
 	struct table_builder *builder = table_builder_new();
 	struct wire_layout header = {
-		.entry_vaddr = file->header.e_entry,
 		.end_vaddr = loaded_end_vaddr(file),
 		.keeps_frame_pointers = arch_is_native(file) && elf_file_is_go(file),
 		.n_segments = segments->len,

@@ -1,6 +1,7 @@
 #include "daemon/capture/code/module.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/profile/hash.h"
 #include "symbolizer/error.h"
 
 #include <unistd.h>
@@ -14,7 +15,7 @@ static guint site_hash(const void *data)
 {
 	const struct site *site = data;
 
-	return (site->addr * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+	return hash_word(site->addr);
 }
 
 static gboolean site_equal(const void *a, const void *b)

@@ -1,6 +1,8 @@
 /* The second reading of a tally: each stack's share of its thread's totals, as a profile. */
 #include "daemon/capture/query/tally_parts.h"
+
 #include "daemon/capture/query/translator.h"
+#include "daemon/profile/hash.h"
 
 #include <math.h>
 
@@ -23,8 +25,7 @@ struct sharing {
 /* A start time in nanoseconds does not recur with the same PID, even in another boot. */
 static uint64_t process_key_id(const struct process_key *key)
 {
-	return key->start_ns * UINT64_C(0x9e3779b97f4a7c15) +
-	       ((uint64_t)key->pid << 32 | key->exec_id);
+	return key->start_ns * HASH_MULTIPLIER + ((uint64_t)key->pid << 32 | key->exec_id);
 }
 
 static char *process_list_ancestors(const struct process *process, int64_t unix_offset_ns)

@@ -1,6 +1,7 @@
 #include "daemon/capture/timeline/block.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/profile/hash.h"
 
 #include <sys/mman.h>
 
@@ -45,7 +46,7 @@ static guint node_hash(const void *data)
 {
 	const struct node *node = data;
 
-	return (((uint64_t)node->caller << 32 | node->site) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+	return hash_word((uint64_t)node->caller << 32 | node->site);
 }
 
 static gboolean node_equal(const void *a, const void *b)

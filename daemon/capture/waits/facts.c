@@ -1,5 +1,7 @@
 #include "daemon/capture/waits/facts.h"
 
+#include "daemon/profile/hash.h"
+
 G_STATIC_ASSERT(sizeof(struct wait_facts) == 5 * sizeof(uint64_t));
 
 void wait_facts_assign(struct wait_facts *to, const struct wait_facts *from)
@@ -25,7 +27,7 @@ guint wait_facts_hash(const void *data)
 	uint64_t mixed = facts->address + facts->owner_addr * 3 + (uintptr_t)facts->subject +
 			 ((uint64_t)facts->holder_tid << 20) + facts->flags;
 
-	return (mixed * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+	return hash_word(mixed);
 }
 
 gboolean wait_facts_equal(const void *a, const void *b)

@@ -8,8 +8,6 @@
 #define SEMAPHORE_PRIVATE 0
 #define SEMAPHORE_SHARED 128
 
-#define MUTEX_CONTENDED 2
-
 G_GNUC_PRINTF(2, 3)
 static text_t *subject_new(const struct tracker *tracker, const char *format, ...)
 {

@@ -148,9 +148,8 @@ Test(unwind, needs_memory_for_the_return_address_alone)
 Test(unwind, ends_at_the_entry_point)
 {
 	g_autoptr(subject) self = load_rules();
-	struct unwind_regs regs = initial_regs(self->layout->entry_vaddr);
+	struct unwind_regs regs = initial_regs(address_of("app", "_start"));
 
-	cr_assert_eq(self->layout->entry_vaddr, address_of("app", "_start"));
 	cr_assert_eq(try_step(self, &regs), UNWIND_STEP_OUTERMOST);
 }
 
