@@ -49,6 +49,9 @@ static void print_store(const json_t *status, FILE *out)
 		fprintf(out, LABEL "in memory only: %s\n", "", problem);
 	if (*set_aside)
 		fprintf(out, LABEL "a damaged store was set aside as %s\n", "", set_aside);
+	if (get_count(status, "store_damaged_windows"))
+		fprintf(out, LABEL "damaged windows, which reports show as gaps: %" PRIu64 "\n", "",
+			get_count(status, "store_damaged_windows"));
 }
 
 static void print_activity(const json_t *status, FILE *out)

@@ -104,6 +104,8 @@ static void add_store(json_t *reply, struct history *history)
 				   : "writing");
 	set_text(reply, "store_problem", status.problem);
 	set_text(reply, "store_set_aside", status.set_aside);
+	if (status.damaged_windows)
+		set_count(reply, "store_damaged_windows", status.damaged_windows);
 	if (!status.readable)
 		return;
 	set_count(reply, "store_bytes", status.usage.bytes);

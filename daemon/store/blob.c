@@ -32,7 +32,7 @@ void blob_bind(struct database *database, sqlite3_stmt *statement, int parameter
 
 void blob_reject(struct database *database, GError *cause)
 {
-	database_fail(database, g_error_new(STORE_ERROR, STORE_ERROR_DAMAGED,
+	database_fail(database, g_error_new(STORE_ERROR, STORE_ERROR_RECORD,
 					    "a record is malformed: %s", cause->message));
 	g_error_free(cause);
 }
@@ -58,7 +58,7 @@ struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statemen
 	GError *cause = NULL;
 
 	if (!sheets) {
-		database_fail(database, g_error_new_literal(STORE_ERROR, STORE_ERROR_DAMAGED,
+		database_fail(database, g_error_new_literal(STORE_ERROR, STORE_ERROR_RECORD,
 							    "a record fails its checksum"));
 		return NULL;
 	}

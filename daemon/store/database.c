@@ -52,6 +52,20 @@ void database_fail(struct database *database, GError *error)
 		database->error = error;
 }
 
+bool database_forgive(struct database *database)
+{
+	if (!g_error_matches(database->error, STORE_ERROR, STORE_ERROR_RECORD))
+		return false;
+	g_clear_error(&database->error);
+	return true;
+}
+
+void database_note_damage(const struct database *database, int64_t begin_ns)
+{
+	if (database->damage.note)
+		database->damage.note(database->damage.data, begin_ns);
+}
+
 static void database_note(struct database *database, int result)
 {
 	int cause = sqlite3_system_errno(database->connection);
@@ -123,22 +137,37 @@ static void database_prepare_to_write(struct database *database)
 		sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 }
 
-void database_open(struct database *database, const char *directory, bool writable)
+static void database_connect(struct database *database, const char *path, bool writable,
+			     const char *vfs)
 {
-	g_autofree char *path = g_build_filename(directory, STORE_FILE, NULL);
 	int flags = SQLITE_OPEN_NOMUTEX | (writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
 
 	*database = (struct database){0};
 	if (writable)
 		database_inspect(database, path);
 	if (!database->error)
-		database_note(database, sqlite3_open_v2(path, &database->connection, flags, NULL));
+		database_note(database, sqlite3_open_v2(path, &database->connection, flags, vfs));
 	if (database->error)
 		return;
 	sqlite3_busy_timeout(database->connection, BUSY_MS);
 	database_execute(database, settings);
 	if (writable)
 		database_prepare_to_write(database);
+}
+
+void database_open(struct database *database, const char *directory, bool writable)
+{
+	g_autofree char *path = g_build_filename(directory, STORE_FILE, NULL);
+
+	database_connect(database, path, writable, NULL);
+	if (!writable || !g_error_matches(database->error, STORE_ERROR, STORE_ERROR_FULL))
+		return;
+	/*
+	 * Even reading needs the log's index, which is a file. This VFS locks other processes out
+	 * and keeps the index in memory, where this process's readers share it.
+	 */
+	database_close(database);
+	database_connect(database, path, writable, "unix-excl");
 }
 
 void database_close(struct database *database)

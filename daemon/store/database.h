@@ -11,6 +11,7 @@
 struct database {
 	sqlite3 *connection;
 	GError *error; /* the first since database_check() */
+	struct damage_listener damage;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -21,6 +22,10 @@ void database_close(struct database *database);
 
 /* Takes @error, unless the database has failed already. */
 void database_fail(struct database *database, GError *error);
+
+/* Clears the error if it is about one record only. Returns whether it was. */
+bool database_forgive(struct database *database);
+void database_note_damage(const struct database *database, int64_t begin_ns);
 
 /* Hands over the error, if any, having rolled back; the database can then be used again. */
 bool database_check(struct database *database, GError **error);

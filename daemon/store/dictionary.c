@@ -21,13 +21,17 @@ struct dictionary *dictionary_load(struct database *database, struct dictionary_
 		dictionary->tables.rows[id] = dictionary->rows[id]->data;
 		dictionary->tables.counts[id] = dictionary->rows[id]->len;
 	}
-	while (database_step(database, chunks)) {
+	while (!dictionary->cut_short && database_step(database, chunks)) {
+		struct tables sound = dictionary->tables;
 		struct sheet_reader *chunk = blob_open(database, chunks, 0);
 
 		g_ptr_array_add(dictionary->chunks, chunk);
 		for (enum table_id id = 0; !database->error && id < N_NAME_TABLES; id++)
 			blob_read_table(database, chunk, id, dictionary->rows[id],
 					&dictionary->tables);
+		dictionary->cut_short = database_forgive(database);
+		if (dictionary->cut_short)
+			memcpy(dictionary->tables.counts, sound.counts, sizeof(sound.counts));
 	}
 	return dictionary;
 }
@@ -64,17 +68,15 @@ static void draft_load(struct dictionary_draft *draft, struct database *database
 		       struct dictionary_key key, size_t max_bytes)
 {
 	g_autoptr(dictionary_t) stored = dictionary_load(database, key);
-	GError *cause = NULL;
 
-	if (database->error || counts_bytes(stored->tables.counts) > max_bytes)
+	if (database->error || stored->cut_short || !stored->chunks->len ||
+	    counts_bytes(stored->tables.counts) > max_bytes)
 		return;
 
-	struct profile *names = profile_from_tables(&stored->tables, NULL, &cause);
+	struct profile *names = profile_from_tables(&stored->tables, NULL, NULL);
 
 	if (names)
 		draft_adopt(draft, key, names);
-	else
-		blob_reject(database, cause);
 }
 
 void dictionary_draft_open(struct dictionary_draft *draft, struct database *database,

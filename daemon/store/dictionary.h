@@ -20,6 +20,7 @@ struct dictionary {
 	struct tables tables;
 	GArray *rows[N_NAME_TABLES];
 	GPtrArray *chunks; /* which hold the strings */
+	bool cut_short;	   /* by a damaged record: it has the rows before that */
 };
 
 /* For writing. */

@@ -7,6 +7,8 @@
 #define ENTRIES_PER_BUSY_CPU 128
 /* How many dead processes keep their PID. */
 #define DEAD_PROCESSES 1024
+/* How many ancestors the others remember, besides those that keep their PID. */
+#define LOST_ANCESTORS 256
 
 enum blur {
 	BLUR_LINES,   /* the same functions, without lines and addresses */
@@ -60,17 +62,86 @@ static uint64_t *processes_weigh(const struct tables *from)
 	return weights;
 }
 
-/* Stands for all the dead processes that have the same labels and owner. */
-static struct profile_process process_make_nameless(struct profile_process process)
+static char **ancestors_split(const struct profile_process *process)
 {
-	g_autofree char *labels = g_strdup_printf("%s\n%s\n%s", process.comm, process.exe ?: "",
-						  process.cgroup ?: "");
+	return g_strsplit(process->ancestors ?: "", " ", -1);
+}
+
+static void *ancestor_key(const char *ancestor)
+{
+	return GSIZE_TO_POINTER(g_ascii_strtoull(ancestor, NULL, 10));
+}
+
+static gboolean ancestor_is_light(G_GNUC_UNUSED void *pid, void *weight, void *cut)
+{
+	return GPOINTER_TO_SIZE(weight) <= GPOINTER_TO_SIZE(cut);
+}
+
+/*
+ * The PIDs that stay among the ancestors of the dead who weigh up to @cut. All cannot: where each
+ * has a shell of its own for a parent, no two would be alike.
+ */
+static GHashTable *ancestors_choose(const struct tables *from, const uint64_t *weights,
+				    uint64_t cut)
+{
+	const struct profile_process *processes = from->rows[TABLE_PROCESSES];
+	GHashTable *chosen = g_hash_table_new(NULL, NULL); /* to their descendants' weight */
+	g_autoptr(GArray) totals = g_array_new(false, false, sizeof(uint64_t));
+	GHashTableIter iterator;
+	void *total;
+
+	for (uint32_t i = 0; i < from->counts[TABLE_PROCESSES]; i++) {
+		if (!processes[i].exited || weights[i] > cut)
+			continue;
+
+		g_auto(GStrv) ancestors = ancestors_split(&processes[i]);
+
+		for (char **at = ancestors; *at; at++) {
+			size_t known =
+				GPOINTER_TO_SIZE(g_hash_table_lookup(chosen, ancestor_key(*at)));
+
+			g_hash_table_insert(chosen, ancestor_key(*at),
+					    GSIZE_TO_POINTER(known + weights[i]));
+		}
+	}
+	for (g_hash_table_iter_init(&iterator, chosen);
+	     g_hash_table_iter_next(&iterator, NULL, &total);)
+		g_array_append_vals(totals, &(uint64_t){GPOINTER_TO_SIZE(total)}, 1);
+	g_hash_table_foreach_remove(chosen, ancestor_is_light,
+				    GSIZE_TO_POINTER(weights_find_cut(totals, LOST_ANCESTORS)));
+	for (uint32_t i = 0; i < from->counts[TABLE_PROCESSES]; i++) {
+		if (!processes[i].exited || weights[i] > cut)
+			g_hash_table_add(chosen, GSIZE_TO_POINTER(processes[i].pid));
+	}
+	return chosen;
+}
+
+/* NULL if none of them is among @chosen. */
+static char *ancestors_filter(const struct profile_process *process, GHashTable *chosen)
+{
+	g_auto(GStrv) ancestors = ancestors_split(process);
+	GString *kept = g_string_new(NULL);
+
+	for (char **at = ancestors; *at; at++) {
+		if (g_hash_table_contains(chosen, ancestor_key(*at)))
+			g_string_append_printf(kept, "%s%s", kept->len ? " " : "", *at);
+	}
+	return g_string_free(kept, !kept->len);
+}
+
+/* Stands for all the dead processes that have the same labels, owner and @ancestors. */
+static struct profile_process process_make_nameless(struct profile_process process,
+						    const char *ancestors)
+{
+	g_autofree char *labels = g_strdup_printf("%s\n%s\n%s\n%s", process.comm, process.exe ?: "",
+						  process.cgroup ?: "", ancestors ?: "");
 	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, labels, -1);
 
 	digest[2 * sizeof(process.id)] = '\0';
 	process.id = g_ascii_strtoull(digest, NULL, 16) | 1;
 	process.pid = 0;
-	process.cmdline = process.ancestors = NULL;
+	process.cmdline = NULL;
+	process.ancestors = ancestors;
 	return process;
 }
 
@@ -88,12 +159,16 @@ static uint32_t *fold_processes(struct fold *fold, struct merger *merger)
 	}
 
 	uint64_t cut = weights_find_cut(dead, DEAD_PROCESSES);
+	g_autoptr(GHashTable) chosen = ancestors_choose(&fold->from, weights, cut);
 
 	for (uint32_t i = 0; i < count; i++) {
 		struct profile_process process = processes[i];
+		g_autofree char *ancestors = NULL;
 
-		if (process.exited && weights[i] <= cut)
-			process = process_make_nameless(process);
+		if (process.exited && weights[i] <= cut) {
+			ancestors = ancestors_filter(&process, chosen);
+			process = process_make_nameless(process, ancestors);
+		}
 		copies[i] = merger_add_process(merger, &process);
 	}
 	return copies;

@@ -1,5 +1,6 @@
 #include "daemon/store/reader.h"
 
+#include "daemon/store/coverage.h"
 #include "daemon/store/sum.h"
 
 struct store_reader {
@@ -24,6 +25,11 @@ void store_reader_close(struct store_reader *reader)
 		return;
 	database_close(&reader->database);
 	g_free(reader);
+}
+
+void store_reader_set_clock(struct store_reader *reader, int64_t unwritten_clock_ns)
+{
+	reader->clock_offset_ns = unwritten_clock_ns ?: reader->clock_offset_ns;
 }
 
 uint64_t store_reader_find_edge(struct store_reader *reader, uint64_t from_ns)
@@ -55,6 +61,35 @@ static bool request_takes(const struct store_request *request, const struct wind
 					   recent->until_unix_ns - shift_ns, window));
 }
 
+/*
+ * The store's clock stands still while the host sleeps, so a window is older by the sleep since.
+ * How long before this boot a window was, only its dates can tell.
+ */
+static void reader_date_by_age(struct store_reader *reader, GArray *windows, int64_t shift_ns,
+			       int64_t slept_ns)
+{
+	struct database *database = &reader->database;
+	struct window *all = (void *)windows->data;
+	uint32_t left = windows->len;
+
+	if (!database_run(database, "SELECT count(*) FROM sqlite_schema WHERE name = 'wakes'"))
+		return;
+
+	g_autoptr(sqlite3_stmt) wakes =
+		database_prepare(database,
+				 "SELECT begin_ns, slept_ns FROM wakes WHERE clock_offset_ns = ?1 "
+				 "AND slept_ns BETWEEN 0 AND ?2 ORDER BY begin_ns DESC",
+				 reader->clock_offset_ns, slept_ns + WINDOW_SLACK_NS);
+
+	while (database_step(database, wakes)) {
+		int64_t since_ns = slept_ns - sqlite3_column_int64(wakes, 1);
+
+		while (left && all[left - 1].begin_ns >= sqlite3_column_int64(wakes, 0))
+			window_date(&all[--left],
+				    shift_ns - (since_ns > WINDOW_SLACK_NS ? since_ns : 0));
+	}
+}
+
 static GArray *reader_choose_windows(struct store_reader *reader,
 				     const struct store_request *request)
 {
@@ -69,28 +104,47 @@ static GArray *reader_choose_windows(struct store_reader *reader,
 				 request->since_unix_ns, request->until_unix_ns));
 	uint32_t n_taken = 0;
 
+	if (request->by_age)
+		reader_date_by_age(reader, windows, shift_ns, request->slept_ns);
 	for (uint32_t i = 0; i < windows->len; i++) {
 		struct window window = g_array_index(windows, struct window, i);
 
-		/* How long before this boot a window was, only its dates can tell. */
-		if (request->by_age && window.begin_ns >= reader->clock_offset_ns) {
-			window.since_unix_ns = window.begin_ns + shift_ns;
-			window.until_unix_ns = window.end_ns + shift_ns;
-		}
 		if (request_takes(request, &window, shift_ns))
 			g_array_index(windows, struct window, n_taken++) = window;
 	}
-	return g_array_set_size(windows, n_taken);
+	coverage_separate(g_array_set_size(windows, n_taken), request->recent, shift_ns);
+	return windows;
+}
+
+static struct store_answer reader_sum(struct store_reader *reader, GArray *windows,
+				      const struct store_request *request)
+{
+	for (uint32_t n_damaged = 0;;) {
+		struct store_answer sum = windows_sum(&reader->database, windows, request, false);
+
+		if (windows_count_damaged(windows) == n_damaged)
+			return sum;
+		profile_free(sum.profile);
+		n_damaged = windows_count_damaged(windows);
+		if (n_damaged == windows->len && !request->recent)
+			break;
+	}
+	database_fail(&reader->database,
+		      g_error_new_literal(STORE_ERROR, STORE_ERROR_RECORD,
+					  "all that it has of that period is damaged"));
+	return (struct store_answer){0};
 }
 
 bool store_reader_read(struct store_reader *reader, const struct store_request *request,
 		       struct store_answer *answer, GError **error)
 {
+	reader->database.damage = request->damage;
+
 	g_autoptr(GArray) windows = reader_choose_windows(reader, request);
 	struct store_answer sum = {0};
 
 	if (windows->len)
-		sum = windows_sum(&reader->database, windows, request, false);
+		sum = reader_sum(reader, windows, request);
 	if (!database_check(&reader->database, error)) {
 		profile_free(sum.profile);
 		return false;

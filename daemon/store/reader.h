@@ -22,11 +22,14 @@ struct store_request {
 	/* Dates windows by how long ago they were, so that a step of the wall clock hides none. */
 	bool by_age;
 	int64_t unix_offset_ns; /* from the monotonic clock to the wall clock, at present */
+	int64_t slept_ns;	/* how long the host has been suspended in this boot */
 
 	/* A part of the answer from elsewhere, or NULL. The windows of its period are left out. */
 	const struct profile *recent;
 
 	size_t max_rows; /* of stacks and entries, a thread counting as several; 0: no limit */
+
+	struct damage_listener damage; /* a damaged window is a gap in the answer */
 };
 
 struct store_answer {
@@ -40,6 +43,9 @@ struct store_reader *store_reader_open(const char *directory, GError **error);
 void store_reader_close(struct store_reader *reader);
 typedef struct store_reader store_reader_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_reader_t, store_reader_close)
+
+/* For a boot that the writer has found no room to record. 0 changes nothing. */
+void store_reader_set_clock(struct store_reader *reader, int64_t unwritten_clock_ns);
 
 /* The first monotonic time, from @from_ns on, that is not inside a window. */
 uint64_t store_reader_find_edge(struct store_reader *reader, uint64_t from_ns);

@@ -23,6 +23,8 @@
 /* After a long stop there is a backlog, which must not hold up the next window. */
 #define MERGES_AT_ONCE 4
 #define MAX_WINDOWS_MERGED 1024
+/* Enough to find one whose times are not damaged. */
+#define LATEST_WINDOWS 64
 
 static const struct tier {
 	int64_t window_ns; /* of the finest, whatever the writer chooses */
@@ -40,7 +42,9 @@ struct store {
 	int64_t max_age_ns;
 	int64_t max_bytes;
 	size_t dictionary_bytes;
-	int64_t clock_offset_ns;       /* from the monotonic clock to the store's */
+	int64_t clock_offset_ns; /* from the monotonic clock to the store's */
+	char *unwritten_boot_id; /* until the file has that offset */
+	int64_t slept_ns;
 	int64_t end_ns;		       /* of the last window that it was opened with */
 	struct dictionary_draft draft; /* the finest tier's; the others are loaded when needed */
 };
@@ -54,9 +58,10 @@ static void store_set_clock(struct store *store, const struct store_options *opt
 {
 	struct database *database = &store->database;
 	g_autoptr(GArray) latest = windows_fetch(
-		database,
-		database_prepare(database, "SELECT " WINDOW_COLUMNS
-					   " FROM windows ORDER BY begin_ns DESC LIMIT 1"));
+		database, database_prepare(database,
+					   "SELECT " WINDOW_COLUMNS
+					   " FROM windows ORDER BY begin_ns DESC LIMIT ?1",
+					   LATEST_WINDOWS));
 	struct window last =
 		latest->len ? g_array_index(latest, struct window, 0) : (struct window){0};
 	sqlite3_stmt *find =
@@ -76,6 +81,15 @@ static void store_set_clock(struct store *store, const struct store_options *opt
 	if (latest->len)
 		pause_ns = MIN(pause_ns, (int64_t)(options->max_age_ns / 2));
 	store->clock_offset_ns = last.end_ns + MAX(pause_ns, STORE_SECOND_NS) - now_ns;
+	store->unwritten_boot_id = g_strdup(options->boot_id);
+}
+
+static void store_write_boot(struct store *store)
+{
+	struct database *database = &store->database;
+
+	if (!store->unwritten_boot_id)
+		return;
 	database_run(database, "BEGIN IMMEDIATE");
 	database_run(database, "DELETE FROM boots");
 
@@ -84,9 +98,16 @@ static void store_set_clock(struct store *store, const struct store_options *opt
 		store->clock_offset_ns);
 
 	if (insert)
-		sqlite3_bind_text(insert, 2, options->boot_id, -1, SQLITE_STATIC);
+		sqlite3_bind_text(insert, 2, store->unwritten_boot_id, -1, SQLITE_STATIC);
 	database_finish(database, insert);
 	database_run(database, "COMMIT");
+	if (!database->error)
+		g_clear_pointer(&store->unwritten_boot_id, g_free);
+}
+
+static bool store_is_full(const struct store *store)
+{
+	return g_error_matches(store->database.error, STORE_ERROR, STORE_ERROR_FULL);
 }
 
 struct store *store_open(const struct store_options *options, GError **error)
@@ -103,7 +124,14 @@ struct store *store_open(const struct store_options *options, GError **error)
 		MIN(DICTIONARY_BASE_BYTES + options->n_cpus * DICTIONARY_BYTES_PER_CPU,
 		    DICTIONARY_MAX_BYTES);
 	database_open(&store->database, options->directory, true);
+	store->database.damage = options->damage;
 	store_set_clock(store, options);
+	if (!database_check(&store->database, error))
+		return NULL;
+	store_write_boot(store);
+	/* What is there can be read all the same, and the first window tries again. */
+	if (store_is_full(store))
+		database_check(&store->database, NULL);
 	return database_check(&store->database, error) ? g_steal_pointer(&store) : NULL;
 }
 
@@ -115,7 +143,18 @@ void store_close(struct store *store)
 	database_close(&store->database);
 	if (store->lock_fd >= 0)
 		close(store->lock_fd);
+	g_free(store->unwritten_boot_id);
 	g_free(store);
+}
+
+void store_set_slept_ns(struct store *store, int64_t slept_ns)
+{
+	store->slept_ns = slept_ns;
+}
+
+void store_doubt_names(struct store *store)
+{
+	dictionary_draft_clear(&store->draft);
 }
 
 uint64_t store_get_end_ns(const struct store *store)
@@ -132,18 +171,51 @@ static void store_insert(struct store *store, int64_t tier, struct window window
 	window_insert(&store->database, window, profile, draft);
 }
 
+/* Has a row for the first window of this boot, and for the first after each suspend. */
+static void store_write_wake(struct store *store, int64_t begin_ns)
+{
+	struct database *database = &store->database;
+
+	database_run(database, "CREATE TABLE IF NOT EXISTS wakes (begin_ns INTEGER PRIMARY KEY,"
+			       " clock_offset_ns INTEGER NOT NULL, slept_ns INTEGER NOT NULL)");
+	if (database_run(database,
+			 "SELECT count(*) FROM wakes WHERE clock_offset_ns = ?1 AND slept_ns >= ?2",
+			 store->clock_offset_ns, store->slept_ns - WINDOW_SLACK_NS))
+		return;
+	database_run(database, "DELETE FROM wakes WHERE clock_offset_ns != ?1",
+		     store->clock_offset_ns);
+	database_run(database, "REPLACE INTO wakes VALUES (?1, ?2, ?3)", begin_ns,
+		     store->clock_offset_ns, store->slept_ns);
+}
+
+/* Deleting goes through the log, which cannot grow but can be emptied and used again. */
+static void store_make_room(struct store *store, uint64_t now_ns)
+{
+	database_run(&store->database, "PRAGMA wal_checkpoint(PASSIVE)");
+	database_check(&store->database, NULL);
+	store_maintain(store, now_ns, NULL);
+}
+
 bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
 		  uint64_t until_ns, GError **error)
 {
 	struct window place = {(int64_t)since_ns + store->clock_offset_ns,
 			       (int64_t)until_ns + store->clock_offset_ns};
 
+	store_write_boot(store);
 	database_run(&store->database, "BEGIN IMMEDIATE");
+	store_write_wake(store, place.begin_ns);
 	store_insert(store, 0, place, window, &store->draft);
 	database_run(&store->database, "COMMIT");
-	if (store->database.error)
-		dictionary_draft_clear(&store->draft);
-	return database_check(&store->database, error);
+
+	bool is_full = store_is_full(store);
+
+	if (database_check(&store->database, error))
+		return true;
+	dictionary_draft_clear(&store->draft);
+	if (is_full)
+		store_make_room(store, until_ns);
+	return false;
 }
 
 static int64_t window_slot(const struct window *window, int64_t slot_ns)
@@ -181,6 +253,21 @@ static GArray *store_find_due(struct store *store, int64_t tier, int64_t now_ns)
 	return g_array_set_size(windows, count);
 }
 
+/* They cannot be merged, and would hold up all after them. Their time stays a gap. */
+static void store_drop_damaged(struct store *store, const GArray *windows)
+{
+	database_run(&store->database, "BEGIN IMMEDIATE");
+	for (uint32_t i = 0; i < windows->len; i++) {
+		const struct window *window = &g_array_index(windows, struct window, i);
+
+		if (window->damaged)
+			windows_delete(&store->database, window->begin_ns, window->begin_ns);
+	}
+	dictionaries_collect(&store->database);
+	database_run(&store->database, "COMMIT");
+	store_doubt_names(store);
+}
+
 /* Returns whether anything was due. */
 static bool store_merge(struct store *store, int64_t tier, int64_t now_ns)
 {
@@ -194,8 +281,13 @@ static bool store_merge(struct store *store, int64_t tier, int64_t now_ns)
 	struct window first = g_array_index(windows, struct window, 0);
 	struct window last = g_array_index(windows, struct window, windows->len - 1);
 	g_autoptr(profile_t) merged =
-		window_fold(windows_sum(&store->database, windows, &everything, true).profile);
+		windows_sum(&store->database, windows, &everything, true).profile;
 
+	if (windows_count_damaged(windows)) {
+		store_drop_damaged(store, windows);
+		return true;
+	}
+	merged = window_fold(merged);
 	database_run(&store->database, "BEGIN IMMEDIATE");
 	windows_delete(&store->database, first.begin_ns, last.begin_ns);
 	store_insert(store, tier + 1, (struct window){first.begin_ns, last.end_ns}, merged, &draft);
@@ -259,6 +351,7 @@ bool store_get_usage(struct store *store, struct store_usage *usage, GError **er
 		database_run(database, "SELECT count(*) FROM windows"),
 		database_run(database,
 			     "SELECT since_unix_ns FROM windows ORDER BY begin_ns LIMIT 1"),
+		store->unwritten_boot_id ? store->clock_offset_ns : 0,
 	};
 
 	if (!database_check(database, error))

@@ -15,7 +15,8 @@ GQuark store_error_quark(void);
 enum store_error {
 	STORE_ERROR_FAILED,
 	STORE_ERROR_FULL,
-	STORE_ERROR_DAMAGED,
+	STORE_ERROR_DAMAGED, /* as a whole */
+	STORE_ERROR_RECORD,  /* one cannot be decoded, in a sound database */
 	STORE_ERROR_NEWER,
 	STORE_ERROR_IN_USE,
 };
@@ -27,6 +28,12 @@ enum store_error {
 
 struct store;
 
+/* Is told of a window that cannot be decoded, each time that it is met. @note may be NULL. */
+struct damage_listener {
+	void (*note)(void *data, int64_t window_id);
+	void *data;
+};
+
 struct store_options {
 	const char *directory; /* made if need be */
 	uint64_t max_age_ns;
@@ -37,15 +44,18 @@ struct store_options {
 	const char *boot_id;
 	uint64_t monotonic_ns;
 	int64_t unix_ns;
+
+	struct damage_listener damage;
 };
 
 struct store_usage {
 	uint64_t bytes;
 	uint64_t windows;
-	int64_t since_unix_ns; /* of the oldest window; 0 without one */
+	int64_t since_unix_ns;	    /* of the oldest window; 0 without one */
+	int64_t unwritten_clock_ns; /* for store_reader_set_clock(); 0 once the file has it */
 };
 
-/* A store that is damaged, newer or in use is left as it is. */
+/* A store that is damaged, newer or in use is left as it is. One on a full disk opens. */
 struct store *store_open(const struct store_options *options, GError **error);
 void store_close(struct store *store);
 typedef struct store store_t;
@@ -53,10 +63,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
 
 /*
  * Adds all of a window or none of it. @window is dated by its info, lasted from @since_ns to
- * @until_ns on the monotonic clock, and has its peaks as a SERIES_PERIOD of one bucket.
+ * @until_ns on the monotonic clock, and has its peaks as a SERIES_PERIOD of one bucket. On a
+ * full disk it drops what has expired, which may make room for the next attempt.
  */
 bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
 		  uint64_t until_ns, GError **error);
+
+/* How long the host has been suspended in this boot, as of the next window. */
+void store_set_slept_ns(struct store *store, int64_t slept_ns);
+
+/* After a reader has met damage: the next window checks the names that it would build on. */
+void store_doubt_names(struct store *store);
 
 /* The monotonic time from which windows may be added: another daemon may have written up to it. */
 uint64_t store_get_end_ns(const struct store *store);

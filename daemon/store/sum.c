@@ -49,6 +49,9 @@ struct sum {
 	struct part_process *processes;
 	struct part_thread *threads;
 	GHashTable *locks; /* those that the part's selected entries wait for */
+	GHashTable
+		*holders; /* in this window, by lock and TID: the part that they were taken from */
+	size_t n_parts;
 };
 
 static bool sum_read_table(struct sum *sum, const struct sheet_reader *sheets, enum table_id id)
@@ -188,6 +191,13 @@ static void sum_add_holding(struct sum *sum, struct profile_holding holding)
 	if (!g_hash_table_contains(sum->locks, GUINT_TO_POINTER(holding.lock)) ||
 	    !sum_may_see_holder(sum, holding.tid))
 		return;
+
+	void *key = GSIZE_TO_POINTER((size_t)holding.lock << 32 | holding.tid);
+	void *part = GSIZE_TO_POINTER(sum->n_parts);
+
+	if ((g_hash_table_lookup(sum->holders, key) ?: part) != part)
+		return;
+	g_hash_table_insert(sum->holders, key, part);
 	holding.stack = name_map_stack(sum->names, holding.stack);
 	holding.lock = name_map_lock(sum->names, holding.lock);
 	profile_add_holding(sum->answer.profile, &holding);
@@ -200,6 +210,7 @@ static void sum_add_rows(struct sum *sum)
 	const struct profile_point *peaks = sum->part.rows[TABLE_POINTS];
 
 	g_hash_table_remove_all(sum->locks);
+	sum->n_parts++;
 	for (uint32_t i = 0; i < sum->part.counts[TABLE_ENTRIES]; i++)
 		sum_add_entry(sum, entries[i]);
 	for (uint32_t i = 0; i < sum->part.counts[TABLE_HOLDINGS]; i++)
@@ -248,6 +259,8 @@ static void sum_add_part(struct sum *sum, const struct sheet_reader *sheets)
 		sum_load_names(sum);
 		if (!sum->database->error && sum_read_table(sum, sheets, TABLE_ENTRIES) &&
 		    sum_read_table(sum, sheets, TABLE_HOLDINGS) &&
+		    part_read_copied_holdings(sum->database, sheets, sum->rows[TABLE_HOLDINGS],
+					      &sum->part) &&
 		    sum_read_table(sum, sheets, TABLE_POINTS))
 			sum_add_rows(sum);
 	}
@@ -266,7 +279,7 @@ static bool sum_is_too_large(struct sum *sum)
 	return sum->answer.too_large;
 }
 
-static void sum_add_windows(struct sum *sum, const GArray *windows)
+static void sum_add_windows(struct sum *sum, GArray *windows)
 {
 	g_autoptr(sqlite3_stmt) parts = database_prepare(
 		sum->database,
@@ -277,6 +290,9 @@ static void sum_add_windows(struct sum *sum, const GArray *windows)
 	for (uint32_t i = 0; !sum->database->error && i < windows->len && !sum_is_too_large(sum);
 	     i++) {
 		sum->window = &g_array_index(windows, struct window, i);
+		if (sum->window->damaged)
+			continue;
+		g_hash_table_remove_all(sum->holders);
 		sqlite3_reset(parts);
 		sqlite3_bind_int64(parts, 2, sum->window->begin_ns);
 		while (database_step(sum->database, parts)) {
@@ -285,6 +301,7 @@ static void sum_add_windows(struct sum *sum, const GArray *windows)
 			if (sheets)
 				sum_add_part(sum, sheets);
 		}
+		window_check(sum->database, &g_array_index(windows, struct window, i));
 	}
 }
 
@@ -324,6 +341,7 @@ static void sum_clear(struct sum *sum)
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		g_array_unref(sum->rows[id]);
 	g_hash_table_unref(sum->locks);
+	g_hash_table_unref(sum->holders);
 	g_hash_table_unref(sum->children);
 	name_map_free(sum->names);
 	dictionary_free(sum->dictionary);
@@ -331,7 +349,7 @@ static void sum_clear(struct sum *sum)
 	merger_free(sum->merger);
 }
 
-struct store_answer windows_sum(struct database *database, const GArray *windows,
+struct store_answer windows_sum(struct database *database, GArray *windows,
 				const struct store_request *request, bool by_owner)
 {
 	struct profile *profile = profile_new();
@@ -344,6 +362,7 @@ struct store_answer windows_sum(struct database *database, const GArray *windows
 						       request->selection->period_buckets});
 	sum.children = g_hash_table_new(NULL, NULL);
 	sum.locks = g_hash_table_new(NULL, NULL);
+	sum.holders = g_hash_table_new(NULL, NULL);
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		sum.rows[id] = sheet_rows_new(table_layout(id));
 	sum_add_windows(&sum, windows);

@@ -11,6 +11,9 @@
 struct part {
 	GArray *rows[N_TABLES];
 	size_t n_entries;
+	GArray *copied_holdings;
+	GHashTable *locks;   /* that its entries wait for */
+	GHashTable *holders; /* their TIDs */
 };
 
 struct place {
@@ -24,7 +27,6 @@ struct dealing {
 	GPtrArray *parts;
 	struct place *processes;
 	struct place *threads;
-	struct place *locks; /* the first part that waits for each */
 };
 
 /* A damaged row must not overflow the sums that are made with it. */
@@ -40,6 +42,7 @@ static bool window_is_sound(const struct window *window)
 GArray *windows_fetch(struct database *database, sqlite3_stmt *statement)
 {
 	GArray *windows = g_array_new(false, false, sizeof(struct window));
+	g_autoptr(GArray) absurd = g_array_new(false, false, sizeof(int64_t));
 
 	while (database_step(database, statement)) {
 		struct window window = {
@@ -54,12 +57,58 @@ GArray *windows_fetch(struct database *database, sqlite3_stmt *statement)
 		if (window_is_sound(&window))
 			g_array_append_val(windows, window);
 		else
-			database_fail(database,
-				      g_error_new_literal(STORE_ERROR, STORE_ERROR_DAMAGED,
-							  "a window's times are absurd"));
+			g_array_append_val(absurd, window.begin_ns);
 	}
 	sqlite3_finalize(statement);
+	for (uint32_t i = 0; i < absurd->len; i++) {
+		int64_t begin_ns = g_array_index(absurd, int64_t, i);
+
+		database_note_damage(database, begin_ns);
+		if (!sqlite3_db_readonly(database->connection, "main"))
+			windows_delete(database, begin_ns, begin_ns);
+	}
 	return windows;
+}
+
+void window_check(struct database *database, struct window *window)
+{
+	window->damaged = database_forgive(database);
+	if (window->damaged)
+		database_note_damage(database, window->begin_ns);
+}
+
+uint32_t windows_count_damaged(const GArray *windows)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < windows->len; i++)
+		count += g_array_index(windows, struct window, i).damaged;
+	return count;
+}
+
+/* A sheet of their own, which a reader that would count them twice does not know. */
+static struct table_layout copied_holdings_layout(void)
+{
+	struct table_layout layout = *table_layout(TABLE_HOLDINGS);
+
+	layout.name = "copied_holdings";
+	return layout;
+}
+
+bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
+			       GArray *rows, struct tables *tables)
+{
+	struct table_layout layout = copied_holdings_layout();
+	uint32_t first = rows->len;
+	GError *cause = NULL;
+	bool ok = sheet_reader_read(sheets, &layout, rows, &cause);
+
+	tables->rows[TABLE_HOLDINGS] = rows->data;
+	tables->counts[TABLE_HOLDINGS] = rows->len;
+	if (ok && tables_check(tables, TABLE_HOLDINGS, first, &cause))
+		return true;
+	blob_reject(database, cause);
+	return false;
 }
 
 static struct part *part_new(void)
@@ -68,6 +117,9 @@ static struct part *part_new(void)
 
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		part->rows[id] = sheet_rows_new(table_layout(id));
+	part->copied_holdings = sheet_rows_new(table_layout(TABLE_HOLDINGS));
+	part->locks = g_hash_table_new(NULL, NULL);
+	part->holders = g_hash_table_new(NULL, NULL);
 	return part;
 }
 
@@ -77,6 +129,9 @@ static void part_free(void *data)
 
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		g_array_unref(part->rows[id]);
+	g_array_unref(part->copied_holdings);
+	g_hash_table_unref(part->locks);
+	g_hash_table_unref(part->holders);
 	g_free(part);
 }
 
@@ -168,27 +223,60 @@ static void deal_threads(struct dealing *dealing)
 static void deal_entries(struct dealing *dealing)
 {
 	const struct profile_entry *entries = dealing->from.rows[TABLE_ENTRIES];
-	const struct profile_holding *holdings = dealing->from.rows[TABLE_HOLDINGS];
 
 	for (uint32_t i = 0; i < dealing->from.counts[TABLE_ENTRIES]; i++) {
 		struct profile_entry entry = entries[i];
 		struct place thread = dealing->threads[entry.thread];
 
-		if (!dealing->locks[entry.wait.lock].part)
-			dealing->locks[entry.wait.lock] = thread;
+		if (entry.wait.lock != NO_LOCK)
+			g_hash_table_add(thread.part->locks, GUINT_TO_POINTER(entry.wait.lock));
 		entry.thread = thread.index;
 		entry.stack = name_map_stack(dealing->names, entry.stack);
 		part_add(thread.part, TABLE_ENTRIES, &entry);
 	}
-	for (uint32_t i = 0; i < dealing->from.counts[TABLE_HOLDINGS]; i++) {
-		struct profile_holding holding = holdings[i];
-		struct part *part = dealing->locks[holding.lock].part;
+}
 
-		if (!part)
+/* Every part that waits for a lock gets its holdings, since it may be the only one to be read. */
+static void deal_holdings(struct dealing *dealing)
+{
+	const struct profile_holding *holdings = dealing->from.rows[TABLE_HOLDINGS];
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_HOLDINGS]; i++) {
+		bool is_copy = false;
+
+		for (uint32_t j = 0; j < dealing->parts->len; j++) {
+			struct part *part = dealing->parts->pdata[j];
+			struct profile_holding holding = holdings[i];
+
+			if (!g_hash_table_contains(part->locks, GUINT_TO_POINTER(holding.lock)))
+				continue;
+			holding.stack = name_map_stack(dealing->names, holding.stack);
+			holding.lock = name_map_lock(dealing->names, holding.lock);
+			g_array_append_val(is_copy ? part->copied_holdings
+						   : part->rows[TABLE_HOLDINGS],
+					   holding);
+			g_hash_table_add(part->holders, GUINT_TO_POINTER(holding.tid));
+			is_copy = true;
+		}
+	}
+}
+
+/* Who may see a holder depends on its process, so one from another part is named here too. */
+static void deal_holders(struct dealing *dealing, struct part *part)
+{
+	const struct profile_thread *threads = dealing->from.rows[TABLE_THREADS];
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_THREADS]; i++) {
+		struct profile_thread thread = threads[i];
+
+		if (dealing->threads[i].part == part ||
+		    !g_hash_table_contains(part->holders, GUINT_TO_POINTER(thread.tid)))
 			continue;
-		holding.stack = name_map_stack(dealing->names, holding.stack);
-		holding.lock = name_map_lock(dealing->names, holding.lock);
-		part_add(part, TABLE_HOLDINGS, &holding);
+
+		const void *process = tables_row(&dealing->from, TABLE_PROCESSES, thread.process);
+
+		thread.process = part_add(part, TABLE_PROCESSES, process).index;
+		part_add(part, TABLE_THREADS, &thread);
 	}
 }
 
@@ -235,6 +323,7 @@ static char *part_list_pids(const struct part *part)
 
 static void part_insert(struct database *database, int64_t begin_ns, struct part *part, bool alone)
 {
+	struct table_layout copied = copied_holdings_layout();
 	struct sheet_writer *writer = sheet_writer_new();
 	sqlite3_stmt *insert = database_prepare(
 		database, "INSERT INTO parts (begin_ns, pids, data) VALUES (?1, ?2, ?3)", begin_ns);
@@ -242,6 +331,9 @@ static void part_insert(struct database *database, int64_t begin_ns, struct part
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
 		sheet_writer_add(writer, table_layout(id), part->rows[id]->data,
 				 part->rows[id]->len);
+	if (part->copied_holdings->len)
+		sheet_writer_add(writer, &copied, part->copied_holdings->data,
+				 part->copied_holdings->len);
 	if (insert && !alone)
 		sqlite3_bind_text(insert, 2, part_list_pids(part), -1, g_free);
 	blob_bind(database, insert, 3, writer);
@@ -257,14 +349,16 @@ void window_insert(struct database *database, struct window window, const struct
 	g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(part_free);
 	g_autofree struct place *processes = g_new0(struct place, from.counts[TABLE_PROCESSES] + 1);
 	g_autofree struct place *threads = g_new0(struct place, from.counts[TABLE_THREADS] + 1);
-	g_autofree struct place *locks = g_new0(struct place, from.counts[TABLE_LOCKS]);
-	struct dealing dealing = {from, names, parts, processes, threads, locks};
+	struct dealing dealing = {from, names, parts, processes, threads};
 
 	deal_processes(&dealing);
 	deal_threads(&dealing);
 	deal_entries(&dealing);
-	for (uint32_t i = 0; i < parts->len; i++)
+	deal_holdings(&dealing);
+	for (uint32_t i = 0; i < parts->len; i++) {
+		deal_holders(&dealing, parts->pdata[i]);
 		part_order_entries(parts->pdata[i], names);
+	}
 	dictionary_draft_store(draft, database);
 	for (uint32_t i = 0; i < parts->len; i++)
 		part_insert(database, window.begin_ns, parts->pdata[i], parts->len == 1);

@@ -16,13 +16,32 @@ struct window {
 	int64_t until_unix_ns;
 	struct dictionary_key dictionary;
 	int64_t sweep_millihertz;
+	bool damaged; /* found to be so; this is not stored */
 };
+
+/* Dates @window by its place on the store's clock. */
+static inline void window_date(struct window *window, int64_t shift_ns)
+{
+	window->since_unix_ns = window->begin_ns + shift_ns;
+	window->until_unix_ns = window->end_ns + shift_ns;
+}
 
 #define WINDOW_COLUMNS \
 	"begin_ns, end_ns, since_unix_ns, until_unix_ns, tier, dictionary, sweep_millihertz"
 
-/* The struct window of each row of a query for WINDOW_COLUMNS. Frees @statement. */
+/*
+ * The struct window of each row of a query for WINDOW_COLUMNS. Frees @statement. Rows whose times
+ * are absurd are left out, and the writer deletes them.
+ */
 GArray *windows_fetch(struct database *database, sqlite3_stmt *statement);
+
+/* After reading @window: if one of its records has failed @database, marks the window instead. */
+void window_check(struct database *database, struct window *window);
+uint32_t windows_count_damaged(const GArray *windows);
+
+/* Like blob_read_table(), for the holdings that a part has in common with an earlier one. */
+bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
+			       GArray *rows, struct tables *tables);
 
 /* Writes @profile, with its names in @draft. @window gives its place on the store's clock. */
 void window_insert(struct database *database, struct window window, const struct profile *profile,

@@ -206,6 +206,21 @@ def test_a_full_disk_stops_only_the_writing(start, mount, workload, from_the_sta
     assert running_ns(start().profctl, "--pid", pid) == pytest.approx(seen_ns, rel=0.01)
 
 
+def test_a_daemon_started_on_a_full_disk_reads_the_history(start, mount, workload):
+    disk = mount("state", "-t", "tmpfs", "-o", "size=4m", "small")
+    daemon = start(QUICK)
+    pid = workload("spin").burn(0.2).kill().pid
+    daemon.stop()
+    fill(disk / "ballast")
+    daemon = start(QUICK)
+    wait_until(lambda: daemon.profctl.status()["store_state"] == "failing", "a failed write")
+    assert running_ns(daemon.profctl, "--pid", pid) >= 0.2e9
+
+    (disk / "ballast").unlink()
+    wait_until(lambda: daemon.profctl.status()["store_state"] == "writing", "writing to resume")
+    assert running_ns(daemon.profctl, "--pid", pid) >= 0.2e9
+
+
 def overwrite_header(path):
     with path.open("r+b") as file:
         file.write(b"no database" * 10)
@@ -215,12 +230,7 @@ def cut_short(path):
     os.truncate(path, 6000)
 
 
-def zero_the_parts(path):
-    with contextlib.closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE parts SET data = zeroblob(length(data))")
-
-
-@pytest.mark.parametrize("harm", [overwrite_header, cut_short, zero_the_parts])
+@pytest.mark.parametrize("harm", [overwrite_header, cut_short])
 def test_a_damaged_store_is_set_aside(start, state, harm):
     start().stop()
     harm(state / "history.db")
@@ -233,6 +243,19 @@ def test_a_damaged_store_is_set_aside(start, state, harm):
     with open(aside, "rb") as file:
         assert file.read() == damaged
     assert start().profctl.status()["store_windows"] > 0
+
+
+def test_a_damaged_window_is_a_gap(start, state):
+    daemon = start(QUICK)
+    wait_for_windows(daemon, 3)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(state / "history.db")) as database, database:
+        database.execute("UPDATE parts SET data = zeroblob(length(data)) WHERE rowid = 2")
+    daemon = start()
+    assert len(daemon.profctl.report("--all", "--last", "1h")["window"]["gaps"]) == 2
+    status = daemon.profctl.status()
+    assert status["store_damaged_windows"] == 1 and "store_set_aside" not in status
+    assert "damaged windows" in daemon.profctl("status")
 
 
 def test_a_newer_store_is_refused_untouched(start, state):

@@ -44,6 +44,44 @@ static void history_publish(struct history *history, const GError *error)
 	g_mutex_unlock(&history->lock);
 }
 
+static void history_note_damage(void *data, int64_t window_id)
+{
+	struct history *history = data;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+
+	history->damage_is_new |= g_hash_table_add(history->damaged, GSIZE_TO_POINTER(window_id));
+}
+
+struct damage_listener history_listen_for_damage(struct history *history)
+{
+	return (struct damage_listener){history_note_damage, history};
+}
+
+static void history_heed_damage(struct history *history)
+{
+	g_mutex_lock(&history->lock);
+
+	bool is_new = history->damage_is_new;
+
+	history->damage_is_new = false;
+	g_mutex_unlock(&history->lock);
+	if (!is_new)
+		return;
+	g_message("some windows of the history are damaged; reports show them as gaps");
+	store_doubt_names(history->store);
+}
+
+int64_t history_read_slept_ns(void)
+{
+	/* Being preempted between the readings would look like sleep. */
+	for (;;) {
+		uint64_t before_ns = clock_now_ns(), boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+
+		if (clock_now_ns() - before_ns < OFFSET_NOISE_NS)
+			return MAX((int64_t)(boot_ns - before_ns), 0);
+	}
+}
+
 static bool history_open_store(struct history *history, GError **error)
 {
 	if (history->store)
@@ -62,6 +100,7 @@ static bool history_open_store(struct history *history, GError **error)
 		.boot_id = g_strstrip(boot_id),
 		.monotonic_ns = clock_now_ns(),
 		.unix_ns = (int64_t)clock_read_ns(CLOCK_REALTIME),
+		.damage = history_listen_for_damage(history),
 	};
 
 	history->store = store_open(&options, error);
@@ -71,7 +110,7 @@ static bool history_open_store(struct history *history, GError **error)
 /* Leaves the store ready to be opened afresh, if that can help. Returns whether it is a new one. */
 static bool history_recover(struct history *history, const GError *cause)
 {
-	if (cause->code != STORE_ERROR_FULL)
+	if (cause->code != STORE_ERROR_FULL && cause->code != STORE_ERROR_RECORD)
 		g_clear_pointer(&history->store, store_close);
 	if (cause->code != STORE_ERROR_DAMAGED)
 		return false;
@@ -119,6 +158,7 @@ static bool history_write_window(struct history *history, uint64_t until_ns, boo
 	const struct profile_info *info = profile_get_info(window);
 	uint64_t since_ns = info->since_unix_ns - request.unix_offset_ns;
 
+	store_set_slept_ns(history->store, history_read_slept_ns());
 	if (since_ns < until_ns && !store_append(history->store, window, since_ns, until_ns, error))
 		return false;
 	history->written_ns = until_ns;
@@ -132,6 +172,7 @@ static bool history_write(struct history *history, bool open_window_too, GError 
 
 	if (!history_open_store(history, error))
 		return false;
+	history_heed_damage(history);
 	history->written_ns = MAX(history->written_ns, capture_get_reach_ns(history->capture));
 	history->written_ns = MAX(history->written_ns, store_get_end_ns(history->store));
 	for (bool is_fresh = false; history->written_ns < now_ns; is_fresh = true) {
@@ -139,12 +180,8 @@ static bool history_write(struct history *history, bool open_window_too, GError 
 
 		if (edge_ns > now_ns && !open_window_too)
 			break;
-		if (!history_write_window(history, MIN(edge_ns, now_ns), is_fresh, error)) {
-			/* What has expired may make the room. */
-			if (g_error_matches(*error, STORE_ERROR, STORE_ERROR_FULL))
-				store_maintain(history->store, now_ns, NULL);
+		if (!history_write_window(history, MIN(edge_ns, now_ns), is_fresh, error))
 			return false;
-		}
 	}
 	return open_window_too || store_maintain(history->store, now_ns, error);
 }
@@ -219,6 +256,7 @@ struct history *history_new(struct capture *capture, const struct history_option
 	history->options.directory = g_strdup(options->directory);
 	history->status.enabled = options->directory != NULL;
 	history->status.max_bytes = options->max_bytes;
+	history->damaged = g_hash_table_new(NULL, NULL);
 	g_mutex_init(&history->lock);
 	g_cond_init(&history->changed);
 	if (options->directory)
@@ -245,6 +283,7 @@ void history_free(struct history *history)
 	if (history->thread)
 		g_thread_join(history->thread);
 	g_clear_error(&history->read_error);
+	g_hash_table_unref(history->damaged);
 	g_cond_clear(&history->changed);
 	g_mutex_clear(&history->lock);
 	g_free((char *)history->options.directory);
@@ -260,6 +299,7 @@ void history_get_status(struct history *history, struct history_status *status)
 {
 	g_mutex_lock(&history->lock);
 	*status = history->status;
+	status->damaged_windows = g_hash_table_size(history->damaged);
 	g_mutex_unlock(&history->lock);
 }
 

@@ -23,9 +23,10 @@ struct history_options {
 struct history_status {
 	bool enabled;
 	bool readable;
-	char problem[512];   /* why windows are not being written; empty while they are */
-	char set_aside[512]; /* the damaged store that this run last renamed, if any */
-	uint64_t generation; /* how many it has renamed */
+	char problem[512];	  /* why windows are not being written; empty while they are */
+	char set_aside[512];	  /* the damaged store that this run last renamed, if any */
+	uint64_t generation;	  /* how many it has renamed */
+	uint64_t damaged_windows; /* that this run has met, and left out */
 	size_t max_bytes;
 	struct store_usage usage;
 };

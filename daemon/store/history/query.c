@@ -33,6 +33,8 @@ static void question_set_period(struct question *question, const struct selectio
 	bool up_to_now = until_ns == now_ns;
 
 	store->by_age = !selection->since_unix_ns && !selection->until_unix_ns;
+	store->slept_ns = history_read_slept_ns();
+	store->damage = history_listen_for_damage(question->history);
 	store->unix_offset_ns = question->timeline.unix_offset_ns = offset_ns;
 	store->since_unix_ns = selection->since_unix_ns
 				       ? CLAMP(selection->since_unix_ns, 0, MAX_UNIX_NS)
@@ -60,6 +62,8 @@ static struct profile *question_ask_timeline(struct question *question)
 	    (is_longer || !question->store.by_age))
 		question->reader =
 			store_reader_open(question->history->options.directory, &question->trouble);
+	if (question->reader)
+		store_reader_set_clock(question->reader, question->status.usage.unwritten_clock_ns);
 	if (is_longer)
 		request->since_ns = question->reader
 					    ? store_reader_find_edge(question->reader, reach_ns)

@@ -8,13 +8,6 @@ static char *rig_path(const struct rig *rig)
 	return g_build_filename(rig->directory, STORE_FILE, NULL);
 }
 
-static uint64_t rig_total_ms(const struct rig *rig, struct store_request request)
-{
-	g_autoptr(profile_t) read = rig_read(rig, request);
-
-	return read ? ms_in(read, NULL) : 0;
-}
-
 static void rig_assert_refused(struct rig *rig, enum store_error code)
 {
 	g_autoptr(GError) error = NULL;
@@ -113,6 +106,51 @@ Test(keeping, a_crowd_of_dead_processes_folds_by_name)
 	cr_assert_eq(rig_total_ms(rig, (struct store_request){&(struct selection){5}}), 100);
 }
 
+static void window_add_dead(struct profile *window, uint32_t pid, const char *comm,
+			    const char *ancestors)
+{
+	struct profile_process process = {
+		pid, EPOCH, comm, .exited = true, .id = pid, .ancestors = ancestors};
+	struct profile_thread thread = {profile_add_process(window, &process), pid, comm, true};
+
+	fixture_add(window, profile_add_thread(window, &thread), STATE_RUNNING, 1, comm);
+}
+
+/* Two builds, whose every compiler has its own shell. The second make is folded itself. */
+Test(keeping, folded_processes_still_descend_from_their_ancestors)
+{
+	g_autoptr(rig_t) rig = rig_new();
+	struct profile *window = window_simple(1, "main");
+
+	window_add_dead(window, 20, "make", "1");
+	for (uint32_t pid = 100; pid < 6100; pid += 2) {
+		const char *above = pid < 2100 ? "10 1" : "20@1728000009000 1";
+		g_autofree char *ancestors = g_strdup_printf("%u@1728000005000 %s", pid, above);
+
+		window_add_dead(window, pid, "sh", above);
+		window_add_dead(window, pid + 1, "cc", ancestors);
+	}
+	rig_open(rig);
+	rig_append(rig, window, 10 * SECOND);
+	for (int64_t tier = 1; tier <= 2; tier++) {
+		rig_pass(rig, tier == 1 ? HOUR : DAY);
+		cr_assert(store_maintain(rig->store, rig->options.monotonic_ns, NULL));
+		cr_assert_eq(rig_sql(rig, "SELECT tier FROM windows"), tier);
+
+		g_autoptr(profile_t) first =
+			rig_read(rig, (struct store_request){&(struct selection){10, true}});
+		g_autoptr(profile_t) second =
+			rig_read(rig, (struct store_request){&(struct selection){20, true}});
+		g_autoptr(profile_t) all = rig_read(rig, (struct store_request){0});
+		uint32_t n_processes;
+
+		cr_assert(ms_in(first, "cc") == 1000 && ms_in(first, "sh") == 1000);
+		cr_assert(ms_in(second, "cc") == 2000 && ms_in(second, "sh") == 2000);
+		profile_processes(all, &n_processes);
+		cr_assert_eq(n_processes, 6);
+	}
+}
+
 Test(keeping, the_oldest_goes_first_at_the_bounds)
 {
 	g_autoptr(rig_t) rig = rig_new();
@@ -194,33 +232,4 @@ Test(keeping, a_store_in_use_or_newer_is_refused)
 	g_clear_pointer(&rig->store, store_close);
 	rig_sql(rig, "PRAGMA user_version = 2");
 	rig_assert_refused(rig, STORE_ERROR_NEWER);
-}
-
-Test(keeping, damage_is_an_error_and_never_a_wrong_answer)
-{
-	static const char *const harms[] = {
-		"UPDATE parts SET data = substr(data, 1, 40) || 'x' || substr(data, 42)",
-		"UPDATE names SET data = zeroblob(10)",
-		"DELETE FROM names",
-		"UPDATE windows SET end_ns = -9223372036854775807",
-		"DROP TABLE parts",
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(harms); i++) {
-		g_autoptr(rig_t) rig = rig_new();
-		g_autoptr(GError) error = NULL;
-		struct store_request request = {&(struct selection){0}, true,
-						.until_unix_ns = EPOCH + DAY};
-		struct store_answer answer;
-
-		rig_open(rig);
-		rig_append(rig, window_rich(), 10 * SECOND);
-		rig_sql(rig, harms[i]);
-
-		g_autoptr(store_reader_t) reader = store_reader_open(rig->directory, NULL);
-
-		cr_assert_not(store_reader_read(reader, &request, &answer, &error), "%s", harms[i]);
-		cr_assert(g_error_matches(error, STORE_ERROR, STORE_ERROR_DAMAGED), "%s", harms[i]);
-		cr_assert_not(store_maintain(rig->store, 3 * HOUR, NULL), "%s", harms[i]);
-	}
 }

@@ -202,3 +202,41 @@ Test(reading, a_spike_keeps_its_height_and_time_in_the_coarsest_tier)
 	}
 	cr_assert_eq(n_spikes, 1);
 }
+
+Test(reading, every_waiter_for_a_shared_lock_gets_its_holder_once)
+{
+	g_autoptr(rig_t) rig = rig_new();
+	struct profile *window = profile_new();
+	struct profile_wait wait = {
+		profile_intern_lock(window, &(struct profile_lock){LOCK_MUTEX, .name = "shared"}),
+		2500, WAIT_STUCK};
+
+	for (uint32_t pid = 100; pid < 5100; pid++) {
+		uint32_t thread = window_process(window, pid, pid, "job");
+
+		if (pid == 100 || pid == 5000)
+			fixture_add_wait(window, thread, STATE_WAITING, 9, "main > lock", wait);
+		else
+			fixture_add(window, thread, STATE_RUNNING, 1, "main");
+	}
+	profile_add_holding(window, &(struct profile_holding){wait.lock, 2500, "job",
+							      fixture_stack(window, "main"),
+							      STATE_RUNNING, 1, 7 * MS});
+	rig_open(rig);
+	rig_append(rig, window, 10 * SECOND);
+	for (int round = 0; round < 2; round++) {
+		cr_assert_eq(rig_sql(rig, "SELECT count(*) FROM parts"), 3);
+		for (size_t i = 0; i < 6; i++) {
+			struct selection selection = {(uint32_t[]){0, 100, 5000}[i / 2]};
+			g_autoptr(profile_t) read =
+				rig_read(rig, (struct store_request){&selection,
+								     .uid = i % 2 * OWNER, OWNER});
+
+			cr_assert_eq(count_of(read, TABLE_HOLDINGS), 1, "%zu", i);
+			cr_assert_eq(profile_holdings(read, NULL)->ns, 7 * MS, "%zu", i);
+			cr_assert_eq(count_of(read, TABLE_PROCESSES), selection.pid ? 1 : 5000);
+		}
+		rig_pass(rig, 2 * HOUR);
+		cr_assert(store_maintain(rig->store, rig->options.monotonic_ns, NULL));
+	}
+}

@@ -2,7 +2,15 @@
 
 #include "tests/unit/server/scratch.h"
 
+#include <errno.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void rig_note_damage(void *damaged, int64_t window_id)
+{
+	g_hash_table_add(damaged, GSIZE_TO_POINTER(window_id));
+}
 
 struct rig *rig_new(void)
 {
@@ -12,6 +20,8 @@ struct rig *rig_new(void)
 	rig->options = (struct store_options){
 		rig->directory, STORE_DEFAULT_AGE_NS, STORE_DEFAULT_BYTES, 1, "first", MINUTE,
 		EPOCH};
+	rig->damaged = g_hash_table_new(NULL, NULL);
+	rig->options.damage = (struct damage_listener){rig_note_damage, rig->damaged};
 	return rig;
 }
 
@@ -19,6 +29,7 @@ void rig_free(struct rig *rig)
 {
 	store_close(rig->store);
 	scratch_free(rig->directory);
+	g_hash_table_unref(rig->damaged);
 	g_free(rig);
 }
 
@@ -37,20 +48,72 @@ void rig_pass(struct rig *rig, int64_t ns)
 	rig->options.unix_ns += ns;
 }
 
-void rig_append(struct rig *rig, struct profile *window, int64_t length_ns)
+void rig_reboot(struct rig *rig, const char *boot_id, int64_t pause_ns)
+{
+	g_clear_pointer(&rig->store, store_close);
+	rig->options.boot_id = boot_id;
+	rig->options.monotonic_ns = MINUTE;
+	rig->options.unix_ns += pause_ns;
+	rig->slept_ns = 0;
+}
+
+static bool file_has_room(int fd, off_t offset, size_t size)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) == 0 && offset + (off_t)size <= file.st_size)
+		return true;
+	errno = ENOSPC;
+	return false;
+}
+
+static ssize_t pwrite_in_place(int fd, const void *bytes, size_t size, off_t offset)
+{
+	return file_has_room(fd, offset, size) ? pwrite(fd, bytes, size, offset) : -1;
+}
+
+static ssize_t write_in_place(int fd, const void *bytes, size_t size)
+{
+	return file_has_room(fd, lseek(fd, 0, SEEK_CUR), size) ? write(fd, bytes, size) : -1;
+}
+
+/* Which of the three calls SQLite uses depends on how it was built. */
+void disk_set_full(bool is_full)
+{
+	sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+
+	vfs->xSetSystemCall(vfs, NULL, NULL);
+	if (!is_full)
+		return;
+	vfs->xSetSystemCall(vfs, "write", (sqlite3_syscall_ptr)write_in_place);
+	vfs->xSetSystemCall(vfs, "pwrite", (sqlite3_syscall_ptr)pwrite_in_place);
+	vfs->xSetSystemCall(vfs, "pwrite64", (sqlite3_syscall_ptr)pwrite_in_place);
+}
+
+bool rig_try_append(struct rig *rig, struct profile *window, int64_t length_ns, GError **error)
 {
 	struct profile_info info = *profile_get_info(window);
 	uint64_t since_ns = rig->options.monotonic_ns;
-	g_autoptr(GError) error = NULL;
 
 	info.since_unix_ns = rig->options.unix_ns;
 	rig_pass(rig, length_ns);
 	info.until_unix_ns = rig->options.unix_ns;
 	profile_set_info(window, &info);
-	if (store_append(rig->store, window, since_ns, rig->options.monotonic_ns, &error))
+	store_set_slept_ns(rig->store, rig->slept_ns);
+
+	bool ok = store_append(rig->store, window, since_ns, rig->options.monotonic_ns, error);
+
+	profile_free(window);
+	return ok;
+}
+
+void rig_append(struct rig *rig, struct profile *window, int64_t length_ns)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (rig_try_append(rig, window, length_ns, &error))
 		store_maintain(rig->store, rig->options.monotonic_ns, &error);
 	cr_assert_null(error, "%s", error ? error->message : "");
-	profile_free(window);
 }
 
 int64_t rig_sql(const struct rig *rig, const char *sql)
@@ -76,15 +139,29 @@ struct profile *rig_read(const struct rig *rig, struct store_request request)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(store_reader_t) reader = store_reader_open(rig->directory, &error);
 	struct store_answer answer = {0};
+	struct store_usage usage = {0};
 
+	if (rig->store)
+		cr_assert(store_get_usage(rig->store, &usage, NULL));
+	request.slept_ns = rig->slept_ns;
+	request.damage = rig->options.damage;
 	request.selection = request.selection ?: &everything;
 	request.privileged = !request.uid;
 	request.until_unix_ns = request.until_unix_ns ?: INT64_MAX / 2;
 	request.unix_offset_ns = rig->options.unix_ns - (int64_t)rig->options.monotonic_ns;
-	if (reader)
+	if (reader) {
+		store_reader_set_clock(reader, usage.unwritten_clock_ns);
 		store_reader_read(reader, &request, &answer, &error);
+	}
 	cr_assert_null(error, "%s", error ? error->message : "");
 	return answer.profile;
+}
+
+uint64_t rig_total_ms(const struct rig *rig, struct store_request request)
+{
+	g_autoptr(profile_t) read = rig_read(rig, request);
+
+	return read ? ms_in(read, NULL) : 0;
 }
 
 uint32_t window_process(struct profile *window, uint32_t pid, uint64_t id, const char *comm)

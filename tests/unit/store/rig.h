@@ -15,6 +15,8 @@ typedef struct rig {
 	char *directory;
 	struct store_options options; /* its two times are the clocks */
 	struct store *store;
+	int64_t slept_ns;
+	GHashTable *damaged; /* the windows that the store and its readers have told of */
 } rig_t;
 
 /* The store is not open yet. */
@@ -26,14 +28,24 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rig_t, rig_free)
 void rig_open(struct rig *rig);
 void rig_pass(struct rig *rig, int64_t ns);
 
+/* The next boot, in which the wall clock is ahead by @pause_ns. The store is closed. */
+void rig_reboot(struct rig *rig, const char *boot_id, int64_t pause_ns);
+
+/* While the disk is full, no file of SQLite's can grow. */
+void disk_set_full(bool is_full);
+
 /* Takes @window, and stores it as the next @length_ns. */
 void rig_append(struct rig *rig, struct profile *window, int64_t length_ns);
+
+bool rig_try_append(struct rig *rig, struct profile *window, int64_t length_ns, GError **error);
 
 /* Runs SQL on the file, and gives the first value. */
 int64_t rig_sql(const struct rig *rig, const char *sql);
 
 /* Unset parts of @request ask for everything. NULL if no window is in the period. */
 struct profile *rig_read(const struct rig *rig, struct store_request request);
+
+uint64_t rig_total_ms(const struct rig *rig, struct store_request request);
 
 /* Adds a process of OWNER's, and returns its main thread. */
 uint32_t window_process(struct profile *window, uint32_t pid, uint64_t id, const char *comm);
