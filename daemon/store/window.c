@@ -228,11 +228,11 @@ static void deal_entries(struct dealing *dealing)
 		struct profile_entry entry = entries[i];
 		struct place thread = dealing->threads[entry.thread];
 
-		if (entry.wait.lock != NO_LOCK)
-			g_hash_table_add(thread.part->locks, GUINT_TO_POINTER(entry.wait.lock));
 		entry.thread = thread.index;
 		entry.stack = name_map_stack(dealing->names, entry.stack);
 		part_add(thread.part, TABLE_ENTRIES, &entry);
+		if (entry.wait.lock != NO_LOCK)
+			g_hash_table_add(thread.part->locks, GUINT_TO_POINTER(entry.wait.lock));
 	}
 }
 
