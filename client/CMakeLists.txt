@@ -3,8 +3,8 @@ add_subdirectory(formats)
 
 add_library(profd_client STATIC
   arguments.c baseline.c child.c errors.c input.c instant.c next_commands.c output.c pager.c
-  presenter.c private_daemon.c progress.c query.c remote.c sampling.c source.c status_formats.c
-  terminal.c when.c
+  presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
+  status_formats.c terminal.c when.c
   commands/commands.c commands/diff.c commands/export.c commands/ps.c commands/report.c
   commands/stacks.c commands/status.c)
 target_link_libraries(profd_client PUBLIC

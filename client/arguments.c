@@ -202,6 +202,7 @@ void option_groups_print(const struct option_group *const *groups, FILE *out)
 		if ((*groups)->title)
 			fprintf(out, "\n%s:\n", (*groups)->title);
 		for (const struct option_row *row = (*groups)->rows; row->name; row++)
-			option_row_print(row, out);
+			if (row->help)
+				option_row_print(row, out);
 	}
 }

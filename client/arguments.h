@@ -9,7 +9,7 @@
 struct option_row {
 	const char *name;
 	const char *value_name; /* NULL for a switch */
-	const char *help;	/* a newline continues it in the same column */
+	const char *help;	/* a newline continues it in the same column; NULL: unlisted */
 	char letter;		/* 0 for none */
 };
 

@@ -1,6 +1,7 @@
 #include "client/input.h"
 
 #include "client/errors.h"
+#include "client/scope.h"
 #include "daemon/profile/filter.h"
 
 #include <errno.h>
@@ -49,6 +50,8 @@ struct profile *input_read(const struct source *source, GError **error)
 		profile_import(content, name, &source->format, &warning, error);
 	struct profile *profile = whole ? profile_filter(whole, &source->selection, error) : NULL;
 
+	if (whole && !profile)
+		scope_explain_no_match(whole, name, error);
 	if (profile && warning)
 		notice("%s", warning);
 	return profile;

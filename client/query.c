@@ -196,8 +196,8 @@ static json_t *stacks_in_file(struct source *source, bool abridged, GError **err
 	profile_presences(profile, &n_presences);
 	if (n_presences == 0) {
 		g_set_error(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH,
-			    "%s has no such thread that was alive when it was saved; use profctl "
-			    "report --section paths",
+			    "%s has no such thread that was alive when it was saved, or is of a "
+			    "period before then; use profctl report --section paths",
 			    source->input);
 		return NULL;
 	}

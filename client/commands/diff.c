@@ -3,6 +3,7 @@
 #include "client/baseline.h"
 #include "client/commands/commands.h"
 #include "client/presenter.h"
+#include "client/scope.h"
 
 #define TEXT_ROWS 8
 
@@ -48,7 +49,8 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 		return false;
 	options.states = source->selection.states;
 	source->selection.states = 0;
-	if (!baseline_query(arguments, source, &base, &current, error))
+	if (!baseline_query(arguments, source, &base, &current, error) ||
+	    !scope_share_states(base, current, &options.states, error))
 		return false;
 
 	json_auto_t *diff = diff_build(base, current, &options);

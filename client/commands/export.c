@@ -2,6 +2,7 @@
 #include "client/errors.h"
 #include "client/output.h"
 #include "client/query.h"
+#include "client/scope.h"
 #include "daemon/summary/timeline.h"
 
 static const struct option_row output_rows[] = {
@@ -48,7 +49,12 @@ static bool export_run(const struct arguments *arguments, GError **error)
 			TIMELINE_BUCKETS;
 
 	g_autoptr(profile_t) profile = query_profile(source, error);
-	FILE *out = profile ? output_begin(output, false, error) : NULL;
+
+	if (!profile)
+		return false;
+	scope_record(profile, &source->selection);
+
+	FILE *out = output_begin(output, false, error);
 
 	return out && exporter->write(profile, &source->format, out, error) &&
 	       output_finish(output, error);

@@ -6,6 +6,10 @@
 static const struct option_row when_rows[] = {
 	{"last", "TIME", "the period over which findings weigh time (default 1s)"},
 	{"input", "FILE", "the instant at which a profile was saved, instead of this one"},
+	/* Without help, these are not listed. They are known so that refusing them can say why. */
+	{"since", "T"},
+	{"until", "T"},
+	{"around", "T"},
 	{NULL},
 };
 
@@ -15,11 +19,23 @@ static const struct option_group *const groups[] = {
 	&source_who_options, &when_options, &presenter_options, &common_options, NULL,
 };
 
+static bool check_no_period(const struct arguments *arguments, GError **error)
+{
+	for (const struct option_row *row = when_rows; row->name; row++)
+		if (!row->help && arguments_get(arguments, row->name))
+			return fail_usage(error,
+					  "stacks shows one instant, now or when a file was saved, "
+					  "so it has no --%s; for the past use profctl report "
+					  "--section paths,locks",
+					  row->name);
+	return true;
+}
+
 static bool stacks_run(const struct arguments *arguments, GError **error)
 {
 	struct presenter presenter;
 
-	if (!presenter_init(&presenter, arguments, error))
+	if (!presenter_init(&presenter, arguments, error) || !check_no_period(arguments, error))
 		return false;
 	if (arguments_get_command(arguments))
 		return fail_usage(error, "stacks shows living threads, and cannot run a command; "

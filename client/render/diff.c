@@ -65,6 +65,7 @@ static void print_side(struct canvas *canvas, const char *label, const json_t *s
 	}
 	if (gaps)
 		canvas_labelled(canvas, "", LABEL_COLUMN, STYLE_WARM, gaps);
+	period_print_export(canvas, side, "", LABEL_COLUMN);
 }
 
 static bool is_noise(const json_t *row)

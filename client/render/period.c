@@ -100,3 +100,13 @@ void period_print(struct canvas *canvas, const json_t *window, size_t column)
 	if (gaps)
 		canvas_labelled(canvas, "Gaps", column, STYLE_WARM, gaps);
 }
+
+void period_print_export(struct canvas *canvas, const json_t *document, const char *label,
+			 size_t column)
+{
+	const char *options = get_string(document, "exported_with");
+	g_autofree char *text = g_strconcat("the file holds only what matched ", options, NULL);
+
+	if (*options)
+		canvas_labelled(canvas, label, column, STYLE_WARM, text);
+}

@@ -8,8 +8,6 @@
 
 #define LABEL_COLUMN 8
 #define CPU_WIDTH 6
-#define INSTANT_WIDTH 8
-#define FATE_WIDTH 6
 #define MAX_UNIT_WIDTH 16
 #define SHORT_CONTAINER_ID 12
 
@@ -22,6 +20,8 @@ struct table {
 	GDateTime *last_day; /* NULL without a period, and then no row has times of day */
 	size_t pid_width;
 	size_t time_width;
+	size_t start_width;
+	size_t end_width;
 	size_t unit_width; /* 0 if no process has one */
 };
 
@@ -46,6 +46,38 @@ static char *format_command(const json_t *process)
 		return g_strdup(comm);
 	line = slash ? slash + 1 : line;
 	return strstr(line, comm) ? g_strdup(line) : g_strdup_printf("{%s} %s", comm, line);
+}
+
+/* The time of day if it is within a day of the period's end, else with the date. NULL if unknown.
+ */
+static char *format_instant(const struct table *table, const json_t *process, const char *key)
+{
+	g_autoptr(GDateTime) time = table->last_day ? get_local_time(process, key) : NULL;
+
+	if (!time)
+		return NULL;
+
+	bool recent = llabs(g_date_time_difference(table->last_day, time)) < G_TIME_SPAN_DAY;
+
+	return g_date_time_format(time, recent ? "%T" : "%b %d %R");
+}
+
+static char *format_start(const struct table *table, const json_t *process)
+{
+	return format_instant(table, process, "started") ?: g_strdup("?");
+}
+
+static char *format_end(const struct table *table, const json_t *process)
+{
+	g_autofree char *time = format_instant(table, process, "ended");
+
+	if (get_flag(process, "exited"))
+		return g_strdup(time ?: "exited");
+	if (time)
+		return g_strconcat("exec ", time, NULL);
+	if (get_flag(process, "replaced"))
+		return g_strdup("exec'd");
+	return g_strdup(get_flag(process, "gone") ? "gone" : "-");
 }
 
 static void choose_third_figure(struct table *table)
@@ -82,12 +114,18 @@ static void lay_out(struct table *table)
 
 	table->time_width = MAX(g_snprintf(NULL, 0, "%.2fs", most_ns / 1e9), 8);
 	table->pid_width = strlen("PID");
+	table->start_width = strlen("Started");
+	table->end_width = strlen("Ended");
 	json_array_foreach(json_object_get(table->list, "processes"), i, process) {
 		g_autofree char *unit = format_unit(process);
+		g_autofree char *start = format_start(table, process);
+		g_autofree char *end = format_end(table, process);
 		size_t pid_width = g_snprintf(NULL, 0, "%lld", get_integer(process, "pid"));
 		size_t unit_width = CLAMP(canvas_measure(unit), strlen("Unit"), MAX_UNIT_WIDTH);
 
 		table->pid_width = MAX(table->pid_width, pid_width);
+		table->start_width = MAX(table->start_width, canvas_measure(start));
+		table->end_width = MAX(table->end_width, canvas_measure(end));
 		if (*unit)
 			table->unit_width = MAX(table->unit_width, unit_width);
 	}
@@ -114,17 +152,6 @@ static void put_usage(const struct table *table, const json_t *row)
 	put_figure(table, row, table->third_key);
 }
 
-/* As ps(1) does: the time of day if it is within a day of the period's end, else the date. */
-static void put_start(const struct table *table, const json_t *process)
-{
-	g_autoptr(GDateTime) time = get_local_time(process, "started");
-	bool recent =
-		time && llabs(g_date_time_difference(table->last_day, time)) < G_TIME_SPAN_DAY;
-	g_autofree char *text = time ? g_date_time_format(time, recent ? "%T" : "%b %d") : NULL;
-
-	canvas_cell(table->canvas, STYLE_PLAIN, INSTANT_WIDTH, "%s", text ?: "?");
-}
-
 static void end_with_names(const struct table *table, enum style style, const char *unit,
 			   const char *command)
 {
@@ -149,8 +176,8 @@ static void print_headings(const struct table *table)
 	canvas_cell(canvas, STYLE_FAINT, table->time_width, "Running");
 	canvas_cell(canvas, STYLE_FAINT, table->time_width, "%s", table->third_heading);
 	if (table->last_day) {
-		canvas_cell(canvas, STYLE_FAINT, INSTANT_WIDTH, "Started");
-		canvas_cell(canvas, STYLE_FAINT, FATE_WIDTH, "Ended");
+		canvas_cell(canvas, STYLE_FAINT, table->start_width, "Started");
+		canvas_cell(canvas, STYLE_FAINT, table->end_width, "Ended");
 	}
 	end_with_names(table, STYLE_FAINT, "Unit", "Command");
 }
@@ -164,11 +191,11 @@ static void print_process(const struct table *table, const json_t *process)
 		    get_integer(process, "pid"));
 	put_usage(table, process);
 	if (table->last_day) {
-		put_start(table, process);
-		canvas_cell(table->canvas, STYLE_PLAIN, FATE_WIDTH, "%s",
-			    get_flag(process, "replaced") ? "exec'd"
-			    : get_flag(process, "exited") ? "exited"
-							  : "-");
+		g_autofree char *start = format_start(table, process);
+		g_autofree char *end = format_end(table, process);
+
+		canvas_cell(table->canvas, STYLE_PLAIN, table->start_width, "%s", start);
+		canvas_cell(table->canvas, STYLE_PLAIN, table->end_width, "%s", end);
 	}
 	end_with_names(table, STYLE_PLAIN, *unit ? unit : "-", command);
 }
@@ -197,6 +224,7 @@ void render_processes_text(const json_t *list, const struct render_options *opti
 
 	lay_out(&table);
 	period_print(&canvas, window, LABEL_COLUMN);
+	period_print_export(&canvas, list, "Saved", LABEL_COLUMN);
 	if (until)
 		canvas_end_line(&canvas);
 	print_headings(&table);
@@ -213,7 +241,7 @@ void render_processes_csv(const json_t *list, const struct render_options *optio
 		"comm",	       "started",    "exited",	    "replaced",	  "n_threads",
 		"cpu_percent", "running_ns", "runnable_ns", "blocked_ns", "spinning_ns",
 		"waiting_ns",  "samples",    "unit",	    "container",  "cgroup",
-		"exe",	       "cmdline",    NULL,
+		"exe",	       "cmdline",    "ended",	    "gone",	  NULL,
 	};
 	const json_t *process;
 	size_t i;

@@ -66,20 +66,39 @@ static char *format_total(const struct page *page, const char *key)
 	return ns > 0 ? text_format_seconds(page, ns) : g_strdup("0s");
 }
 
+/* A state that a file was exported without is unknown, rather than 0. */
+static bool is_known(const struct page *page, const char *state, const char *key)
+{
+	const json_t *states = json_object_get(page->report, "exported_states"), *kept;
+	size_t i;
+
+	json_array_foreach(states, i, kept) {
+		if (g_strcmp0(json_string_value(kept), state) == 0)
+			return true;
+	}
+	return !states || get_number(page->totals, key) > 0;
+}
+
 static void print_time(const struct page *page)
 {
-	g_autofree char *running = format_total(page, "running_ns");
-	g_autofree char *runnable = format_total(page, "runnable_ns");
-	g_autofree char *blocked = format_total(page, "blocked_ns");
+	static const char *const states[] = {"running", "runnable", "blocked"};
+	const char *separator = "";
 
 	if (!page->has_times)
 		return;
 	start_line(page, "Time");
-	canvas_printf(page->canvas, STYLE_PLAIN, "%s running", running);
-	if (json_object_get(page->totals, "cpu_percent"))
-		canvas_printf(page->canvas, STYLE_STRONG, " (%.1f%% of one CPU)",
-			      get_number(page->totals, "cpu_percent"));
-	canvas_printf(page->canvas, STYLE_PLAIN, ", %s runnable, %s blocked", runnable, blocked);
+	for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
+		g_autofree char *key = g_strconcat(states[i], "_ns", NULL);
+		g_autofree char *time = format_total(page, key);
+
+		if (!is_known(page, states[i], key))
+			continue;
+		canvas_printf(page->canvas, STYLE_PLAIN, "%s%s %s", separator, time, states[i]);
+		if (i == 0 && json_object_get(page->totals, "cpu_percent"))
+			canvas_printf(page->canvas, STYLE_STRONG, " (%.1f%% of one CPU)",
+				      get_number(page->totals, "cpu_percent"));
+		separator = ", ";
+	}
 	canvas_end_line(page->canvas);
 }
 
@@ -130,6 +149,7 @@ void text_print_header(const struct page *page)
 {
 	print_who(page);
 	period_print(page->canvas, json_object_get(page->report, "window"), VALUE_COLUMN);
+	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	print_time(page);
 	print_quality(page);
 	text_print_recent(page);
@@ -152,6 +172,7 @@ void text_print_snapshot_header(const struct page *page)
 		separator = ", ";
 	}
 	print_who(page);
+	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	start_line(page, "Now");
 	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
 }

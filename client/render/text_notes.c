@@ -25,7 +25,8 @@ void text_print_children_note(const struct page *page)
 						   "child process", "child processes");
 	g_autofree char *time = text_format_seconds(page, get_number(children, "running_ns"));
 	g_autofree char *note = g_strdup_printf(
-		"Most of the work is not in this report: %s ran for %s. To see it:", count, time);
+		"Most of the work is not in this report: %s%s ran for %s. To see it:",
+		get_flag(children, "at_least") ? "at least " : "", count, time);
 
 	canvas_end_line(page->canvas);
 	print_note(page, note);

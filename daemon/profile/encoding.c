@@ -14,6 +14,8 @@ static const struct field info_fields[] = {
 	FIELD(struct profile_info, counts_only, FIELD_BOOL),
 	FIELD(struct profile_info, kernel_hidden, FIELD_BOOL),
 	FIELD(struct profile_info, n_cpus, FIELD_U32),
+	FIELD(struct profile_info, exported_with, FIELD_STRING),
+	FIELD(struct profile_info, exported_states, FIELD_U32),
 	{0},
 };
 
@@ -111,6 +113,8 @@ json_t *profile_to_json(const struct profile *profile)
 static bool decode_column(const struct table_layout *layout, const struct field *field,
 			  const json_t *column, const json_t *strings, GArray *rows, GError **error)
 {
+	if (!column && field->optional)
+		return true;
 	if (!json_is_array(column) || layout->n_implied + json_array_size(column) != rows->len) {
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
 			    "%s.%s must be an array with a value for each row", layout->name,

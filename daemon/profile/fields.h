@@ -21,11 +21,17 @@ struct field {
 	const char *name;
 	size_t offset;
 	enum field_type type;
+	bool optional; /* a daemon of an earlier version does not send it */
 };
 
 #define FIELD(record, member, type)                     \
 	{                                               \
 #member, offsetof(record, member), type \
+	}
+
+#define OPTIONAL_FIELD(record, member, type)                  \
+	{                                                     \
+#member, offsetof(record, member), type, true \
 	}
 
 json_t *field_to_json(const struct field *field, const void *record);

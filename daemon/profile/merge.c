@@ -217,6 +217,7 @@ uint32_t merger_add_process(struct merger *merger, const struct profile_process 
 			 known->owner_gid == sum.owner_gid;
 	sum.exe = sum.exe ? sum.exe : known->exe;
 	sum.cmdline = sum.cmdline ? sum.cmdline : known->cmdline;
+	sum.children_at_least |= known->children_at_least || (sum.n_children && known->n_children);
 	sum.n_children = MAX(sum.n_children, known->n_children);
 	sum.children_running_ns += known->children_running_ns;
 	profile_set_process(merger->to, index, &sum);

@@ -146,6 +146,7 @@ const struct profile_info *profile_get_info(const struct profile *profile)
 void profile_set_info(struct profile *profile, const struct profile_info *info)
 {
 	profile->info = *info;
+	profile->info.exported_with = intern_optional(profile, info->exported_with);
 }
 
 uint32_t profile_intern_module(struct profile *profile, const struct profile_module *module)

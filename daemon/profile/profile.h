@@ -103,6 +103,9 @@ struct profile_process {
 	bool has_owner;
 	uint32_t owner_uid;
 	uint32_t owner_gid;
+
+	int64_t ended_unix_ns;	/* by its exit or an exec; 0 while it lives, and when unknown */
+	bool children_at_least; /* @n_children is the larger of two counts that may overlap */
 };
 
 struct profile_thread {
@@ -248,6 +251,10 @@ struct profile_info {
 	uint32_t n_cpus;    /* of the host; 0 when unknown */
 	struct profile_quality quality;
 	struct profile_axis axes[N_SERIES];
+
+	/* Of a saved profile: the options that chose what it holds, as typed; may be NULL. */
+	const char *exported_with;
+	uint32_t exported_states; /* a bit for each state that they kept; 0: all */
 };
 
 struct profile *profile_new(void);

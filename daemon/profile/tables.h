@@ -27,7 +27,7 @@ enum table_id {
 /* The tables before this one hold names and stacks, which many profiles can share. */
 #define N_NAME_TABLES TABLE_PROCESSES
 
-#define TABLE_MAX_FIELDS 16
+#define TABLE_MAX_FIELDS 18
 
 struct table_layout {
 	const char *name;

@@ -2,6 +2,25 @@
 #include "daemon/server/methods.h"
 #include "daemon/summary/processes.h"
 
+#include <errno.h>
+#include <signal.h>
+
+/* A stored window knows nothing of what came after it, nor of exits while the daemon was down. */
+static json_t *mark_the_gone(json_t *list)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(list, "processes"), i, row) {
+		pid_t pid = (pid_t)json_integer_value(json_object_get(row, "pid"));
+
+		if (pid > 0 && !json_is_true(json_object_get(row, "exited")) && kill(pid, 0) != 0 &&
+		    errno == ESRCH)
+			json_object_set_new(row, "gone", json_true());
+	}
+	return list;
+}
+
 json_t *method_list_processes(struct call *call, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -19,8 +38,9 @@ json_t *method_list_processes(struct call *call, GError **error)
 
 	g_autoptr(profile_t) profile =
 		history_query(call->service->context, &selection, &viewer, *call->session, &cause);
-	json_t *reply =
-		profile ? json_pack("{s:o}", "list", processes_build(profile, &options)) : NULL;
+	json_t *reply = profile ? json_pack("{s:o}", "list",
+					    mark_the_gone(processes_build(profile, &options)))
+				: NULL;
 
 	if (!profile)
 		methods_translate_error(cause, error);

@@ -140,6 +140,7 @@ static struct profile_process process_make_nameless(struct profile_process proce
 	digest[2 * sizeof(process.id)] = '\0';
 	process.id = g_ascii_strtoull(digest, NULL, 16) | 1;
 	process.pid = 0;
+	process.start_unix_ns = process.ended_unix_ns = 0;
 	process.cmdline = NULL;
 	process.ancestors = ancestors;
 	return process;

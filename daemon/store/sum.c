@@ -314,11 +314,19 @@ static void sum_credit_children(struct sum *sum)
 	if (!count || !g_hash_table_size(sum->children))
 		return;
 
-	struct profile_process last = processes[count - 1];
+	uint32_t index = count - 1;
+
+	/* A window lists a PID's programs in any order, but their IDs rise with each exec. */
+	for (uint32_t i = 0; i < count; i++) {
+		if (processes[i].id - processes[index].id <= UINT32_MAX)
+			index = i;
+	}
+
+	struct profile_process last = processes[index];
 
 	last.n_children = g_hash_table_size(sum->children);
 	last.children_running_ns = sum->children_running_ns;
-	profile_set_process(sum->answer.profile, count - 1, &last);
+	profile_set_process(sum->answer.profile, index, &last);
 }
 
 static void sum_add_recent(struct sum *sum, const struct profile *recent)

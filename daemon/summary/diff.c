@@ -277,6 +277,7 @@ json_t *diff_build(const struct profile *base, const struct profile *current,
 		overall.uncounted |= !profile_get_info(view->profile)->quality.samples;
 		json_object_set_new(diff, side_names[side],
 				    describe_side(view, overall.whole[side]));
+		header_put_export(json_object_get(diff, side_names[side]), view->profile);
 	}
 	for (enum side side = 0; overall.shares && side < N_SIDES; side++)
 		overall.whole[side] = sum_weights(&pairing.sides[side].view, options);

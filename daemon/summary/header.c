@@ -38,6 +38,21 @@ json_t *header_describe_window(const struct profile *profile)
 	return window;
 }
 
+void header_put_export(json_t *document, const struct profile *profile)
+{
+	const struct profile_info *info = profile_get_info(profile);
+	json_auto_t *states = json_array();
+
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
+		if (info->exported_states & 1U << state)
+			json_array_append_new(states, json_string(thread_state_name(state)));
+	}
+	if (info->exported_with)
+		put_string(document, "exported_with", info->exported_with);
+	if (json_array_size(states))
+		json_object_set(document, "exported_states", states);
+}
+
 uint64_t header_duration_ns(const struct profile_info *info)
 {
 	if (info->since_unix_ns <= 0 || info->until_unix_ns < info->since_unix_ns)
@@ -154,6 +169,7 @@ static void put_busy_children(json_t *report, const struct view *view, const str
 
 	put_integer(children, "pid", parent->pid);
 	put_integer(children, "n_processes", parent->n_children);
+	json_object_set_new(children, "at_least", json_boolean(parent->children_at_least));
 	put_integer(children, "running_ns", most_ns);
 	json_object_set_new(report, "busy_children", children);
 }
@@ -166,6 +182,7 @@ void header_put(json_t *report, const struct view *view, const struct groups *gr
 	json_object_set_new(report, "window", header_describe_window(view->profile));
 	json_object_set_new(report, "quality", header_describe_quality(info));
 	json_object_set_new(report, "totals", describe_totals(view, groups));
+	header_put_export(report, view->profile);
 	put_busy_children(report, view, groups);
 }
 

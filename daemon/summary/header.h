@@ -6,6 +6,9 @@
 /* Sets every key of @report that is about neither its rows, its findings nor its options. */
 void header_put(json_t *report, const struct view *view, const struct groups *groups);
 
+/* Sets "exported_with" and "exported_states", where a file holds only a selection. */
+void header_put_export(json_t *document, const struct profile *profile);
+
 /* RFC 3339 in UTC, to the microsecond; null for a time that is unknown. */
 json_t *header_describe_instant(int64_t unix_ns);
 

@@ -18,6 +18,7 @@ static json_t *describe_row(const struct view *view, const struct group *group)
 	json_t *row = header_describe_process(process);
 
 	json_object_set_new(row, "started", header_describe_instant(process->start_unix_ns));
+	json_object_set_new(row, "ended", header_describe_instant(process->ended_unix_ns));
 	json_object_set_new(
 		row, "replaced",
 		json_boolean(view->roster.latest_images[group->process] != group->process));
@@ -51,6 +52,7 @@ json_t *processes_build(const struct profile *profile, const struct report_optio
 	uint32_t n_listed = MIN(groups.n_rows, options->thread_limit);
 
 	json_object_set_new(list, "window", header_describe_window(profile));
+	header_put_export(list, profile);
 	put_string(list, "sort", report_sort_name(options->sort));
 	json_object_set_new(list, "totals", describe_sum(&view, &groups, 0));
 	if (n_listed < groups.n_rows)

@@ -251,6 +251,7 @@ static json_t *describe_snapshot(const struct builder *builder)
 	json_object_set_new(totals, "states", count_states(builder));
 	put_integer(snapshot, "version", REPORT_VERSION);
 	json_object_set_new(snapshot, "window", header_describe_window(view->profile));
+	header_put_export(snapshot, view->profile);
 	holders_init(&holders, view);
 	findings_put(snapshot, &holders, &builder->options->origin, FINDINGS_FOR_STACKS);
 	holders_clear(&holders);

@@ -130,7 +130,9 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 
 	g_autofree uint32_t *merged = merge_functions(view);
 
-	roster_init(&view->roster, profile, origin->selection && origin->selection->states);
+	roster_init(&view->roster, profile,
+		    (origin->selection && origin->selection->states) ||
+			    profile_get_info(profile)->exported_states);
 	view->root = add_marker(view, "*ROOT*");
 	view->calls[STACK_EMPTY] = (struct view_call){STACK_EMPTY, add_marker(view, "[no stack]")};
 	view->path_hashes[STACK_EMPTY] = hash_mix(1);

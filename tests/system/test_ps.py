@@ -5,6 +5,8 @@ import io
 import json
 import os
 import signal
+import time
+from datetime import datetime
 
 import pytest
 from harness import NOBODY, wait_until
@@ -13,6 +15,14 @@ from harness.process import cpu_ns
 
 def listed(profctl, *args):
     return json.loads(profctl("ps", "--format", "json", *args))["processes"]
+
+
+def unix(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+def clock_time(text):
+    return time.strftime("%T", time.localtime(unix(text)))
 
 
 def test_the_busiest_come_first_and_the_dead_are_there(start_daemon, workload):
@@ -32,7 +42,7 @@ def test_the_busiest_come_first_and_the_dead_are_there(start_daemon, workload):
 
     text = profctl("ps", "--top", "1").splitlines()
     assert text[3].split()[0] == str(dead.pid)
-    assert " exited " in text[3] and text[3].endswith(" spin --argument")
+    assert f" {clock_time(rows[0]['ended'])} " in text[3] and text[3].endswith(" spin --argument")
     assert "not shown" in text[4]
 
     records = csv.DictReader(io.StringIO(profctl("ps", "--comm", "spin", "--format", "csv")))
@@ -67,6 +77,43 @@ def test_the_list_outlives_the_daemon(start_daemon, workload, scratch):
     [row] = listed(profctl, "--since", "-1h", "--comm", "spin")
     assert (row["pid"], row["exited"]) == (process.pid, True)
     assert row["running_ns"] >= 0.29e9
+
+
+def test_start_and_end_tell_a_process_from_its_successor(start_daemon, workload, scratch):
+    first = start_daemon("--state-dir", scratch / "state")
+    marks = [time.time()]
+    old = workload("spin").burn(0.1)
+    marks.append(time.time())
+    old.kill()
+    new = workload("spin").freeze()
+    marks.append(time.time())
+
+    def check(profctl):
+        rows = {row["pid"]: row for row in listed(profctl, "--comm", "spin")}
+        before, after = rows[old.pid], rows[new.pid]
+        assert marks[0] < unix(before["started"]) < marks[1] < unix(before["ended"])
+        assert unix(before["ended"]) < unix(after["started"]) < marks[2]
+        assert after["ended"] is None
+        records = csv.DictReader(io.StringIO(profctl("ps", "--comm", "spin", "--format", "csv")))
+        ends = {int(record["pid"]): record["ended"] for record in records}
+        assert unix(ends[old.pid]) == pytest.approx(unix(before["ended"]), abs=0.001)
+        assert ends[new.pid] == ""
+
+    check(first.profctl)
+    first.stop()
+    check(start_daemon("--state-dir", scratch / "state").profctl)
+
+
+def test_a_process_that_ended_after_a_stored_period_is_marked(start_daemon, workload, scratch):
+    first = start_daemon("--state-dir", scratch / "state")
+    old, survivor = workload("spin").freeze(), workload("spin").freeze()
+    first.stop()
+    period = ("--comm", "spin", "--until", f"@{time.time()}")
+    old.kill()
+    profctl = start_daemon("--state-dir", scratch / "state").profctl
+    marks = {row["pid"]: row.get("gone") for row in listed(profctl, *period)}
+    assert marks == {old.pid: True, survivor.pid: None}
+    assert " gone " in profctl("ps", "--pid", old.pid, *period)
 
 
 def test_a_user_sees_only_their_own(workload, profctl):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import NOBODY, Profctl
+from harness.errors import error_line
 from harness.waits import STUCK_S, age, settle
 
 FIXTURE = Path(__file__).parent / "fixtures" / "version-1.profd"
@@ -61,6 +62,54 @@ def test_selectors_apply_to_the_file(build, spawn, workload, profctl, offline, s
     assert thread["states"][0]["state"] == "running"
 
 
+def test_a_file_says_what_it_was_limited_to(workload, profctl, offline, scratch):
+    since = time.time()
+    pid = workload("duty").burn(0.2).freeze().pid
+    period = ("--pid", pid, "--since", f"@{since}", "--until", f"@{time.time()}")
+    part, whole, less = (scratch / f"{name}.profd" for name in ("part", "whole", "less"))
+    profctl("export", *period, "--state", "running", "-o", part)
+    profctl("export", "--pid", pid, "-o", whole)
+    options = f"--pid {pid} --state running"
+
+    saved = offline.report("--input", part)
+    assert saved["exported_with"] == options
+    [live] = profctl.threads(*period, "--state", "running")
+    [thread] = saved["processes"][0]["threads"]
+    assert thread["cpu_percent"] == pytest.approx(live["cpu_percent"], abs=0.01)
+    assert "of one CPU)\n" in offline("report", "--input", part), "it has no other times to give"
+    assert "exported_with" not in profctl.report(*period, "--state", "running")
+    for command in (("report",), ("ps",), ("diff", "--base-input", whole)):
+        assert f"the file holds only what matched {options}\n" in offline(*command, "--input", part)
+    assert f"only what matched --pid {pid}\n" in offline("stacks", "--input", whole)
+    assert options in error_line(offline.run("report", "--input", part, "--state", "blocked"), 3)
+
+    # Blocked time that one side left out has not shrunk.
+    diff = json.loads(offline("diff", "--base-input", whole, "--input", part, "--format", "json"))
+    assert [state["state"] for state in diff["states"]] == ["running"]
+    refused = offline.run("diff", "--base-input", part, "--input", whole, "--state", "blocked")
+    assert "no state is left" in error_line(refused, 1)
+
+    profctl("export", "--input", part, "--thread", "du*", "-o", less)
+    assert offline.report("--input", less)["exported_with"] == f"{options} --thread 'du*'"
+
+
+@pytest.mark.parametrize("option", ["--since", "--until", "--around", "--last"])
+def test_a_file_is_never_passed_off_as_a_period(offline, scratch, option):
+    file = shutil.copy(FIXTURE, scratch)
+    value = "2s" if option == "--last" else "-2s"
+    for command in ("report", "ps", "export", "diff", "stacks"):
+        line = error_line(offline.run(command, "--input", file, option, value), 2)
+        assert f"{option} cannot cut" in line or (command == "stacks" and "one instant" in line)
+    base = offline.run("diff", "--input", file, "--base-input", file, f"--base{option[1:]}", value)
+    assert "just its own period" in error_line(base, 2)
+
+
+def test_stacks_sends_a_question_about_the_past_to_report(offline):
+    line = error_line(offline.run("stacks", "--pid", 1, "--since", "03:12"), 2)
+    assert "no --since" in line and "profctl report" in line
+    assert "--since" not in offline("stacks", "--help")
+
+
 def test_a_file_of_version_1_still_opens(offline, scratch):
     """The fixture is never made again. It is of: deadlock two & sleep 1; timeout 1 inlines."""
     file = ("--input", shutil.copy(FIXTURE, scratch))
@@ -68,6 +117,7 @@ def test_a_file_of_version_1_still_opens(offline, scratch):
     assert report["window"]["duration_ns"] == 4 * 10**9
     assert (report["totals"]["n_processes"], report["quality"]["samples"]) == (5, 576)
     assert report["findings"][0]["kind"] == "deadlock"
+    assert "exported_with" not in report and " exited " in offline("ps", *file)
     assert report["timeline"]["running"]["peak_percent"] == 62
 
     [process] = offline.report(*file, "--pid", 100, "--children", "--comm", "inlines")["processes"]

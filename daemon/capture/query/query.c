@@ -101,7 +101,7 @@ static void query_set_no_match(struct query *query, GError **error)
 		g_set_error(
 			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
 			"%s %u: no such %s, now or in the last %.3g s; check the number with ps, "
-			"or look further back with --last",
+			"or look further back with profctl report --last",
 			selection->pid ? "PID" : "TID",
 			selection->pid ? selection->pid : selection->tid,
 			selection->pid ? "process" : "thread", seconds);

@@ -68,6 +68,8 @@ static uint32_t sharing_process_index(struct sharing *sharing, const struct proc
 		described.owner_gid = process->owner_gid;
 	}
 	described.start_unix_ns = process->key.start_ns + sharing->unix_offset_ns;
+	if (process->ended_ns)
+		described.ended_unix_ns = process->ended_ns + sharing->unix_offset_ns;
 	/* Only a PID's last program speaks for its children. */
 	if (!process->ended_ns || process->exited) {
 		described.n_children = g_hash_table_size(sharing->tally->children);

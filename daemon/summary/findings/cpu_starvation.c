@@ -101,7 +101,9 @@ static void report_runnable(struct inquiry *inquiry, const struct suspect *progr
 
 	finding_add(inquiry, SEVERITY_WARNING, thread, text,
 		    elsewhere
-			    ? "profctl report --all --group-by comm --sort running --brief"
+			    ? say(inquiry,
+				  "profctl report --all%s --group-by comm --sort running --brief",
+				  say_period(inquiry))
 			    : say_report_command(inquiry, thread, true,
 						 "--group-by thread-name --sort running --brief"));
 }
@@ -131,9 +133,12 @@ static void find_runnable(struct inquiry *inquiry, GHashTable *throttled)
 void find_cpu_starvation(struct inquiry *inquiry)
 {
 	const struct selection *selection = inquiry->origin->selection;
+	struct selection saved = {
+		.states = profile_get_info(inquiry->view->profile)->exported_states};
 
 	/* Without its running time, any thread would seem to get none. */
-	if (selection && !selection_matches_state(selection, STATE_RUNNING))
+	if ((selection && !selection_matches_state(selection, STATE_RUNNING)) ||
+	    !selection_matches_state(&saved, STATE_RUNNING))
 		return;
 
 	g_autoptr(GPtrArray) programs = suspects_gather(inquiry->view, throttled_key);

@@ -129,7 +129,7 @@ static const char *say_target(struct inquiry *inquiry, uint32_t thread, bool wid
 }
 
 /* A period of the past stays where it is, however much later the command is run. */
-static const char *say_period(struct inquiry *inquiry)
+const char *say_period(struct inquiry *inquiry)
 {
 	const struct selection *selection = inquiry->origin->selection;
 	const struct profile_info *info = profile_get_info(inquiry->view->profile);

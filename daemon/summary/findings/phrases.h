@@ -38,3 +38,6 @@ const char *say_report_command(struct inquiry *inquiry, uint32_t thread, bool wi
 /* The same for a wait that goes on: "stacks", unless that is what the reader has before them. */
 const char *say_stacks_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *report_options);
+
+/* The options that give a next command this report's period, each after a space. */
+const char *say_period(struct inquiry *inquiry);

@@ -49,6 +49,22 @@ Test(encoding, a_filter_keeps_the_locks_holders_and_presences_of_what_it_picks)
 	cr_assert_eq(integer_at(report, "processes/0/threads/0/locks/0/holders/0/tid"), 101);
 }
 
+Test(encoding, only_columns_that_an_earlier_daemon_lacks_may_be_missing)
+{
+	g_autoptr(profile_t) profile = fixture_random(1);
+	json_auto_t *sent = profile_to_json(profile);
+	json_t *processes = json_object_get(sent, "processes");
+
+	cr_assert_eq(json_object_del(processes, "ended_unix_ns"), 0);
+	cr_assert_eq(json_object_del(processes, "children_at_least"), 0);
+
+	g_autoptr(profile_t) decoded = profile_from_json(sent, NULL);
+
+	cr_assert_not_null(decoded);
+	json_object_del(processes, "exited");
+	cr_assert_null(profile_from_json(sent, NULL));
+}
+
 Test(encoding, every_index_is_checked)
 {
 	static const char *const columns[] = {

@@ -137,6 +137,31 @@ Test(history, ps_keeps_the_holders_of_one_pid_apart)
 	expect_in(text, "6.0    36.00s         -  3 processes in all");
 }
 
+Test(history, ps_says_when_each_program_ended)
+{
+	g_autoptr(profile_t) profile = begin();
+	const struct profile_process processes[] = {
+		{7, START_NS - 2 * 86400 * SECOND, "old", .exited = true,
+		 .ended_unix_ns = START_NS + 5 * SECOND},
+		{8, START_NS + 6 * SECOND, "sh", .id = 1, .ended_unix_ns = START_NS + 7 * SECOND},
+		{8, START_NS + 6 * SECOND, "new", .id = 2},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(processes); i++) {
+		profile_add_process(profile, &processes[i]);
+		fixture_add(profile, fixture_thread(profile, processes[i].pid, "t"), STATE_RUNNING,
+			    1000, "main");
+	}
+
+	g_autofree char *text =
+		print(render_format_find("text", NULL)->render_processes,
+		      processes_build(profile, &(struct report_options){.thread_limit = 9}));
+
+	expect_in(text, "Dec 21 04:30       04:30:05  old\n");
+	expect_in(text, "    04:30:06  exec 04:30:07  sh\n");
+	expect_in(text, "    04:30:06              -  new\n");
+}
+
 Test(history, diff_leaves_out_callers_that_add_nothing)
 {
 	g_autoptr(profile_t) base = begin();

@@ -240,3 +240,52 @@ Test(reading, every_waiter_for_a_shared_lock_gets_its_holder_once)
 		cr_assert(store_maintain(rig->store, rig->options.monotonic_ns, NULL));
 	}
 }
+
+Test(reading, a_sum_stops_at_its_limit_of_rows)
+{
+	g_autoptr(rig_t) rig = rig_new();
+
+	rig_open(rig);
+	for (int i = 0; i < 50; i++) {
+		g_autofree char *stack = g_strdup_printf("main > f%d", i);
+
+		rig_append(rig, window_simple(1, stack), 10 * SECOND);
+	}
+	for (size_t max_rows = 40; max_rows <= 400; max_rows *= 10) {
+		g_autoptr(store_reader_t) reader = store_reader_open(rig->directory, NULL);
+		struct store_request request = {&(struct selection){0}, true,
+						.until_unix_ns = INT64_MAX / 2,
+						.max_rows = max_rows};
+		struct store_answer answer = {0};
+
+		store_reader_read(reader, &request, &answer, NULL);
+
+		g_autoptr(profile_t) read = answer.profile;
+
+		cr_expect_eq(answer.too_large, max_rows == 40);
+		if (answer.too_large)
+			cr_expect(!read || count_of(read, TABLE_ENTRIES) < max_rows);
+		else
+			cr_expect_eq(ms_in(read, NULL), 50);
+	}
+}
+
+Test(reading, children_are_credited_to_the_program_after_an_exec)
+{
+	g_autoptr(rig_t) rig = rig_new();
+	struct profile *window = profile_new();
+
+	fixture_add(window, window_process(window, 7, 2, "after"), STATE_RUNNING, 1, "main");
+	fixture_add(window, window_process(window, 7, 1, "before"), STATE_RUNNING, 1, "main");
+	fixture_add(window, window_process(window, 10, 99, "child"), STATE_RUNNING, 50, "main");
+	rig_open(rig);
+	rig_append(rig, window, 10 * SECOND);
+
+	g_autoptr(profile_t) read = rig_read(rig, (struct store_request){&(struct selection){7}});
+	const struct profile_process *processes = profile_processes(read, NULL);
+
+	cr_assert_eq(count_of(read, TABLE_PROCESSES), 2);
+	for (uint32_t i = 0; i < 2; i++)
+		cr_expect_eq(processes[i].n_children, processes[i].id == 2, "%s",
+			     processes[i].comm);
+}

@@ -53,6 +53,14 @@ Test(cpu_starvation, is_told_from_an_idle_server_and_from_a_full_load)
 	}
 }
 
+Test(cpu_starvation, points_at_the_host_in_the_same_period)
+{
+	g_autoptr(profile_t) profile = crowd_new(1, 20000, 40000, 0);
+	g_autofree char *lines = list_findings(profile, &(struct selection){.since_unix_ns = 1});
+
+	cr_expect_not_null(strstr(lines, "profctl report --all --since @"), "%s", lines);
+}
+
 Test(cpu_starvation, is_not_judged_without_the_running_time)
 {
 	g_autoptr(profile_t) profile = crowd_new(1, 0, 30000, 0);
@@ -60,6 +68,12 @@ Test(cpu_starvation, is_not_judged_without_the_running_time)
 		list_findings(profile, &(struct selection){.states = 1U << STATE_RUNNABLE});
 
 	cr_expect_str_empty(lines);
+
+	struct profile_info saved = *profile_get_info(profile);
+
+	saved.exported_states = 1U << STATE_RUNNABLE;
+	profile_set_info(profile, &saved);
+	expect_findings(profile, "");
 }
 
 Test(spinning, counts_once_it_is_a_fair_part_of_the_running_time)
