@@ -37,7 +37,7 @@ struct sum {
 	struct store_answer answer;
 	struct merger *merger;
 	struct series *series;
-	GHashTable *children; /* their ids */
+	GHashTable *children; /* by process_count_key() */
 	uint64_t children_running_ns;
 
 	struct dictionary *dictionary;
@@ -125,14 +125,22 @@ static const struct profile_process *sum_process_of(const struct sum *sum, uint3
 	return tables_row(&sum->part, TABLE_PROCESSES, threads[thread].process);
 }
 
+/* The same for all the programs that one process ran. */
+static uint64_t process_count_key(const struct profile_process *process)
+{
+	uint64_t second = process->start_unix_ns / STORE_SECOND_NS;
+
+	return process->pid ? second << 32 | process->pid : process->id;
+}
+
 static void sum_add_entry(struct sum *sum, struct profile_entry entry)
 {
 	struct part_thread *thread = &sum->threads[entry.thread];
 
 	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry.state)) {
 		sum->children_running_ns += entry.ns;
-		g_hash_table_add(sum->children,
-				 GSIZE_TO_POINTER(sum_process_of(sum, entry.thread)->id));
+		g_hash_table_add(sum->children, GSIZE_TO_POINTER(process_count_key(
+							sum_process_of(sum, entry.thread))));
 	}
 	if (thread->role != ROLE_SELECTED ||
 	    !selection_matches_state(sum->selection, entry.state) ||

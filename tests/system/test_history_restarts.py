@@ -81,7 +81,9 @@ def test_the_programs_of_a_pid_stay_apart_across_a_restart(start, spawn, build):
 
 
 def test_children_counted_in_both_store_and_memory_are_a_lower_bound(start, spawn, build):
-    script = f"while read line; do {build.workload('spin')} & read line; kill $!; wait; done"
+    """Each child runs three programs, and is still one process."""
+    child = f"env env {build.workload('spin')}"
+    script = f"while read line; do {child} & read line; kill $!; wait; done"
     first = start()
     parent = spawn("sh", "-c", script)
 
@@ -92,7 +94,8 @@ def test_children_counted_in_both_store_and_memory_are_a_lower_bound(start, spaw
         parent.popen.stdin.write(b"\n")
 
     run_child()
-    assert not first.profctl.report("--pid", parent.pid)["busy_children"]["at_least"]
+    children = first.profctl.report("--pid", parent.pid)["busy_children"]
+    assert (children["n_processes"], children["at_least"]) == (1, False)
     first.stop()
     profctl = start().profctl
     run_child()

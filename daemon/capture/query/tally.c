@@ -74,7 +74,7 @@ static void tally_add_span(struct tally *tally, struct thread_tally *thread,
 	if (thread->role == ROLE_CHILD) {
 		tally->children_running_ns += span->running_ns * share;
 		if (span->running_ns)
-			g_hash_table_add(tally->children, thread->thread->process);
+			g_hash_table_add(tally->children, thread->thread->process->tenure);
 		return;
 	}
 	thread->states[SCHED_STATE_RUNNING].total_ns += span->running_ns * share;
