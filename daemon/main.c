@@ -4,6 +4,7 @@
 #include "daemon/server/protocol.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 
 #define DEFAULT_STATE_DIR "/var/lib/profd"
 #define EXIT_USAGE 2
+#define LARGE_BLOCK_BYTES (1 << 20)
 
 static const char help_text[] =
 	"Usage: profd [--socket PATH] [--state-dir DIR] [--config FILE] [--freq HZ]\n"
@@ -125,6 +127,13 @@ static void prepare_process(void)
 	/* Every mapped file and every client takes a descriptor. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+	/*
+	 * Left alone, glibc raises both limits to suit the largest block ever freed. Each thread that
+	 * has answered a query then keeps up to 64 MiB, which even malloc_trim() does not take back.
+	 */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
 	fill_standard_descriptors();
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* How many entries ahead their stacks are fetched into the cache. */
+#define LOOKAHEAD 16
+
 struct name_map {
 	struct profile *to;
 	const struct tables *from;
@@ -95,8 +98,11 @@ static uint32_t map_push_frame(struct name_map *map, uint32_t caller, uint32_t f
 uint32_t name_map_stack(struct name_map *map, uint32_t stack)
 {
 	const struct profile_stack *stacks = map->from->rows[TABLE_STACKS];
+	const GArray *known = map->copies[TABLE_STACKS];
 	uint32_t at = stack;
 
+	if (stack < known->len && g_array_index(known, uint32_t, stack) > STACK_EMPTY + 1)
+		return g_array_index(known, uint32_t, stack) - 1;
 	g_array_set_size(map->path, 0);
 	for (; at != STACK_EMPTY && !*map_slot(map, TABLE_STACKS, at); at = stacks[at].caller)
 		g_array_append_val(map->path, at);
@@ -112,6 +118,20 @@ uint32_t name_map_stack(struct name_map *map, uint32_t stack)
 		return copy;
 	return profile_intern_stack(map->to, STACK_EMPTY,
 				    profile_intern_marker(map->to, MARKER_UNAVAILABLE));
+}
+
+void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count)
+{
+	const struct profile_stack *stacks = map->from->rows[TABLE_STACKS];
+	const uint32_t *copies = (void *)g_array_set_size(map->copies[TABLE_STACKS], map->from->counts[TABLE_STACKS])->data;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (i + LOOKAHEAD < count)
+			__builtin_prefetch(&copies[entries[i + LOOKAHEAD].stack]);
+		if (i + LOOKAHEAD / 2 < count && !copies[entries[i + LOOKAHEAD / 2].stack])
+			__builtin_prefetch(&stacks[entries[i + LOOKAHEAD / 2].stack]);
+		entries[i].stack = name_map_stack(map, entries[i].stack);
+	}
 }
 
 uint32_t name_map_lock(struct name_map *map, uint32_t lock)

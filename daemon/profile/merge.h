@@ -17,6 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(name_map_t, name_map_free)
 
 /* A stack that had only kernel frames, which were dropped, becomes MARKER_UNAVAILABLE. */
 uint32_t name_map_stack(struct name_map *map, uint32_t stack);
+void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count);
 uint32_t name_map_function(struct name_map *map, uint32_t function);
 uint32_t name_map_lock(struct name_map *map, uint32_t lock);
 

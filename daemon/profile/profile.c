@@ -1,5 +1,7 @@
 #include "daemon/profile/profile.h"
 
+#include "daemon/profile/row_index.h"
+
 #include <string.h>
 
 /* What tells a row from the others of its table. Strings are interned, so addresses will do. */
@@ -9,7 +11,7 @@ struct row_key {
 
 struct table {
 	GArray *rows;
-	GHashTable *indexes; /* key -> index + 1 */
+	struct row_index index;
 };
 
 struct profile {
@@ -18,7 +20,7 @@ struct profile {
 	struct table modules;
 	struct table functions;
 	struct table frames;
-	struct table stacks; /* by far the largest: its keys are packed into the pointers */
+	struct table stacks;
 	struct table entries;
 	struct table locks;
 	struct table holdings;
@@ -30,53 +32,127 @@ struct profile {
 };
 
 G_DEFINE_QUARK(profd_profile_error, profile_error)
-G_STATIC_ASSERT(sizeof(gpointer) == sizeof(uint64_t));
 
 /* 2^64 over the golden ratio (Knuth, The Art of Computer Programming, 6.4). */
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
-static guint row_key_hash(gconstpointer data)
+/* How many entries are looked up together, so that their misses of the cache overlap. */
+#define ENTRY_BATCH 32
+
+typedef struct row_key row_key_fn(const void *rows, uint32_t index);
+
+static inline struct row_key module_key(const void *rows, uint32_t index)
 {
-	const struct row_key *key = data;
+	const struct profile_module *row = (const struct profile_module *)rows + index;
+
+	return (struct row_key){{(uintptr_t)row->name, (uintptr_t)row->path,
+				 (uintptr_t)row->build_id, (uintptr_t)row->problem}};
+}
+
+static inline struct row_key function_key(const void *rows, uint32_t index)
+{
+	const struct profile_function *row = (const struct profile_function *)rows + index;
+
+	return (struct row_key){
+		{(uintptr_t)row->name, (uintptr_t)row->file, row->module, row->kind, row->unnamed}};
+}
+
+static inline struct row_key frame_key(const void *rows, uint32_t index)
+{
+	const struct profile_frame *row = (const struct profile_frame *)rows + index;
+
+	return (struct row_key){{(uint64_t)row->function << 1 | row->inlined, (uintptr_t)row->file,
+				 (uint64_t)row->line << 32 | row->offset, row->elf_vaddr,
+				 (uintptr_t)row->instruction}};
+}
+
+static inline struct row_key stack_key(const void *rows, uint32_t index)
+{
+	const struct profile_stack *row = (const struct profile_stack *)rows + index;
+
+	return (struct row_key){{row->caller, row->frame}};
+}
+
+static inline struct row_key lock_key(const void *rows, uint32_t index)
+{
+	const struct profile_lock *row = (const struct profile_lock *)rows + index;
+
+	return (struct row_key){{row->kind, row->pid, row->address, (uintptr_t)row->name}};
+}
+
+static inline struct row_key holding_key(const void *rows, uint32_t index)
+{
+	const struct profile_holding *row = (const struct profile_holding *)rows + index;
+
+	return (struct row_key){
+		{row->lock, row->tid, (uintptr_t)row->name, row->stack, row->state}};
+}
+
+static inline struct row_key entry_key(const void *rows, uint32_t index)
+{
+	const struct profile_entry *row = (const struct profile_entry *)rows + index;
+
+	return (struct row_key){{(uint64_t)row->thread << 32 | row->stack, row->state,
+				 (uintptr_t)row->title,
+				 (uint64_t)row->wait.lock << 32 | row->wait.holder_tid,
+				 (uint64_t)row->truncation << 32 | row->wait.flags}};
+}
+
+static inline uint32_t row_key_hash(struct row_key key)
+{
 	uint64_t hash = 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(key->words); i++)
-		hash = (hash ^ (hash >> 32) ^ key->words[i]) * HASH_MULTIPLIER;
+#pragma GCC unroll 5
+	for (size_t i = 0; i < G_N_ELEMENTS(key.words); i++)
+		hash = (hash ^ (hash >> 32) ^ key.words[i]) * HASH_MULTIPLIER;
 	return hash >> 32;
 }
 
-static gboolean row_key_equal(gconstpointer a, gconstpointer b)
-{
-	return memcmp(a, b, sizeof(struct row_key)) == 0;
-}
+struct search {
+	const void *rows;
+	row_key_fn *key_of;
+	struct row_key key;
+};
 
-static guint packed_key_hash(gconstpointer key)
+__attribute__((always_inline)) static inline bool search_matches(const void *data, uint32_t index)
 {
-	return ((uintptr_t)key * HASH_MULTIPLIER) >> 32;
+	const struct search *search = data;
+	struct row_key key = search->key_of(search->rows, index);
+	uint64_t difference = 0;
+
+#pragma GCC unroll 5
+	for (size_t i = 0; i < G_N_ELEMENTS(key.words); i++)
+		difference |= key.words[i] ^ search->key.words[i];
+	return !difference;
 }
 
 static void table_init(struct table *table, size_t row_size)
 {
 	table->rows = g_array_new(false, false, row_size);
-	table->indexes = g_hash_table_new_full(row_key_hash, row_key_equal, g_free, NULL);
 }
 
 static void table_clear(struct table *table)
 {
 	g_array_unref(table->rows);
-	g_hash_table_unref(table->indexes);
+	row_index_clear(&table->index);
 }
 
-static uint32_t table_intern(struct table *table, const struct row_key *key, const void *row)
+__attribute__((always_inline)) static inline uint32_t
+table_intern_hashed(struct table *table, row_key_fn *key_of, const void *row, uint32_t hash)
 {
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(table->indexes, key));
+	struct search search = {table->rows->data, key_of, key_of(row, 0)};
+	uint32_t index =
+		row_index_intern(&table->index, hash, search_matches, &search, table->rows->len);
 
-	if (found)
-		return found - 1;
-	g_array_append_vals(table->rows, row, 1);
-	g_hash_table_insert(table->indexes, g_memdup2(key, sizeof(*key)),
-			    GUINT_TO_POINTER(table->rows->len));
-	return table->rows->len - 1;
+	if (index == table->rows->len)
+		g_array_append_vals(table->rows, row, 1);
+	return index;
+}
+
+__attribute__((always_inline)) static inline uint32_t
+table_intern(struct table *table, row_key_fn *key_of, const void *row)
+{
+	return table_intern_hashed(table, key_of, row, row_key_hash(key_of(row, 0)));
 }
 
 static const char *intern_optional(struct profile *profile, const char *text)
@@ -105,7 +181,6 @@ struct profile *profile_new(void)
 	table_init(&profile->frames, sizeof(struct profile_frame));
 	table_init(&profile->entries, sizeof(struct profile_entry));
 	profile->stacks.rows = g_array_new(false, true, sizeof(struct profile_stack));
-	profile->stacks.indexes = g_hash_table_new(packed_key_hash, NULL);
 	g_array_set_size(profile->stacks.rows, STACK_EMPTY + 1);
 	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
 	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
@@ -157,10 +232,8 @@ uint32_t profile_intern_module(struct profile *profile, const struct profile_mod
 		.build_id = intern_optional(profile, module->build_id),
 		.problem = intern_optional(profile, module->problem),
 	};
-	struct row_key key = {{(uintptr_t)row.name, (uintptr_t)row.path, (uintptr_t)row.build_id,
-			       (uintptr_t)row.problem}};
 
-	return table_intern(&profile->modules, &key, &row);
+	return table_intern(&profile->modules, module_key, &row);
 }
 
 uint32_t profile_intern_function(struct profile *profile, const struct profile_function *function)
@@ -170,11 +243,7 @@ uint32_t profile_intern_function(struct profile *profile, const struct profile_f
 	g_assert(row.module < profile->modules.rows->len);
 	row.name = intern_required(profile, row.name);
 	row.file = intern_optional(profile, row.file);
-
-	struct row_key key = {
-		{(uintptr_t)row.name, (uintptr_t)row.file, row.module, row.kind, row.unnamed}};
-
-	return table_intern(&profile->functions, &key, &row);
+	return table_intern(&profile->functions, function_key, &row);
 }
 
 uint32_t profile_intern_frame(struct profile *profile, const struct profile_frame *frame)
@@ -184,12 +253,7 @@ uint32_t profile_intern_frame(struct profile *profile, const struct profile_fram
 	g_assert(row.function < profile->functions.rows->len);
 	row.file = intern_optional(profile, row.file);
 	row.instruction = intern_optional(profile, row.instruction);
-
-	struct row_key key = {{(uint64_t)row.function << 1 | row.inlined, (uintptr_t)row.file,
-			       (uint64_t)row.line << 32 | row.offset, row.elf_vaddr,
-			       (uintptr_t)row.instruction}};
-
-	return table_intern(&profile->frames, &key, &row);
+	return table_intern(&profile->frames, frame_key, &row);
 }
 
 uint32_t profile_intern_marker(struct profile *profile, const char *marker)
@@ -206,17 +270,8 @@ uint32_t profile_intern_marker(struct profile *profile, const char *marker)
 
 uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
-	struct table *stacks = &profile->stacks;
-	gpointer key = (gpointer)((uintptr_t)caller << 32 | frame);
-	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->indexes, key));
-
-	if (index != STACK_EMPTY)
-		return index;
-	g_assert(caller < stacks->rows->len && frame < profile->frames.rows->len);
-	index = stacks->rows->len;
-	g_array_append_vals(stacks->rows, &(struct profile_stack){caller, frame}, 1);
-	g_hash_table_insert(stacks->indexes, key, GUINT_TO_POINTER(index));
-	return index;
+	g_assert(caller < profile->stacks.rows->len && frame < profile->frames.rows->len);
+	return table_intern(&profile->stacks, stack_key, &(struct profile_stack){caller, frame});
 }
 
 void profile_set_process(struct profile *profile, uint32_t index,
@@ -266,9 +321,8 @@ uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock 
 {
 	struct profile_lock row = {lock->kind, lock->pid, lock->address,
 				   intern_optional(profile, lock->name)};
-	struct row_key key = {{row.kind, row.pid, row.address, (uintptr_t)row.name}};
 
-	return table_intern(&profile->locks, &key, &row);
+	return table_intern(&profile->locks, lock_key, &row);
 }
 
 void profile_add_holding(struct profile *profile, const struct profile_holding *holding)
@@ -276,11 +330,10 @@ void profile_add_holding(struct profile *profile, const struct profile_holding *
 	struct profile_holding row = {holding->lock, holding->tid,
 				      intern_required(profile, holding->name), holding->stack,
 				      holding->state};
-	struct row_key key = {{row.lock, row.tid, (uintptr_t)row.name, row.stack, row.state}};
 
 	g_assert(row.lock < profile->locks.rows->len && row.stack < profile->stacks.rows->len);
 
-	uint32_t index = table_intern(&profile->holdings, &key, &row);
+	uint32_t index = table_intern(&profile->holdings, holding_key, &row);
 	struct profile_holding *sum =
 		&g_array_index(profile->holdings.rows, struct profile_holding, index);
 
@@ -307,25 +360,59 @@ void profile_add_point(struct profile *profile, const struct profile_point *poin
 	g_array_append_vals(profile->points, point, 1);
 }
 
+static void profile_add_batch(struct profile *profile, const struct profile_entry *entries,
+			      uint32_t count)
+{
+	struct table *table = &profile->entries;
+	struct profile_entry rows[ENTRY_BATCH];
+	uint32_t hashes[ENTRY_BATCH];
+
+	row_index_reserve(&table->index, table->rows->len + count);
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_entry *row = &rows[i];
+
+		*row = entries[i];
+		g_assert(row->thread < profile->threads->len &&
+			 row->stack < profile->stacks.rows->len &&
+			 row->wait.lock < profile->locks.rows->len);
+		if (row->title)
+			row->title = i && row->title == entries[i - 1].title
+					     ? rows[i - 1].title
+					     : intern_optional(profile, row->title);
+		row->samples = row->ns = 0;
+		hashes[i] = row_key_hash(entry_key(row, 0));
+		__builtin_prefetch(row_index_home(&table->index, hashes[i]));
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t number = row_index_home(&table->index, hashes[i])->number;
+
+		if (number) {
+			const struct profile_entry *likely =
+				&g_array_index(table->rows, struct profile_entry, number - 1);
+
+			__builtin_prefetch(likely);
+			__builtin_prefetch(&likely->truncation);
+		}
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t index = table_intern_hashed(table, entry_key, &rows[i], hashes[i]);
+		struct profile_entry *sum = &g_array_index(table->rows, struct profile_entry, index);
+
+		sum->samples += entries[i].samples;
+		sum->ns += entries[i].ns;
+	}
+}
+
+void profile_add_entries(struct profile *profile, const struct profile_entry *entries,
+			 uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i += ENTRY_BATCH)
+		profile_add_batch(profile, entries + i, MIN(count - i, ENTRY_BATCH));
+}
+
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry)
 {
-	struct profile_entry row = {entry->thread,	 entry->stack,
-				    entry->state,	 intern_optional(profile, entry->title),
-				    .wait = entry->wait, .truncation = entry->truncation};
-	struct row_key key = {{(uint64_t)row.thread << 32 | row.stack, row.state,
-			       (uintptr_t)row.title,
-			       (uint64_t)row.wait.lock << 32 | row.wait.holder_tid,
-			       (uint64_t)row.truncation << 32 | row.wait.flags}};
-
-	g_assert(row.thread < profile->threads->len && row.stack < profile->stacks.rows->len &&
-		 row.wait.lock < profile->locks.rows->len);
-
-	uint32_t index = table_intern(&profile->entries, &key, &row);
-	struct profile_entry *sum =
-		&g_array_index(profile->entries.rows, struct profile_entry, index);
-
-	sum->samples += entry->samples;
-	sum->ns += entry->ns;
+	profile_add_batch(profile, entry, 1);
 }
 
 void profile_count_quality(struct profile *profile)

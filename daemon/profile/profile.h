@@ -284,6 +284,8 @@ uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock 
 
 /* These add to the row that differs only in its samples and time, if there is one. */
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry);
+void profile_add_entries(struct profile *profile, const struct profile_entry *entries,
+			 uint32_t count); /* quicker than one at a time */
 void profile_add_holding(struct profile *profile, const struct profile_holding *holding);
 
 void profile_add_presence(struct profile *profile, const struct profile_presence *presence);

@@ -200,7 +200,7 @@ void sheet_reader_free(struct sheet_reader *reader)
 	g_free(reader);
 }
 
-static bool reader_store(const struct sheet_reader *reader, enum field_type type, uint64_t number,
+static inline bool reader_store(const struct sheet_reader *reader, enum field_type type, uint64_t number,
 			 void *value)
 {
 	switch (type) {
@@ -225,50 +225,72 @@ static bool reader_store(const struct sheet_reader *reader, enum field_type type
 static inline uint64_t number_read(struct cursor *cursor)
 {
 	const uint8_t *at = cursor->next;
-	uint64_t value = 0;
 
-	for (size_t size = 0; cursor->left >= SHORT_NUMBER_BYTES && size < SHORT_NUMBER_BYTES;
-	     size++) {
-		value |= (uint64_t)(at[size] & 0x7f) << (7 * size);
-		if (at[size] < 0x80) {
-			cursor_take(cursor, size + 1);
-			return value;
+	if (G_LIKELY(cursor->left >= SHORT_NUMBER_BYTES)) {
+		uint64_t value = 0;
+
+#pragma GCC unroll 6
+		for (size_t size = 0; size < SHORT_NUMBER_BYTES; size++) {
+			value |= (uint64_t)(at[size] & 0x7f) << (7 * size);
+			if (at[size] < 0x80) {
+				cursor->next += size + 1;
+				cursor->left -= size + 1;
+				return value;
+			}
 		}
 	}
 
 	/* A copy, so that the caller's cursor can stay in registers. */
 	struct cursor rest = *cursor;
+	uint64_t value = cursor_uleb(&rest);
 
-	value = cursor_uleb(&rest);
 	*cursor = rest;
 	return value;
+}
+
+/* Where a column's values go. */
+struct destination {
+	char *first;
+	size_t row_size;
+	uint64_t count;
+};
+
+__attribute__((always_inline)) static inline bool
+reader_read_values(const struct sheet_reader *reader, const struct item *column,
+		   enum field_type type, struct destination to)
+{
+	struct cursor numbers = column->block;
+	bool in_steps = column->number == CODING_STEPS;
+	uint64_t value = 0;
+
+	for (uint64_t i = 0; i < to.count; i++) {
+		uint64_t number = number_read(&numbers);
+
+		value = in_steps ? value + ((number >> 1) ^ -(number & 1)) : number;
+		if (!reader_store(reader, type, value, to.first + i * to.row_size))
+			return false;
+	}
+	return column->number < N_CODINGS && cursor_done(&numbers);
 }
 
 static bool reader_read_column(const struct sheet_reader *reader, const struct item *column,
 			       const struct table_layout *layout, char *rows, uint64_t count)
 {
 	const struct field *field = layout->fields;
-	struct cursor numbers = column->block;
-	uint64_t value = 0;
 
 	while (field->name && !g_str_equal(field->name, column->name))
 		field++;
 	if (!field->name)
 		return true;
 
-	enum field_type type = field->type;
-	size_t row_size = layout->row_size;
-	bool in_steps = column->number == CODING_STEPS;
-	char *first = rows + field->offset;
+	struct destination to = {rows + field->offset, layout->row_size, count};
 
-	for (uint64_t i = 0; i < count; i++) {
-		uint64_t number = number_read(&numbers);
-
-		value = in_steps ? value + ((number >> 1) ^ -(number & 1)) : number;
-		if (!reader_store(reader, type, value, first + i * row_size))
-			return false;
-	}
-	return column->number < N_CODINGS && cursor_done(&numbers);
+	/* The common types each get a loop of their own. */
+	if (field->type == FIELD_U32)
+		return reader_read_values(reader, column, FIELD_U32, to);
+	if (field->type == FIELD_U64)
+		return reader_read_values(reader, column, FIELD_U64, to);
+	return reader_read_values(reader, column, field->type, to);
 }
 
 static bool reader_read_sheet(const struct sheet_reader *reader, struct item *sheet,

@@ -6,7 +6,11 @@
 
 #include <errno.h>
 #include <glib-unix.h>
+#include <malloc.h>
 #include <sys/eventfd.h>
+
+/* A quicker job cannot have touched enough memory to be worth a walk of every arena. */
+#define TRIM_AFTER_US 20000
 
 struct user_class {
 	struct user_limits limits;
@@ -53,12 +57,15 @@ static void run_job(void *item, void *data)
 {
 	struct scheduler *scheduler = data;
 	struct job *job = item;
+	int64_t start_us = g_get_monotonic_time();
 
 	priority_set_raised(job->account->class == &scheduler->privileged);
 	job->run(job->data);
 	priority_set_raised(false);
 	g_async_queue_push(scheduler->finished, job);
 	eventfd_write(scheduler->finished_fd, 1);
+	if (g_get_monotonic_time() - start_us > TRIM_AFTER_US)
+		malloc_trim(0);
 }
 
 static void scheduler_collect(struct scheduler *scheduler)

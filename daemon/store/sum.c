@@ -133,31 +133,51 @@ static uint64_t process_count_key(const struct profile_process *process)
 	return process->pid ? second << 32 | process->pid : process->id;
 }
 
-static void sum_add_entry(struct sum *sum, struct profile_entry entry)
+/* Returns whether the sum is to have @entry. */
+static bool sum_count_entry(struct sum *sum, const struct profile_entry *entry)
 {
-	struct part_thread *thread = &sum->threads[entry.thread];
+	struct part_thread *thread = &sum->threads[entry->thread];
 
-	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry.state)) {
-		sum->children_running_ns += entry.ns;
-		g_hash_table_add(sum->children, GSIZE_TO_POINTER(process_count_key(
-							sum_process_of(sum, entry.thread))));
+	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry->state)) {
+		sum->children_running_ns += entry->ns;
+		g_hash_table_add(sum->children,
+				 GSIZE_TO_POINTER(process_count_key(sum_process_of(sum, entry->thread))));
 	}
 	if (thread->role != ROLE_SELECTED ||
-	    !selection_matches_state(sum->selection, entry.state) ||
-	    !selection_matches_cmdline(sum->selection, entry.title))
-		return;
+	    !selection_matches_state(sum->selection, entry->state) ||
+	    !selection_matches_cmdline(sum->selection, entry->title))
+		return false;
 	if (!thread->copy)
-		sum_copy_thread(sum, entry.thread);
-	thread->ns[entry.state] += entry.ns;
-	thread->samples[entry.state] += entry.samples;
-	if (sum->selection->totals_only)
+		sum_copy_thread(sum, entry->thread);
+	thread->ns[entry->state] += entry->ns;
+	thread->samples[entry->state] += entry->samples;
+	return !sum->selection->totals_only;
+}
+
+/* Rewrites the part's entries in place, in the sum's terms. */
+static void sum_add_entries(struct sum *sum)
+{
+	struct profile_entry *entries = (void *)sum->rows[TABLE_ENTRIES]->data;
+	uint32_t n_kept = 0;
+
+	for (uint32_t i = 0; i < sum->part.counts[TABLE_ENTRIES]; i++) {
+		if (!sum_count_entry(sum, &entries[i]))
+			continue;
+
+		struct profile_entry *entry = &entries[n_kept];
+
+		if (n_kept++ != i)
+			*entry = entries[i];
+		entry->thread = sum->threads[entry->thread].copy - 1;
+		if (entry->wait.lock != NO_LOCK) {
+			g_hash_table_add(sum->locks, GUINT_TO_POINTER(entry->wait.lock));
+			entry->wait.lock = name_map_lock(sum->names, entry->wait.lock);
+		}
+	}
+	if (!n_kept)
 		return;
-	if (entry.wait.lock != NO_LOCK)
-		g_hash_table_add(sum->locks, GUINT_TO_POINTER(entry.wait.lock));
-	entry.thread = thread->copy - 1;
-	entry.stack = name_map_stack(sum->names, entry.stack);
-	entry.wait.lock = name_map_lock(sum->names, entry.wait.lock);
-	profile_add_entry(sum->answer.profile, &entry);
+	name_map_entry_stacks(sum->names, entries, n_kept);
+	profile_add_entries(sum->answer.profile, entries, n_kept);
 }
 
 static void sum_add_totals(struct sum *sum, const struct part_thread *thread)
@@ -213,14 +233,12 @@ static void sum_add_holding(struct sum *sum, struct profile_holding holding)
 
 static void sum_add_rows(struct sum *sum)
 {
-	const struct profile_entry *entries = sum->part.rows[TABLE_ENTRIES];
 	const struct profile_holding *holdings = sum->part.rows[TABLE_HOLDINGS];
 	const struct profile_point *peaks = sum->part.rows[TABLE_POINTS];
 
 	g_hash_table_remove_all(sum->locks);
 	sum->n_parts++;
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_ENTRIES]; i++)
-		sum_add_entry(sum, entries[i]);
+	sum_add_entries(sum);
 	for (uint32_t i = 0; i < sum->part.counts[TABLE_HOLDINGS]; i++)
 		sum_add_holding(sum, holdings[i]);
 	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {

@@ -3,61 +3,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Most tallies are tiny: the callers of one function, the modules of one thread. */
-#define MAX_ROWS_SEARCHED 8
+struct search {
+	const struct tally_row *rows;
+	uint64_t key;
+};
 
 void tally_clear(struct tally *tally)
 {
 	g_free(tally->rows);
-	if (tally->positions)
-		g_hash_table_unref(tally->positions);
+	row_index_clear(&tally->positions);
 	*tally = (struct tally){0};
 }
 
-static guint key_hash(gconstpointer key)
+static inline bool row_has_key(const void *wanted, uint32_t position)
 {
-	return hash_mix((uintptr_t)key);
-}
+	const struct search *search = wanted;
 
-static struct tally_row *tally_find(const struct tally *tally, uint64_t key)
-{
-	if (tally->positions) {
-		uint32_t next =
-			GPOINTER_TO_UINT(g_hash_table_lookup(tally->positions, (void *)key));
-
-		return next ? &tally->rows[next - 1] : NULL;
-	}
-	for (uint32_t i = 0; i < tally->n_rows; i++) {
-		if (tally->rows[i].key == key)
-			return &tally->rows[i];
-	}
-	return NULL;
-}
-
-static void tally_index_new_rows(struct tally *tally)
-{
-	if (!tally->positions)
-		tally->positions = g_hash_table_new(key_hash, NULL);
-	for (uint32_t i = g_hash_table_size(tally->positions); i < tally->n_rows; i++)
-		g_hash_table_insert(tally->positions, (void *)tally->rows[i].key,
-				    GUINT_TO_POINTER(i + 1));
+	return search->rows[position].key == search->key;
 }
 
 struct tally_row *tally_row(struct tally *tally, uint64_t key, const char *name)
 {
-	struct tally_row *row = tally_find(tally, key);
+	uint32_t position = row_index_intern(&tally->positions, hash_mix(key), row_has_key,
+					     &(struct search){tally->rows, key}, tally->n_rows);
 
-	if (row)
-		return row;
+	if (position < tally->n_rows)
+		return &tally->rows[position];
 	if (tally->n_rows == tally->capacity) {
 		tally->capacity = MAX(2, tally->capacity * 2);
 		tally->rows = g_renew(struct tally_row, tally->rows, tally->capacity);
 	}
-	row = &tally->rows[tally->n_rows++];
-	*row = (struct tally_row){.key = key, .name = name};
-	if (tally->n_rows > MAX_ROWS_SEARCHED)
-		tally_index_new_rows(tally);
-	return row;
+	tally->rows[position] = (struct tally_row){.key = key, .name = name};
+	return &tally->rows[tally->n_rows++];
 }
 
 struct tally_row *tally_add(struct tally *tally, uint64_t key, const struct view *view,

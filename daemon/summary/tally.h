@@ -1,6 +1,7 @@
 /* A tally sums time by key. Sorted and cut, it becomes a table of a report. */
 #pragma once
 
+#include "daemon/profile/row_index.h"
 #include "daemon/summary/view.h"
 
 struct tally_row {
@@ -16,7 +17,7 @@ struct tally {
 	struct tally_row *rows;
 	uint32_t n_rows;
 	uint32_t capacity;
-	GHashTable *positions; /* made once a search of the rows would be slower */
+	struct row_index positions;
 };
 
 void tally_clear(struct tally *tally);

@@ -14,6 +14,10 @@ MIB = 2**20
 DAYS = 7
 HOUR_S = 3600
 SERVICE_PID = 1000
+PERIODS = (("hour", 1, 200), ("day", 24, 2000), ("week", 24 * DAYS, None))
+IDLE_WRITER_NS = 20_000_000
+RESET_PEAK = "5"  # proc_pid_clear_refs(5)
+SLACK_MIB = 8  # for the code that a first query pages in, and the samples taken meanwhile
 
 
 def disk_bytes(directory: Path) -> int:
@@ -40,28 +44,55 @@ def measure_pgbench(settings: Settings) -> list[Row]:
     ]
 
 
+def status_mib(pid: int, key: str) -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:")) / 1024
+
+
+def await_rest(pid: int) -> None:
+    """Until the writer has folded the windows that came of age before the daemon started."""
+    before = -IDLE_WRITER_NS
+    while (now := writer_cpu_ns(pid)) - before >= IDLE_WRITER_NS:
+        before = now
+        time.sleep(2)
+
+
+def measure_report(daemon: Daemon, runs: int, since: int, until: int) -> tuple[float, float, float]:
+    """Its milliseconds, and the MiB of all of profd at their peak and afterwards."""
+    period = ("--since", f"@{since}", "--until", f"@{until}")
+    Path(f"/proc/{daemon.pid}/clear_refs").write_text(RESET_PEAK)
+    ms = median(
+        time_ms(lambda: daemon.profctl("report", "--pid", SERVICE_PID, *period))
+        for _ in range(runs)
+    )
+    time.sleep(0.5)
+    after = memory_bytes(daemon.pid) / MIB
+    return ms, after + status_mib(daemon.pid, "VmHWM") - status_mib(daemon.pid, "VmRSS"), after
+
+
+def measure_reports(settings: Settings, state: Path, end: int) -> list[Row]:
+    with Daemon(settings.build, "--state-dir", state, config="history_size = 64G") as daemon:
+        time.sleep(1)
+        await_rest(daemon.pid)
+        resting = memory_bytes(daemon.pid) / MIB
+        rows = [Row("  memory at rest", "MiB", resting)]
+        for name, hours, limit_ms in PERIODS:
+            ms, peak, after = measure_report(daemon, settings.runs, end - hours * HOUR_S, end)
+            rows += [
+                Row(f"  report on the last {name} of one process", "ms", ms, below=limit_ms),
+                Row("    memory at its peak", "MiB", peak),
+                Row("    memory afterwards", "MiB", after, below=round(resting + SLACK_MIB)),
+            ]
+    return rows
+
+
 def measure_week(settings: Settings, state: Path) -> list[Row]:
     generator = settings.build.directory / "tests/generate-history"
     with Processes() as spawn:
         process = spawn(generator, state, DAYS)
         end = int(process.popen.communicate()[0])
-    rows = [Row("  on disk", "MiB", disk_bytes(state) / MIB, below=512)]
-    with Daemon(settings.build, "--state-dir", state, config="history_size = 64G") as daemon:
-
-        def report_ms(hours: int) -> float:
-            period = ("--since", f"@{end - hours * HOUR_S}", "--until", f"@{end}")
-            return median(
-                time_ms(lambda: daemon.profctl("report", "--pid", SERVICE_PID, *period))
-                for _ in range(settings.runs)
-            )
-
-        rows.append(Row("  report on the last hour of one process", "ms", report_ms(1), below=200))
-        after_hour = memory_bytes(daemon.pid)
-        rows.append(Row("  report on its last day", "ms", report_ms(24), below=2000))
-        rows.append(Row("  report on its week", "ms", report_ms(24 * DAYS)))
-        rows.append(Row("  memory after the hour", "MiB", after_hour / MIB))
-        rows.append(Row("  memory after the week", "MiB", memory_bytes(daemon.pid) / MIB))
-    return rows
+    size = Row("  on disk", "MiB", disk_bytes(state) / MIB, below=512)
+    return [size, *measure_reports(settings, state, end)]
 
 
 def run_pgbench(settings: Settings) -> list[str]:
