@@ -10,7 +10,6 @@ enum coding {
 };
 
 #define MAX_NUMBER_BYTES 10
-#define SHORT_NUMBER_BYTES 6
 
 struct sheet_writer {
 	GByteArray *strings;
@@ -221,23 +220,31 @@ static inline bool reader_store(const struct sheet_reader *reader, enum field_ty
 	}
 }
 
-/* A query reads millions of numbers, and nearly all are short: those take one check of bounds. */
+/*
+ * A query reads millions of numbers whose lengths no branch predictor can guess. So one of up to
+ * eight bytes is cut out of a word, and its groups of seven bits are closed up in three steps.
+ */
 static inline uint64_t number_read(struct cursor *cursor)
 {
-	const uint8_t *at = cursor->next;
+	uint64_t word = UINT64_MAX;
 
-	if (G_LIKELY(cursor->left >= SHORT_NUMBER_BYTES)) {
-		uint64_t value = 0;
+	if (G_LIKELY(cursor->left >= sizeof(word)))
+		memcpy(&word, cursor->next, sizeof(word));
+	word = GUINT64_FROM_LE(word);
 
-#pragma GCC unroll 6
-		for (size_t size = 0; size < SHORT_NUMBER_BYTES; size++) {
-			value |= (uint64_t)(at[size] & 0x7f) << (7 * size);
-			if (at[size] < 0x80) {
-				cursor->next += size + 1;
-				cursor->left -= size + 1;
-				return value;
-			}
-		}
+	uint64_t ends = ~word & UINT64_C(0x8080808080808080);
+
+	if (G_LIKELY(ends)) {
+		size_t size = (size_t)__builtin_ctzll(ends) / 8 + 1;
+
+		cursor->next += size;
+		cursor->left -= size;
+		word &= ends ^ (ends - 1);
+		word = (word & UINT64_C(0x007f007f007f007f)) |
+		       (word & UINT64_C(0x7f007f007f007f00)) >> 1;
+		word = (word & UINT64_C(0x00003fff00003fff)) |
+		       (word & UINT64_C(0x3fff00003fff0000)) >> 2;
+		return (word & UINT64_C(0x0fffffff)) | (word >> 32) << 28;
 	}
 
 	/* A copy, so that the caller's cursor can stay in registers. */
@@ -261,16 +268,19 @@ reader_read_values(const struct sheet_reader *reader, const struct item *column,
 {
 	struct cursor numbers = column->block;
 	bool in_steps = column->number == CODING_STEPS;
-	uint64_t value = 0;
+	bool in_bytes = numbers.left == to.count;
+	const uint8_t *bytes = numbers.next;
+	uint64_t value = 0, all_bits = 0;
 
 	for (uint64_t i = 0; i < to.count; i++) {
-		uint64_t number = number_read(&numbers);
+		uint64_t number = in_bytes ? bytes[i] : number_read(&numbers);
 
+		all_bits |= number;
 		value = in_steps ? value + ((number >> 1) ^ -(number & 1)) : number;
 		if (!reader_store(reader, type, value, to.first + i * to.row_size))
 			return false;
 	}
-	return column->number < N_CODINGS && cursor_done(&numbers);
+	return column->number < N_CODINGS && (in_bytes ? all_bits < 0x80 : cursor_done(&numbers));
 }
 
 static bool reader_read_column(const struct sheet_reader *reader, const struct item *column,

@@ -9,13 +9,14 @@ static const struct cutoff place_cutoff = {2, 100, 1};
 /* Time in the kernel is spread over hundreds of functions: the way into it says more. */
 static uint64_t running_key(const struct view *view, uint32_t stack)
 {
-	uint64_t in_kernel = view_function_at(view, stack)->kind == FUNCTION_KERNEL;
+	if (view_function_at(view, stack)->kind != FUNCTION_KERNEL)
+		return view->calls[stack].function;
+
 	uint32_t user = profile_leaf_stack(view->profile, stack, STATE_BLOCKED);
 
 	if (view_function_at(view, user)->kind == FUNCTION_MARKER)
 		user = stack;
-	return in_kernel << 32 |
-	       (in_kernel ? view_find_call_site(view, user).callee : view->calls[stack].function);
+	return UINT64_C(1) << 32 | view_find_call_site(view, user).callee;
 }
 
 static json_t *running_place(const struct subject *subject, const struct tally_row *row)
@@ -104,7 +105,7 @@ void subject_put_places(const struct subject *subject, json_t *object)
 	for (uint32_t i = 0; i < subject->n_samples; i++) {
 		const struct sample *sample = &subject->samples[i];
 
-		if (thread_state_is_on_cpu(sample->entry->state)) {
+		if (thread_state_is_on_cpu(sample->state)) {
 			tally_add(&running, running_key(view, sample->leaf), view, sample);
 		} else if (entry_is_asleep(sample->entry)) {
 			tally_add(&blocked, blocked_key(view, sample), view, sample);

@@ -1,5 +1,6 @@
 #include "daemon/summary/report.h"
 
+#include "daemon/profile/lanes.h"
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/sections.h"
@@ -7,15 +8,25 @@
 #include "daemon/summary/unnamed.h"
 
 #define MAX_OMITTED_COMMANDS 3
+#define MIN_ENTRIES_FOR_LANES 10000
 #define OVERALL_SECTIONS (1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE)
+
+enum task {
+	TASK_FINDINGS,
+	TASK_UNNAMED,
+	TASK_FIRST_ROW,
+};
 
 struct builder {
 	const struct report_options *options;
 	struct view view;
 	struct groups groups;
-	struct ranking ranking;
+	struct ranking rankings[N_LANES];
 	struct holders holders;
 	struct unnamed_survey unnamed;
+	json_t *report;
+	uint32_t n_listed;
+	json_t **rows;
 	json_t *processes;
 	json_t **process_objects;    /* borrowed; NULL until one of its rows is listed */
 	struct times *process_times; /* of the rows that belong to it alone */
@@ -120,23 +131,62 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 	return thread;
 }
 
-static void list_group(struct builder *builder, const struct group *group, bool with_sections)
+static json_t *build_row(const struct builder *builder, uint32_t index, struct ranking *ranking)
 {
-	json_t *process = group->process == SEVERAL_PROCESSES
-				  ? append_merged_process(builder, group)
-				  : find_process(builder, group->process);
+	const struct report_options *options = builder->options;
 	struct subject subject;
 
-	subject_init(&subject, group, builder->options, &builder->ranking);
+	subject_init(&subject, &builder->groups.rows[index], options, ranking);
 	subject.holders = &builder->holders;
 
 	json_t *thread = describe_thread(builder, &subject);
 
-	if (with_sections)
+	if (!options->brief && (options->sections & ~OVERALL_SECTIONS) &&
+	    index < options->thread_limit)
 		put_sections(&subject, thread);
-	unnamed_survey_add(&builder->unnamed, &subject);
-	json_array_append_new(json_object_get(process, "threads"), thread);
 	subject_clear(&subject);
+	return thread;
+}
+
+/* Each task writes to a part of the builder that no other touches. */
+static void run_task(void *data, uint32_t task, unsigned int lane)
+{
+	struct builder *builder = data;
+
+	if (task == TASK_FINDINGS) {
+		findings_put(builder->report, &builder->holders, &builder->options->origin,
+			     FINDINGS_FOR_REPORT);
+	} else if (task == TASK_UNNAMED) {
+		for (uint32_t i = 0; i < builder->n_listed; i++)
+			unnamed_survey_add(&builder->unnamed, &builder->view,
+					   &builder->groups.rows[i]);
+	} else {
+		builder->rows[task - TASK_FIRST_ROW] =
+			build_row(builder, task - TASK_FIRST_ROW, &builder->rankings[lane]);
+	}
+}
+
+static void run_tasks(struct builder *builder)
+{
+	uint32_t n_entries;
+
+	profile_entries(builder->view.profile, &n_entries);
+	for (size_t lane = 0; lane < N_LANES; lane++)
+		ranking_init(&builder->rankings[lane], &builder->view);
+	lanes_run(TASK_FIRST_ROW + builder->n_listed, run_task, builder,
+		  n_entries >= MIN_ENTRIES_FOR_LANES);
+	for (size_t lane = 0; lane < N_LANES; lane++)
+		ranking_clear(&builder->rankings[lane]);
+}
+
+static void list_row(struct builder *builder, uint32_t index)
+{
+	const struct group *group = &builder->groups.rows[index];
+	json_t *process = group->process == SEVERAL_PROCESSES
+				  ? append_merged_process(builder, group)
+				  : find_process(builder, group->process);
+
+	json_array_append_new(json_object_get(process, "threads"), builder->rows[index]);
 }
 
 /* Thousands of short processes can outweigh every row listed, so they are summed by command. */
@@ -209,10 +259,8 @@ static uint32_t count_listed(const struct report_options *options, uint32_t n_ro
 
 static void put_rows(struct builder *builder, json_t *report)
 {
-	const struct report_options *options = builder->options;
 	const struct groups *groups = &builder->groups;
-	uint32_t n_listed = count_listed(options, groups->n_rows), n_processes;
-	bool any_sections = !options->brief && (options->sections & ~OVERALL_SECTIONS);
+	uint32_t n_listed = builder->n_listed, n_processes;
 
 	profile_processes(builder->view.profile, &n_processes);
 
@@ -229,23 +277,24 @@ static void put_rows(struct builder *builder, json_t *report)
 	if (n_processes == 1)
 		find_process(builder, 0);
 	for (uint32_t i = 0; i < n_listed; i++)
-		list_group(builder, &groups->rows[i], any_sections && i < options->thread_limit);
+		list_row(builder, i);
 	if (n_listed < groups->n_rows)
 		json_object_set_new(report, "omitted", describe_omitted(builder, n_listed));
 }
 
 json_t *report_build(const struct profile *profile, const struct report_options *options)
 {
-	struct builder builder = {.options = options, .processes = json_array()};
 	json_t *report = json_object();
+	struct builder builder = {.options = options, .report = report, .processes = json_array()};
 
 	view_init(&builder.view, profile, options->abridged, &options->origin);
 	groups_init(&builder.groups, &builder.view, options);
-	ranking_init(&builder.ranking, &builder.view);
 	holders_init(&builder.holders, &builder.view);
+	builder.n_listed = count_listed(options, builder.groups.n_rows);
+	builder.rows = g_new(json_t *, builder.n_listed);
 
 	header_put(report, &builder.view, &builder.groups);
-	findings_put(report, &builder.holders, &options->origin, FINDINGS_FOR_REPORT);
+	run_tasks(&builder);
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
 	put_rows(&builder, report);
@@ -254,7 +303,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	json_object_set_new(report, "processes", builder.processes);
 
 	holders_clear(&builder.holders);
-	ranking_clear(&builder.ranking);
+	g_free(builder.rows);
 	groups_clear(&builder.groups);
 	view_clear(&builder.view);
 	return report;

@@ -15,8 +15,7 @@ json_t *section_build_modules(struct subject *subject, const struct cutoff *cuto
 		/* "[unsampled]" explains a row better than a module with no name does. */
 		const char *name = leaf->kind == FUNCTION_MARKER ? leaf->name : leaf->module;
 
-		view_add_times(view, &tally_row(&modules, (uintptr_t)name, name)->times,
-			       sample->entry);
+		times_add_sample(&tally_row(&modules, (uintptr_t)name, name)->times, sample);
 	}
 
 	uint32_t n_listed = tally_cut(&modules, subject->options->sort, cutoff, subject->whole);

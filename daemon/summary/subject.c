@@ -1,6 +1,8 @@
 #include "daemon/summary/subject.h"
 
 #define INDEXED_SECTIONS (1U << SECTION_PATHS | 1U << SECTION_GRAPH | 1U << SECTION_INDEX)
+/* A group's entries lie scattered, so they are fetched into the cache this many ahead. */
+#define LOOKAHEAD 16
 
 void subject_init(struct subject *subject, const struct group *group,
 		  const struct report_options *options, struct ranking *ranking)
@@ -14,8 +16,10 @@ void subject_init(struct subject *subject, const struct group *group,
 		.n_samples = group->n_entries,
 		.ranking = ranking,
 	};
-	for (uint32_t i = 0; i < group->n_entries; i++)
+	for (uint32_t i = 0; i < group->n_entries; i++) {
+		__builtin_prefetch(group->entries[MIN(i + LOOKAHEAD, group->n_entries - 1)]);
 		subject->samples[i] = view_sample(subject->view, group->entries[i]);
+	}
 }
 
 void subject_clear(struct subject *subject)
@@ -30,6 +34,7 @@ struct tally *subject_paths(struct subject *subject)
 
 	if (subject->paths.n_rows > 0)
 		return &subject->paths;
+	tally_reserve(&subject->paths, subject->n_samples);
 	for (uint32_t i = 0; i < subject->n_samples; i++) {
 		const struct sample *sample = &subject->samples[i];
 

@@ -22,17 +22,25 @@ static inline bool row_has_key(const void *wanted, uint32_t position)
 	return search->rows[position].key == search->key;
 }
 
-struct tally_row *tally_row(struct tally *tally, uint64_t key, const char *name)
+void tally_reserve(struct tally *tally, uint32_t n_rows)
+{
+	row_index_reserve(&tally->positions, n_rows);
+	if (n_rows > tally->capacity) {
+		tally->capacity = n_rows;
+		tally->rows = g_renew(struct tally_row, tally->rows, tally->capacity);
+	}
+}
+
+struct tally_row *tally_search(struct tally *tally, uint64_t key, const char *name)
 {
 	uint32_t position = row_index_intern(&tally->positions, hash_mix(key), row_has_key,
 					     &(struct search){tally->rows, key}, tally->n_rows);
 
+	tally->latest = position;
 	if (position < tally->n_rows)
 		return &tally->rows[position];
-	if (tally->n_rows == tally->capacity) {
-		tally->capacity = MAX(2, tally->capacity * 2);
-		tally->rows = g_renew(struct tally_row, tally->rows, tally->capacity);
-	}
+	if (tally->n_rows == tally->capacity)
+		tally_reserve(tally, MAX(2, tally->capacity * 2));
 	tally->rows[position] = (struct tally_row){.key = key, .name = name};
 	return &tally->rows[tally->n_rows++];
 }
@@ -40,10 +48,10 @@ struct tally_row *tally_row(struct tally *tally, uint64_t key, const char *name)
 struct tally_row *tally_add(struct tally *tally, uint64_t key, const struct view *view,
 			    const struct sample *sample)
 {
-	struct tally_row *row = tally_row(tally, key, view_function_at(view, sample->leaf)->name);
-	enum thread_state state = sample->entry->state;
+	struct tally_row *row = tally_search(tally, key, view_function_at(view, sample->leaf)->name);
+	enum thread_state state = sample->state;
 
-	view_add_times(view, &row->times, sample->entry);
+	times_add_sample(&row->times, sample);
 	if (!row->heaviest || sample->weight > row->heaviest->weight)
 		row->heaviest = sample;
 	if ((state == STATE_BLOCKED || state == STATE_WAITING) &&

@@ -17,6 +17,7 @@ struct tally {
 	struct tally_row *rows;
 	uint32_t n_rows;
 	uint32_t capacity;
+	uint32_t latest; /* the row last asked for */
 	struct row_index positions;
 };
 
@@ -25,7 +26,18 @@ typedef struct tally tally_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(tally_t, tally_clear)
 
 /* The row for @key, named @name if it is new. Valid until the next row is added. */
-struct tally_row *tally_row(struct tally *tally, uint64_t key, const char *name);
+struct tally_row *tally_search(struct tally *tally, uint64_t key, const char *name);
+
+/* The same, and quicker where one key comes many times running. */
+static inline struct tally_row *tally_row(struct tally *tally, uint64_t key, const char *name)
+{
+	if (tally->n_rows && tally->rows[tally->latest].key == key)
+		return &tally->rows[tally->latest];
+	return tally_search(tally, key, name);
+}
+
+/* Saves growing a tally that is expected to reach @n_rows. */
+void tally_reserve(struct tally *tally, uint32_t n_rows);
 
 /* @sample must outlive the tally. A new row takes the name of its leaf. */
 struct tally_row *tally_add(struct tally *tally, uint64_t key, const struct view *view,

@@ -18,22 +18,20 @@ static uint32_t find_unnamed(const struct view *view, const struct sample *sampl
 	return view_function_at(view, caller)->unnamed ? caller : STACK_EMPTY;
 }
 
-void unnamed_survey_add(struct unnamed_survey *survey, const struct subject *subject)
+void unnamed_survey_add(struct unnamed_survey *survey, const struct view *view,
+			const struct group *group)
 {
-	const struct view *view = subject->view;
-
-	times_add(&survey->whole, &subject->group->times);
-	for (uint32_t i = 0; i < subject->n_samples; i++) {
-		uint32_t stack = find_unnamed(view, &subject->samples[i]);
+	times_add(&survey->whole, &group->times);
+	for (uint32_t i = 0; i < group->n_entries; i++) {
+		struct sample sample = view_sample(view, group->entries[i]);
+		uint32_t stack = find_unnamed(view, &sample);
 
 		if (stack == STACK_EMPTY)
 			continue;
 
 		const struct profile_module *module = view_module_at(view, stack);
 
-		view_add_times(view,
-			       &tally_row(&survey->modules, (uintptr_t)module, module->name)->times,
-			       subject->samples[i].entry);
+		times_add_sample(&tally_row(&survey->modules, (uintptr_t)module, module->name)->times, &sample);
 	}
 }
 

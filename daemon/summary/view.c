@@ -1,5 +1,6 @@
 #include "daemon/summary/view.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 static const char *const system_modules[] = {
@@ -126,6 +127,7 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 		.abridged = abridged,
 		.calls = g_new(struct view_call, n_stacks),
 		.path_hashes = g_new(uint64_t, n_stacks),
+		.outermost = g_new(uint32_t, n_stacks),
 	};
 
 	g_autofree uint32_t *merged = merge_functions(view);
@@ -136,11 +138,14 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 	view->root = add_marker(view, "*ROOT*");
 	view->calls[STACK_EMPTY] = (struct view_call){STACK_EMPTY, add_marker(view, "[no stack]")};
 	view->path_hashes[STACK_EMPTY] = hash_mix(1);
+	view->outermost[STACK_EMPTY] = view->calls[STACK_EMPTY].function;
 	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++) {
 		uint32_t function = merged[frames[stacks[i].frame].function];
 
 		view->calls[i] = (struct view_call){stacks[i].caller, function};
 		view->path_hashes[i] = hash_mix(view->path_hashes[stacks[i].caller] + function);
+		view->outermost[i] =
+			stacks[i].caller == STACK_EMPTY ? function : view->outermost[stacks[i].caller];
 	}
 }
 
@@ -153,13 +158,8 @@ void view_clear(struct view *view)
 	g_free(view->functions);
 	g_free(view->calls);
 	g_free(view->path_hashes);
+	g_free(view->outermost);
 	roster_clear(&view->roster);
-}
-
-void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry)
-{
-	sum->samples += entry->samples;
-	sum->weights[entry->state] += view_weight(view, entry);
 }
 
 static uint32_t skip_scheduler(const struct view *view, uint32_t stack)
@@ -171,16 +171,18 @@ static uint32_t skip_scheduler(const struct view *view, uint32_t stack)
 
 struct sample view_sample(const struct view *view, const struct profile_entry *entry)
 {
-	uint32_t leaf = profile_leaf_stack(view->profile, entry->stack, entry->state);
+	uint32_t leaf = entry->stack;
 
 	/* Without user frames, the kernel's are all there is to show. */
 	if (!thread_state_is_on_cpu(entry->state)) {
+		leaf = profile_leaf_stack(view->profile, entry->stack, entry->state);
+
 		enum function_kind kind = view_function_at(view, leaf)->kind;
 
 		if (kind == FUNCTION_KERNEL || kind == FUNCTION_MARKER)
 			leaf = skip_scheduler(view, entry->stack);
 	}
-	return (struct sample){entry, leaf, view_weight(view, entry)};
+	return (struct sample){entry, leaf, entry->state, entry->samples, view_weight(view, entry)};
 }
 
 const struct profile_frame *view_frame_at(const struct view *view, uint32_t stack)
@@ -215,15 +217,26 @@ struct system_call_site view_find_call_site(const struct view *view, uint32_t st
 	return view_function_at(view, stack)->kind == FUNCTION_MARKER ? leaf_alone : site;
 }
 
+static json_t *string_share(_Atomic(json_t *) *shared, const char *text)
+{
+	json_t *known = atomic_load(shared);
+
+	if (known)
+		return known;
+
+	json_t *made = json_string_nocheck(text);
+
+	if (atomic_compare_exchange_strong(shared, &known, made))
+		return made;
+	json_decref(made);
+	return known;
+}
+
 json_t *view_name_json(const struct view *view, uint32_t function)
 {
 	struct view_function *row = &view->functions[function];
 
-	if (!row->name_json) {
-		row->name_json = json_string_nocheck(row->name);
-		row->module_json = json_string_nocheck(row->module);
-	}
-	return row->name_json;
+	return string_share(&row->name_json, row->name);
 }
 
 json_t *view_list_frames(const struct view *view, uint32_t stack)
@@ -257,8 +270,10 @@ void view_put_times(const struct view *view, json_t *object, const struct times 
 
 void view_put_function(const struct view *view, json_t *object, uint32_t function)
 {
+	struct view_function *row = &view->functions[function];
+
 	json_object_set_nocheck(object, "name", view_name_json(view, function));
-	json_object_set_nocheck(object, "module", view->functions[function].module_json);
+	json_object_set_nocheck(object, "module", string_share(&row->module_json, row->module));
 }
 
 void view_put_wait(const struct view *view, json_t *object, const struct sample *sample)

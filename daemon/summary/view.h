@@ -17,8 +17,8 @@ struct view_function {
 	bool system;	     /* of the kernel or a language's runtime: its caller says more */
 	bool scheduler;	     /* every wait in the kernel ends in these */
 	const char *syscall; /* the system call that it implements, or NULL */
-	json_t *name_json;   /* made on first use, then shared */
-	json_t *module_json;
+	_Atomic(json_t *) name_json;   /* made on first use, in any thread, then shared */
+	_Atomic(json_t *) module_json;
 };
 
 /* One for each of the profile's stacks. The empty stack is a call of "[no stack]". */
@@ -36,6 +36,7 @@ struct view {
 	uint32_t root; /* the function "*ROOT*" */
 	struct view_call *calls;
 	uint64_t *path_hashes; /* equal for stacks of the same functions */
+	uint32_t *outermost;   /* the function at the root of each stack */
 	struct roster roster;
 };
 
@@ -43,6 +44,8 @@ struct view {
 struct sample {
 	const struct profile_entry *entry;
 	uint32_t leaf; /* a stack */
+	enum thread_state state; /* these three are the entry's, which is seldom in the cache */
+	uint64_t samples;
 	uint64_t weight;
 };
 
@@ -83,7 +86,19 @@ static inline const struct profile_lock *view_lock(const struct view *view, uint
 	return &profile_locks(view->profile, NULL)[lock];
 }
 
-void view_add_times(const struct view *view, struct times *sum, const struct profile_entry *entry);
+static inline void view_add_times(const struct view *view, struct times *sum,
+				  const struct profile_entry *entry)
+{
+	sum->samples += entry->samples;
+	sum->weights[entry->state] += view_weight(view, entry);
+}
+
+static inline void times_add_sample(struct times *sum, const struct sample *sample)
+{
+	sum->samples += sample->samples;
+	sum->weights[sample->state] += sample->weight;
+}
+
 struct sample view_sample(const struct view *view, const struct profile_entry *entry);
 
 /* The innermost frame of @stack; for the empty stack, one that says nothing. */

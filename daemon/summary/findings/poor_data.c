@@ -27,13 +27,10 @@ static uint64_t unnamed_key(const struct view *view, const struct profile_entry 
 
 static uint64_t truncated_key(const struct view *view, const struct profile_entry *entry)
 {
-	uint32_t root = entry->stack;
+	const char *root = view->functions[view->outermost[entry->stack]].name;
 
-	if (!running_key(view, entry))
-		return 0;
-	while (view->calls[root].caller != STACK_EMPTY)
-		root = view->calls[root].caller;
-	return g_str_equal(view_function_at(view, root)->name, MARKER_TRUNCATED);
+	return running_key(view, entry) && root[0] == MARKER_TRUNCATED[0] &&
+	       g_str_equal(root, MARKER_TRUNCATED);
 }
 
 static const struct flaw {

@@ -2,9 +2,12 @@
 
 struct gathering {
 	const struct view *view;
+	const struct profile_process *processes;
+	const struct profile_thread *threads;
 	GPtrArray *suspects;
 	GHashTable *by_key;
 	GHashTable *counted; /* pairs of a suspect and a thread, hashed */
+	struct suspect *latest; /* entries tend to come in runs of one heap */
 };
 
 static void suspect_free(void *suspect)
@@ -16,17 +19,19 @@ static void suspect_free(void *suspect)
 static struct suspect *find_suspect(struct gathering *gathering, uint64_t key,
 				    const struct profile_entry *entry)
 {
-	const struct view *view = gathering->view;
-	struct suspect *suspect = g_hash_table_lookup(gathering->by_key, (void *)key);
+	uint32_t pid = gathering->processes[gathering->threads[entry->thread].process].pid;
+	struct suspect *suspect = gathering->latest;
 
+	if (!suspect || suspect->key != key)
+		suspect = g_hash_table_lookup(gathering->by_key, (void *)key);
 	if (!suspect) {
 		suspect = g_new(struct suspect, 1);
-		*suspect = (struct suspect){key, .heaviest = entry, .now = g_ptr_array_new()};
+		*suspect = (struct suspect){key, .heaviest = entry, .now = g_ptr_array_new(), .first_pid = pid, .latest_thread = UINT32_MAX};
 		g_hash_table_insert(gathering->by_key, (void *)key, suspect);
 		g_ptr_array_add(gathering->suspects, suspect);
 	}
-	suspect->several_processes |= view_process_of(view, entry->thread)->pid !=
-				      view_process_of(view, suspect->heaviest->thread)->pid;
+	suspect->several_processes |= pid != suspect->first_pid;
+	gathering->latest = suspect;
 	return suspect;
 }
 
@@ -37,8 +42,13 @@ static void add_entry(struct gathering *gathering, uint64_t key, const struct pr
 	struct suspect *suspect = find_suspect(gathering, key, entry);
 
 	view_add_times(view, &suspect->times, entry);
-	if (view_weight(view, entry) > view_weight(view, suspect->heaviest))
+	if (view_weight(view, entry) > suspect->heaviest_weight) {
 		suspect->heaviest = entry;
+		suspect->heaviest_weight = view_weight(view, entry);
+	}
+	if (entry->thread == suspect->latest_thread)
+		return;
+	suspect->latest_thread = entry->thread;
 	if (!g_hash_table_add(gathering->counted,
 			      (void *)(hash_mix((uintptr_t)suspect) + entry->thread)))
 		return;
@@ -65,7 +75,7 @@ GPtrArray *suspects_gather(const struct view *view, suspect_key *key)
 	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
 	GPtrArray *suspects = g_ptr_array_new_with_free_func(suspect_free);
-	struct gathering gathering = {view, suspects, by_key, counted};
+	struct gathering gathering = {view, profile_processes(view->profile, NULL), profile_threads(view->profile, NULL), suspects, by_key, counted};
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(view->profile, &n_entries);
 

@@ -17,6 +17,11 @@ struct suspect {
 	uint64_t lives;
 	uint64_t longest_life;
 	bool several_processes; /* the presences count too */
+
+	/* These save look-ups while it is gathered. */
+	uint32_t first_pid;
+	uint32_t latest_thread;
+	uint64_t heaviest_weight;
 };
 
 /* The heaps, the heaviest first. The array owns them. */
