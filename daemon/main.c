@@ -129,8 +129,9 @@ static void prepare_process(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 
 	/*
-	 * Left alone, glibc raises both limits to suit the largest block ever freed. Each thread that
-	 * has answered a query then keeps up to 64 MiB, which even malloc_trim() does not take back.
+	 * Left alone, glibc raises both limits to suit the largest block ever freed. Each thread
+	 * that has answered a query then keeps up to 64 MiB, which even malloc_trim() does not take
+	 * back.
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);

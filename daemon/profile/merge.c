@@ -123,7 +123,9 @@ uint32_t name_map_stack(struct name_map *map, uint32_t stack)
 void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count)
 {
 	const struct profile_stack *stacks = map->from->rows[TABLE_STACKS];
-	const uint32_t *copies = (void *)g_array_set_size(map->copies[TABLE_STACKS], map->from->counts[TABLE_STACKS])->data;
+	const uint32_t *copies =
+		(void *)g_array_set_size(map->copies[TABLE_STACKS], map->from->counts[TABLE_STACKS])
+			->data;
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (i + LOOKAHEAD < count)

@@ -1,5 +1,6 @@
 #include "daemon/profile/profile.h"
 
+#include "daemon/profile/hash.h"
 #include "daemon/profile/row_index.h"
 
 #include <string.h>
@@ -32,9 +33,6 @@ struct profile {
 };
 
 G_DEFINE_QUARK(profd_profile_error, profile_error)
-
-/* 2^64 over the golden ratio (Knuth, The Art of Computer Programming, 6.4). */
-#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 /* How many entries are looked up together, so that their misses of the cache overlap. */
 #define ENTRY_BATCH 32
@@ -396,7 +394,8 @@ static void profile_add_batch(struct profile *profile, const struct profile_entr
 	}
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t index = table_intern_hashed(table, entry_key, &rows[i], hashes[i]);
-		struct profile_entry *sum = &g_array_index(table->rows, struct profile_entry, index);
+		struct profile_entry *sum =
+			&g_array_index(table->rows, struct profile_entry, index);
 
 		sum->samples += entries[i].samples;
 		sum->ns += entries[i].ns;

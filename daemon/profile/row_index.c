@@ -22,7 +22,8 @@ void row_index_reserve(struct row_index *index, uint32_t n_rows)
 	while (row_index_capacity(&grown) < n_rows)
 		grown.n_slots *= 2;
 	grown.slots = g_new(struct row_slot, grown.n_slots);
-	/* A fresh page that is read before it is written faults twice, so calloc would be slower. */
+	/* A fresh page that is read before it is written faults twice, so calloc would be slower.
+	 */
 	explicit_bzero(grown.slots, grown.n_slots * sizeof(*grown.slots));
 	for (uint32_t i = 0; i < index->n_slots; i++) {
 		uint32_t at = index->slots[i].hash;

@@ -199,8 +199,8 @@ void sheet_reader_free(struct sheet_reader *reader)
 	g_free(reader);
 }
 
-static inline bool reader_store(const struct sheet_reader *reader, enum field_type type, uint64_t number,
-			 void *value)
+static inline bool reader_store(const struct sheet_reader *reader, enum field_type type,
+				uint64_t number, void *value)
 {
 	switch (type) {
 	case FIELD_STRING:

@@ -1,38 +1,92 @@
 #include "daemon/store/dictionary.h"
 
+#include "daemon/profile/lanes.h"
+
+#define MIN_BYTES_FOR_LANES ((size_t)512 << 10)
+
 /* What a row takes in a profile, with its share of the index and its strings. */
 static const size_t row_bytes[N_NAME_TABLES] = {
 	[TABLE_MODULES] = 256, [TABLE_FUNCTIONS] = 192, [TABLE_FRAMES] = 144,
 	[TABLE_STACKS] = 36,   [TABLE_LOCKS] = 160,
 };
 
-struct dictionary *dictionary_load(struct database *database, struct dictionary_key key)
+struct decoding {
+	struct dictionary *dictionary;
+	GArray *ends[N_NAME_TABLES]; /* the table's length after each chunk that could be decoded */
+};
+
+/* Returns how many bytes they take in the store. */
+static size_t dictionary_fetch_chunks(struct dictionary *dictionary, struct database *database)
 {
 	g_autoptr(sqlite3_stmt) chunks = database_prepare(
 		database,
 		"SELECT data FROM names WHERE tier = ?1 AND dictionary = ?2 ORDER BY rowid",
-		key.tier, key.born_ns);
+		dictionary->key.tier, dictionary->key.born_ns);
+	size_t n_bytes = 0;
+
+	while (!dictionary->cut_short && database_step(database, chunks)) {
+		struct sheet_reader *chunk = blob_open(database, chunks, 0);
+
+		if (chunk)
+			g_ptr_array_add(dictionary->chunks, chunk);
+		n_bytes += sqlite3_column_bytes(chunks, 0);
+		dictionary->cut_short = database_forgive(database);
+	}
+	return n_bytes;
+}
+
+static void decode_table(void *data, uint32_t id, G_GNUC_UNUSED unsigned int lane)
+{
+	struct decoding *decoding = data;
+	const GPtrArray *chunks = decoding->dictionary->chunks;
+	GArray *rows = decoding->dictionary->rows[id];
+
+	for (uint32_t i = 0;
+	     i < chunks->len && sheet_reader_read(chunks->pdata[i], table_layout(id), rows, NULL);
+	     i++)
+		g_array_append_val(decoding->ends[id], rows->len);
+}
+
+/* Extends the dictionary's tables by the rows of one more chunk, if all of them are sound. */
+static bool decoding_accept(const struct decoding *decoding, uint32_t chunk)
+{
+	struct tables *sound = &decoding->dictionary->tables, grown = *sound;
+
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++) {
+		if (chunk >= decoding->ends[id]->len)
+			return false;
+		grown.counts[id] = g_array_index(decoding->ends[id], uint32_t, chunk);
+		if (!tables_check(&grown, id, sound->counts[id], NULL))
+			return false;
+	}
+	*sound = grown;
+	return true;
+}
+
+struct dictionary *dictionary_load(struct database *database, struct dictionary_key key)
+{
 	struct dictionary *dictionary = g_new0(struct dictionary, 1);
+	struct decoding decoding = {dictionary};
+	uint32_t n_sound = 0;
 
 	dictionary->key = key;
 	dictionary->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_reader_free);
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++) {
 		dictionary->rows[id] = sheet_rows_new(table_layout(id));
-		dictionary->tables.rows[id] = dictionary->rows[id]->data;
 		dictionary->tables.counts[id] = dictionary->rows[id]->len;
+		decoding.ends[id] = g_array_new(false, false, sizeof(uint32_t));
 	}
-	while (!dictionary->cut_short && database_step(database, chunks)) {
-		struct tables sound = dictionary->tables;
-		struct sheet_reader *chunk = blob_open(database, chunks, 0);
 
-		g_ptr_array_add(dictionary->chunks, chunk);
-		for (enum table_id id = 0; !database->error && id < N_NAME_TABLES; id++)
-			blob_read_table(database, chunk, id, dictionary->rows[id],
-					&dictionary->tables);
-		dictionary->cut_short = database_forgive(database);
-		if (dictionary->cut_short)
-			memcpy(dictionary->tables.counts, sound.counts, sizeof(sound.counts));
-	}
+	size_t n_bytes = dictionary_fetch_chunks(dictionary, database);
+
+	lanes_run(N_NAME_TABLES, decode_table, &decoding, n_bytes >= MIN_BYTES_FOR_LANES);
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		dictionary->tables.rows[id] = dictionary->rows[id]->data;
+	while (n_sound < dictionary->chunks->len && decoding_accept(&decoding, n_sound))
+		n_sound++;
+	dictionary->cut_short |= n_sound < dictionary->chunks->len;
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		g_array_unref(decoding.ends[id]);
 	return dictionary;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/profile/merge.h"
 #include "daemon/profile/series.h"
 #include "daemon/store/coverage.h"
+#include "daemon/store/scan.h"
 
 #define MS_NS INT64_C(1000000)
 
@@ -10,28 +11,7 @@
 #define THREAD_ROWS 8
 #define BUCKETS_PER_ROW 4
 
-enum role {
-	ROLE_NONE,
-	ROLE_SELECTED,
-	ROLE_CHILD, /* of the selected process, and only counted */
-};
-
-/* These two are about the rows of the part being read. */
-struct part_process {
-	enum role role;
-	bool visible;
-	uint32_t copy; /* its index in the sum plus one, or 0 */
-};
-
-struct part_thread {
-	enum role role;
-	uint32_t copy;
-	uint64_t ns[N_THREAD_STATES];
-	uint64_t samples[N_THREAD_STATES];
-};
-
 struct sum {
-	struct database *database;
 	const struct store_request *request;
 	const struct selection *selection;
 	struct store_answer answer;
@@ -40,89 +20,36 @@ struct sum {
 	GHashTable *children; /* by process_count_key() */
 	uint64_t children_running_ns;
 
-	struct dictionary *dictionary;
 	struct name_map *names;
+	const struct window *last_window;
 
 	const struct window *window;
-	struct tables part;
-	GArray *rows[N_TABLES];
-	struct part_process *processes;
-	struct part_thread *threads;
+	struct scanned_part *part;
 	GHashTable *locks; /* those that the part's selected entries wait for */
-	GHashTable
-		*holders; /* in this window, by lock and TID: the part that they were taken from */
+	/* In this window, by lock and TID: the part that they were taken from. */
+	GHashTable *holders;
 	size_t n_parts;
 };
 
-static bool sum_read_table(struct sum *sum, const struct sheet_reader *sheets, enum table_id id)
-{
-	return blob_read_table(sum->database, sheets, id, g_array_set_size(sum->rows[id], 0),
-			       &sum->part);
-}
-
-static struct part_process sum_judge_process(struct sum *sum, const struct profile_process *process)
-{
-	const struct store_request *request = sum->request;
-	const struct selection *selection = sum->selection;
-	bool descends =
-		selection->pid &&
-		profile_process_descends_from(process, selection->pid,
-					      profile_get_info(sum->answer.profile)->since_unix_ns);
-	struct part_process state = {.visible = request->privileged ||
-						(process->has_owner &&
-						 process->owner_uid == request->uid &&
-						 process->owner_gid == request->gid)};
-
-	if ((!selection->pid || selection->pid == process->pid ||
-	     (descends && selection->children)) &&
-	    selection_matches_labels(selection, process))
-		state.role = ROLE_SELECTED;
-	else if (descends && !selection->children)
-		state.role = ROLE_CHILD;
-	return state;
-}
-
-/* Returns whether any thread of the part plays a role. */
-static bool sum_judge_threads(struct sum *sum)
-{
-	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
-	bool any = false;
-
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_PROCESSES]; i++)
-		sum->processes[i] =
-			sum_judge_process(sum, tables_row(&sum->part, TABLE_PROCESSES, i));
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
-		const struct part_process *process = &sum->processes[threads[i].process];
-
-		if (process->role == ROLE_SELECTED &&
-		    !selection_matches_thread(sum->selection, threads[i].tid, threads[i].name))
-			continue;
-		sum->answer.met_hidden |= process->role == ROLE_SELECTED && !process->visible;
-		sum->threads[i].role = process->visible ? process->role : ROLE_NONE;
-		any |= sum->threads[i].role != ROLE_NONE;
-	}
-	return any;
-}
-
 static void sum_copy_thread(struct sum *sum, uint32_t index)
 {
-	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	const struct profile_thread *threads = sum->part->tables.rows[TABLE_THREADS];
 	struct profile_thread thread = threads[index];
-	struct part_process *process = &sum->processes[thread.process];
+	struct part_process *process = &sum->part->processes[thread.process];
 
 	if (!process->copy)
-		process->copy =
-			1 + merger_add_process(sum->merger, tables_row(&sum->part, TABLE_PROCESSES,
-								       thread.process));
+		process->copy = 1 + merger_add_process(sum->merger,
+						       tables_row(&sum->part->tables,
+								  TABLE_PROCESSES, thread.process));
 	thread.process = process->copy - 1;
-	sum->threads[index].copy = merger_add_thread(sum->merger, &thread) + 1;
+	sum->part->threads[index].copy = merger_add_thread(sum->merger, &thread) + 1;
 }
 
 static const struct profile_process *sum_process_of(const struct sum *sum, uint32_t thread)
 {
-	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	const struct profile_thread *threads = sum->part->tables.rows[TABLE_THREADS];
 
-	return tables_row(&sum->part, TABLE_PROCESSES, threads[thread].process);
+	return tables_row(&sum->part->tables, TABLE_PROCESSES, threads[thread].process);
 }
 
 /* The same for all the programs that one process ran. */
@@ -136,7 +63,7 @@ static uint64_t process_count_key(const struct profile_process *process)
 /* Returns whether the sum is to have @entry. */
 static bool sum_count_entry(struct sum *sum, const struct profile_entry *entry)
 {
-	struct part_thread *thread = &sum->threads[entry->thread];
+	struct part_thread *thread = &sum->part->threads[entry->thread];
 
 	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry->state)) {
 		sum->children_running_ns += entry->ns;
@@ -157,10 +84,10 @@ static bool sum_count_entry(struct sum *sum, const struct profile_entry *entry)
 /* Rewrites the part's entries in place, in the sum's terms. */
 static void sum_add_entries(struct sum *sum)
 {
-	struct profile_entry *entries = (void *)sum->rows[TABLE_ENTRIES]->data;
+	struct profile_entry *entries = sum->part->entries;
 	uint32_t n_kept = 0;
 
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_ENTRIES]; i++) {
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_ENTRIES]; i++) {
 		if (!sum_count_entry(sum, &entries[i]))
 			continue;
 
@@ -168,7 +95,7 @@ static void sum_add_entries(struct sum *sum)
 
 		if (n_kept++ != i)
 			*entry = entries[i];
-		entry->thread = sum->threads[entry->thread].copy - 1;
+		entry->thread = sum->part->threads[entry->thread].copy - 1;
 		if (entry->wait.lock != NO_LOCK) {
 			g_hash_table_add(sum->locks, GUINT_TO_POINTER(entry->wait.lock));
 			entry->wait.lock = name_map_lock(sum->names, entry->wait.lock);
@@ -201,13 +128,13 @@ static void sum_add_totals(struct sum *sum, const struct part_thread *thread)
 
 static bool sum_may_see_holder(const struct sum *sum, uint32_t tid)
 {
-	const struct profile_thread *threads = sum->part.rows[TABLE_THREADS];
+	const struct profile_thread *threads = sum->part->tables.rows[TABLE_THREADS];
 	bool found = false;
 
 	if (sum->request->privileged)
 		return true;
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
-		if (threads[i].tid == tid && !sum->processes[threads[i].process].visible)
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_THREADS]; i++) {
+		if (threads[i].tid == tid && !sum->part->processes[threads[i].process].visible)
 			return false;
 		found |= threads[i].tid == tid;
 	}
@@ -233,65 +160,26 @@ static void sum_add_holding(struct sum *sum, struct profile_holding holding)
 
 static void sum_add_rows(struct sum *sum)
 {
-	const struct profile_holding *holdings = sum->part.rows[TABLE_HOLDINGS];
-	const struct profile_point *peaks = sum->part.rows[TABLE_POINTS];
+	const struct profile_holding *holdings = sum->part->tables.rows[TABLE_HOLDINGS];
+	const struct profile_point *peaks = sum->part->tables.rows[TABLE_POINTS];
 
 	g_hash_table_remove_all(sum->locks);
 	sum->n_parts++;
 	sum_add_entries(sum);
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_HOLDINGS]; i++)
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_HOLDINGS]; i++)
 		sum_add_holding(sum, holdings[i]);
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_THREADS]; i++) {
-		if (sum->threads[i].copy)
-			sum_add_totals(sum, &sum->threads[i]);
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_THREADS]; i++) {
+		if (sum->part->threads[i].copy)
+			sum_add_totals(sum, &sum->part->threads[i]);
 	}
-	for (uint32_t i = 0; i < sum->part.counts[TABLE_POINTS]; i++) {
-		uint32_t copy = sum->threads[peaks[i].thread].copy;
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_POINTS]; i++) {
+		uint32_t copy = sum->part->threads[peaks[i].thread].copy;
 
 		if (copy && selection_matches_state(sum->selection, peaks[i].state))
 			series_add_peak(sum->series, copy - 1, peaks[i].state,
 					sum->window->since_unix_ns + peaks[i].peak_ms * MS_NS,
 					peaks[i].peak);
 	}
-}
-
-/* Windows come in order, so one dictionary at a time will do. Totals need none. */
-static void sum_load_names(struct sum *sum)
-{
-	struct dictionary_key key = sum->window->dictionary;
-
-	if (sum->selection->totals_only) {
-		sum->part.counts[TABLE_STACKS] = sum->part.counts[TABLE_LOCKS] = UINT32_MAX;
-		return;
-	}
-	if (sum->dictionary && memcmp(&sum->dictionary->key, &key, sizeof(key)) == 0)
-		return;
-	name_map_free(sum->names);
-	dictionary_free(sum->dictionary);
-	sum->dictionary = dictionary_load(sum->database, key);
-	sum->names = name_map_new(sum->answer.profile, &sum->dictionary->tables,
-				  !sum->request->privileged);
-	memcpy(sum->part.counts, sum->dictionary->tables.counts, N_NAME_TABLES * sizeof(uint32_t));
-}
-
-static void sum_add_part(struct sum *sum, const struct sheet_reader *sheets)
-{
-	if (!sum_read_table(sum, sheets, TABLE_PROCESSES) ||
-	    !sum_read_table(sum, sheets, TABLE_THREADS))
-		return;
-	sum->processes = g_new0(struct part_process, sum->part.counts[TABLE_PROCESSES] + 1);
-	sum->threads = g_new0(struct part_thread, sum->part.counts[TABLE_THREADS] + 1);
-	if (sum_judge_threads(sum)) {
-		sum_load_names(sum);
-		if (!sum->database->error && sum_read_table(sum, sheets, TABLE_ENTRIES) &&
-		    sum_read_table(sum, sheets, TABLE_HOLDINGS) &&
-		    part_read_copied_holdings(sum->database, sheets, sum->rows[TABLE_HOLDINGS],
-					      &sum->part) &&
-		    sum_read_table(sum, sheets, TABLE_POINTS))
-			sum_add_rows(sum);
-	}
-	g_free(sum->processes);
-	g_free(sum->threads);
 }
 
 static bool sum_is_too_large(struct sum *sum)
@@ -305,30 +193,21 @@ static bool sum_is_too_large(struct sum *sum)
 	return sum->answer.too_large;
 }
 
-static void sum_add_windows(struct sum *sum, GArray *windows)
+static bool sum_take_part(void *data, struct scanned_part *part)
 {
-	g_autoptr(sqlite3_stmt) parts = database_prepare(
-		sum->database,
-		"SELECT data FROM parts WHERE begin_ns = ?2 AND (?1 = 0 OR pids IS NULL OR "
-		"instr(pids, ' ' || ?1 || ' ')) ORDER BY rowid",
-		sum->selection->pid);
+	struct sum *sum = data;
 
-	for (uint32_t i = 0; !sum->database->error && i < windows->len && !sum_is_too_large(sum);
-	     i++) {
-		sum->window = &g_array_index(windows, struct window, i);
-		if (sum->window->damaged)
-			continue;
+	if (part->window != sum->window)
 		g_hash_table_remove_all(sum->holders);
-		sqlite3_reset(parts);
-		sqlite3_bind_int64(parts, 2, sum->window->begin_ns);
-		while (database_step(sum->database, parts)) {
-			g_autoptr(sheet_reader_t) sheets = blob_open(sum->database, parts, 0);
-
-			if (sheets)
-				sum_add_part(sum, sheets);
-		}
-		window_check(sum->database, &g_array_index(windows, struct window, i));
+	if (part->has_new_names) {
+		name_map_free(sum->names);
+		sum->names =
+			name_map_new(sum->answer.profile, part->names, !sum->request->privileged);
 	}
+	sum->window = part->window;
+	sum->part = part;
+	sum_add_rows(sum);
+	return sum->window == sum->last_window || !sum_is_too_large(sum);
 }
 
 /* Only a PID's last program speaks for its children. */
@@ -372,13 +251,10 @@ static void sum_add_recent(struct sum *sum, const struct profile *recent)
 
 static void sum_clear(struct sum *sum)
 {
-	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
-		g_array_unref(sum->rows[id]);
 	g_hash_table_unref(sum->locks);
 	g_hash_table_unref(sum->holders);
 	g_hash_table_unref(sum->children);
 	name_map_free(sum->names);
-	dictionary_free(sum->dictionary);
 	series_free(sum->series);
 	merger_free(sum->merger);
 }
@@ -388,8 +264,7 @@ struct store_answer windows_sum(struct database *database, GArray *windows,
 {
 	struct profile *profile = profile_new();
 	const struct profile_info *info = profile_get_info(profile);
-	struct sum sum = {
-		database, request, request->selection, {profile}, merger_new(profile, by_owner)};
+	struct sum sum = {request, request->selection, {profile}, merger_new(profile, by_owner)};
 
 	coverage_describe(profile, windows, request);
 	sum.series = series_new(&(struct profile_axis){info->since_unix_ns, info->until_unix_ns,
@@ -397,9 +272,9 @@ struct store_answer windows_sum(struct database *database, GArray *windows,
 	sum.children = g_hash_table_new(NULL, NULL);
 	sum.locks = g_hash_table_new(NULL, NULL);
 	sum.holders = g_hash_table_new(NULL, NULL);
-	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
-		sum.rows[id] = sheet_rows_new(table_layout(id));
-	sum_add_windows(&sum, windows);
+	sum.last_window = &g_array_index(windows, struct window, windows->len - 1);
+	sum.answer.met_hidden =
+		windows_scan(database, windows, request, info->since_unix_ns, sum_take_part, &sum);
 	sum_credit_children(&sum);
 	if (request->recent)
 		sum_add_recent(&sum, request->recent);

@@ -48,7 +48,8 @@ struct tally_row *tally_search(struct tally *tally, uint64_t key, const char *na
 struct tally_row *tally_add(struct tally *tally, uint64_t key, const struct view *view,
 			    const struct sample *sample)
 {
-	struct tally_row *row = tally_search(tally, key, view_function_at(view, sample->leaf)->name);
+	struct tally_row *row =
+		tally_search(tally, key, view_function_at(view, sample->leaf)->name);
 	enum thread_state state = sample->state;
 
 	times_add_sample(&row->times, sample);

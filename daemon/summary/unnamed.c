@@ -31,7 +31,9 @@ void unnamed_survey_add(struct unnamed_survey *survey, const struct view *view,
 
 		const struct profile_module *module = view_module_at(view, stack);
 
-		times_add_sample(&tally_row(&survey->modules, (uintptr_t)module, module->name)->times, &sample);
+		times_add_sample(
+			&tally_row(&survey->modules, (uintptr_t)module, module->name)->times,
+			&sample);
 	}
 }
 

@@ -9,7 +9,8 @@ struct unnamed_survey {
 	struct times whole;
 };
 
-void unnamed_survey_add(struct unnamed_survey *survey, const struct view *view, const struct group *group);
+void unnamed_survey_add(struct unnamed_survey *survey, const struct view *view,
+			const struct group *group);
 
 /* The report's "unnamed_modules". Leaves @survey empty. */
 json_t *unnamed_survey_finish(struct unnamed_survey *survey);

@@ -144,8 +144,9 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 
 		view->calls[i] = (struct view_call){stacks[i].caller, function};
 		view->path_hashes[i] = hash_mix(view->path_hashes[stacks[i].caller] + function);
-		view->outermost[i] =
-			stacks[i].caller == STACK_EMPTY ? function : view->outermost[stacks[i].caller];
+		view->outermost[i] = stacks[i].caller == STACK_EMPTY
+					     ? function
+					     : view->outermost[stacks[i].caller];
 	}
 }
 

@@ -17,7 +17,7 @@ struct view_function {
 	bool system;	     /* of the kernel or a language's runtime: its caller says more */
 	bool scheduler;	     /* every wait in the kernel ends in these */
 	const char *syscall; /* the system call that it implements, or NULL */
-	_Atomic(json_t *) name_json;   /* made on first use, in any thread, then shared */
+	_Atomic(json_t *) name_json; /* made on first use, in any thread, then shared */
 	_Atomic(json_t *) module_json;
 };
 
@@ -43,7 +43,7 @@ struct view {
 /* An entry of the profile, and the part of its stack that reports show. */
 struct sample {
 	const struct profile_entry *entry;
-	uint32_t leaf; /* a stack */
+	uint32_t leaf;		 /* a stack */
 	enum thread_state state; /* these three are the entry's, which is seldom in the cache */
 	uint64_t samples;
 	uint64_t weight;

@@ -6,7 +6,7 @@ struct gathering {
 	const struct profile_thread *threads;
 	GPtrArray *suspects;
 	GHashTable *by_key;
-	GHashTable *counted; /* pairs of a suspect and a thread, hashed */
+	GHashTable *counted;	/* pairs of a suspect and a thread, hashed */
 	struct suspect *latest; /* entries tend to come in runs of one heap */
 };
 
@@ -26,7 +26,8 @@ static struct suspect *find_suspect(struct gathering *gathering, uint64_t key,
 		suspect = g_hash_table_lookup(gathering->by_key, (void *)key);
 	if (!suspect) {
 		suspect = g_new(struct suspect, 1);
-		*suspect = (struct suspect){key, .heaviest = entry, .now = g_ptr_array_new(), .first_pid = pid, .latest_thread = UINT32_MAX};
+		*suspect = (struct suspect){key, .heaviest = entry, .now = g_ptr_array_new(),
+					    .first_pid = pid, .latest_thread = UINT32_MAX};
 		g_hash_table_insert(gathering->by_key, (void *)key, suspect);
 		g_ptr_array_add(gathering->suspects, suspect);
 	}
@@ -75,7 +76,12 @@ GPtrArray *suspects_gather(const struct view *view, suspect_key *key)
 	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
 	GPtrArray *suspects = g_ptr_array_new_with_free_func(suspect_free);
-	struct gathering gathering = {view, profile_processes(view->profile, NULL), profile_threads(view->profile, NULL), suspects, by_key, counted};
+	struct gathering gathering = {view,
+				      profile_processes(view->profile, NULL),
+				      profile_threads(view->profile, NULL),
+				      suspects,
+				      by_key,
+				      counted};
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(view->profile, &n_entries);
 
