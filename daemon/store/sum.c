@@ -67,8 +67,8 @@ static bool sum_count_entry(struct sum *sum, const struct profile_entry *entry)
 
 	if (thread->role == ROLE_CHILD && thread_state_is_on_cpu(entry->state)) {
 		sum->children_running_ns += entry->ns;
-		g_hash_table_add(sum->children,
-				 GSIZE_TO_POINTER(process_count_key(sum_process_of(sum, entry->thread))));
+		g_hash_table_add(sum->children, GSIZE_TO_POINTER(process_count_key(
+							sum_process_of(sum, entry->thread))));
 	}
 	if (thread->role != ROLE_SELECTED ||
 	    !selection_matches_state(sum->selection, entry->state) ||
