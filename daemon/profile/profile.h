@@ -91,6 +91,7 @@ struct profile_process {
 	const char *unit;
 	const char *container;
 	bool exited;
+	bool children_at_least; /* @n_children is the larger of two counts that may overlap */
 	/* Its descendants that ran in the period but are not in this profile. */
 	uint32_t n_children;
 	uint64_t children_running_ns;
@@ -104,8 +105,7 @@ struct profile_process {
 	uint32_t owner_uid;
 	uint32_t owner_gid;
 
-	int64_t ended_unix_ns;	/* by its exit or an exec; 0 while it lives, and when unknown */
-	bool children_at_least; /* @n_children is the larger of two counts that may overlap */
+	int64_t ended_unix_ns; /* by its exit or an exec; 0 while it lives, and when unknown */
 };
 
 struct profile_thread {

@@ -47,7 +47,7 @@ struct tally {
 	struct holders *holders;
 	bool met_hidden;
 
-	GHashTable *children; /* processes */
+	GHashTable *children; /* their tenures */
 	double children_running_ns;
 	double cpu_samples;
 	double sweeps;
