@@ -73,8 +73,8 @@ def test_a_file_says_what_it_was_limited_to(workload, profctl, offline, scratch)
 
     saved = offline.report("--input", part)
     assert saved["exported_with"] == options
-    [live] = profctl.threads(*period, "--state", "running")
-    [thread] = saved["processes"][0]["threads"]
+    [live] = profctl.threads(*period, "--state", "running", "--comm", "duty")
+    [thread] = offline.threads("--input", part, "--comm", "duty")
     assert thread["cpu_percent"] == pytest.approx(live["cpu_percent"], abs=0.01)
     assert "of one CPU)\n" in offline("report", "--input", part), "it has no other times to give"
     assert "exported_with" not in profctl.report(*period, "--state", "running")
