@@ -66,17 +66,24 @@ static char *format_total(const struct page *page, const char *key)
 	return ns > 0 ? text_format_seconds(page, ns) : g_strdup("0s");
 }
 
-/* A state that a file was exported without is unknown, rather than 0. */
-static bool is_known(const struct page *page, const char *state, const char *key)
+static bool lists_state(const json_t *states, const char *state)
 {
-	const json_t *states = json_object_get(page->report, "exported_states"), *kept;
+	const json_t *kept;
 	size_t i;
 
 	json_array_foreach(states, i, kept) {
 		if (g_strcmp0(json_string_value(kept), state) == 0)
 			return true;
 	}
-	return !states || get_number(page->totals, key) > 0;
+	return !states;
+}
+
+/* A state that --state left out, now or when a file was exported, is unknown rather than 0. */
+static bool is_known(const struct page *page, const char *state, const char *key)
+{
+	return get_number(page->totals, key) > 0 ||
+	       (lists_state(json_object_get(page->report, "states"), state) &&
+		lists_state(json_object_get(page->report, "exported_states"), state));
 }
 
 static void print_time(const struct page *page)

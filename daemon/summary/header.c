@@ -38,19 +38,25 @@ json_t *header_describe_window(const struct profile *profile)
 	return window;
 }
 
+void header_put_states(json_t *document, const char *key, uint32_t states)
+{
+	json_auto_t *names = json_array();
+
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
+		if (states & 1U << state)
+			json_array_append_new(names, json_string(thread_state_name(state)));
+	}
+	if (states)
+		json_object_set(document, key, names);
+}
+
 void header_put_export(json_t *document, const struct profile *profile)
 {
 	const struct profile_info *info = profile_get_info(profile);
-	json_auto_t *states = json_array();
 
-	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
-		if (info->exported_states & 1U << state)
-			json_array_append_new(states, json_string(thread_state_name(state)));
-	}
 	if (info->exported_with)
 		put_string(document, "exported_with", info->exported_with);
-	if (json_array_size(states))
-		json_object_set(document, "exported_states", states);
+	header_put_states(document, "exported_states", info->exported_states);
 }
 
 uint64_t header_duration_ns(const struct profile_info *info)

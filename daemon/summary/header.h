@@ -6,6 +6,9 @@
 /* Sets every key of @report that is about neither its rows, its findings nor its options. */
 void header_put(json_t *report, const struct view *view, const struct groups *groups);
 
+/* Sets @key to the names of the states that have a bit in @states, if any has. */
+void header_put_states(json_t *document, const char *key, uint32_t states);
+
 /* Sets "exported_with" and "exported_states", where a file holds only a selection. */
 void header_put_export(json_t *document, const struct profile *profile);
 

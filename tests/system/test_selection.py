@@ -75,6 +75,14 @@ def test_state(workload, profctl, states, expected):
     assert {stack.state.replace("waiting", "blocked") for stack in stacks} == expected
 
 
+def test_a_state_left_out_is_not_shown_as_zero(workload, profctl):
+    process = workload("threads").burn(0.1)
+
+    text = profctl.run("report", "--pid", process.pid, "--state", "running", "--brief").stdout
+    [time] = [line for line in text.splitlines() if line.startswith("Time")]
+    assert "running" in time and "blocked" not in time
+
+
 def test_cmdline(workload, profctl):
     wanted = workload("spin", "--tenant", "north").burn(0.05).freeze()
     workload("spin", "--tenant", "south").burn(0.05).freeze()

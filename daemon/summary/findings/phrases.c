@@ -154,7 +154,9 @@ const char *say_report_command(struct inquiry *inquiry, uint32_t thread, bool wi
 const char *say_stacks_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *report_options)
 {
-	if (inquiry->audience == FINDINGS_FOR_STACKS)
+	const struct selection *selection = inquiry->origin->selection;
+
+	if (inquiry->audience == FINDINGS_FOR_STACKS || (selection && selection->until_unix_ns))
 		return say_report_command(inquiry, thread, wide, report_options);
 	return say(inquiry, "profctl stacks%s", say_target(inquiry, thread, wide));
 }

@@ -35,7 +35,7 @@ const char *say_call(struct inquiry *inquiry, const struct profile_entry *entry)
 const char *say_report_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *options);
 
-/* The same for a wait that goes on: "stacks", unless that is what the reader has before them. */
+/* The same for a wait that goes on: "stacks", unless the reader has that, or asks of the past. */
 const char *say_stacks_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *report_options);
 

@@ -41,6 +41,19 @@ Test(deadlock, a_cycle_is_named_and_those_behind_it_are_only_counted)
 		"more threads are queued behind. [profctl stacks --pid 10]\n");
 }
 
+Test(deadlock, one_in_the_past_is_not_followed_by_a_look_at_the_present)
+{
+	g_autoptr(profile_t) profile = idle_process_new();
+
+	add_waiter(profile, 11, 30000, mutex(profile, "b", 12));
+	add_waiter(profile, 12, 20000, mutex(profile, "a", 11));
+
+	g_autofree char *lines = list_findings(profile, &(struct selection){.until_unix_ns = 1});
+
+	cr_expect(g_pattern_match_simple("deadlock: *[profctl report --pid 10 --since @*", lines),
+		  "%s", lines);
+}
+
 Test(deadlock, joins_rwlocks_and_relocking_close_a_cycle)
 {
 	g_autoptr(profile_t) profile = idle_process_new();
