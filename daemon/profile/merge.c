@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-/* How many entries ahead their stacks are fetched into the cache. */
-#define LOOKAHEAD 16
+/* Stacks are fetched into the cache for so many entries at once, and so many frames deep. */
+#define WARM_ENTRIES 64
+#define WARM_DEPTH 6
 
 struct name_map {
 	struct profile *to;
@@ -44,6 +45,11 @@ void name_map_free(struct name_map *map)
 		g_array_unref(map->copies[id]);
 	g_array_unref(map->path);
 	g_free(map);
+}
+
+static uint32_t *map_slots(struct name_map *map, enum table_id id)
+{
+	return (void *)g_array_set_size(map->copies[id], map->from->counts[id])->data;
 }
 
 static uint32_t *map_slot(struct name_map *map, enum table_id id, uint32_t index)
@@ -120,18 +126,42 @@ uint32_t name_map_stack(struct name_map *map, uint32_t stack)
 				    profile_intern_marker(map->to, MARKER_UNAVAILABLE));
 }
 
-void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count)
+/* The walk up one stack waits for memory at each step. Many walks side by side wait together. */
+static void map_warm(struct name_map *map, const struct profile_entry *entries, uint32_t count)
 {
 	const struct profile_stack *stacks = map->from->rows[TABLE_STACKS];
-	const uint32_t *copies =
-		(void *)g_array_set_size(map->copies[TABLE_STACKS], map->from->counts[TABLE_STACKS])
-			->data;
+	const struct profile_frame *frames = map->from->rows[TABLE_FRAMES];
+	const uint32_t *stack_copies = map_slots(map, TABLE_STACKS);
+	const uint32_t *frame_copies = map_slots(map, TABLE_FRAMES);
+	uint32_t walks[WARM_ENTRIES];
 
+	for (uint32_t i = 0; i < count; i++)
+		walks[i] = entries[i].stack;
+	for (int depth = 0; count && depth < WARM_DEPTH; depth++) {
+		uint32_t n_unknown = 0;
+
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t at = walks[i];
+
+			walks[n_unknown] = at;
+			n_unknown += (at != STACK_EMPTY) & !stack_copies[at];
+		}
+		count = n_unknown;
+		for (uint32_t i = 0; i < count; i++) {
+			struct profile_stack stack = stacks[walks[i]];
+
+			__builtin_prefetch(&frame_copies[stack.frame]);
+			__builtin_prefetch(&frames[stack.frame]);
+			walks[i] = stack.caller;
+		}
+	}
+}
+
+void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count)
+{
 	for (uint32_t i = 0; i < count; i++) {
-		if (i + LOOKAHEAD < count)
-			__builtin_prefetch(&copies[entries[i + LOOKAHEAD].stack]);
-		if (i + LOOKAHEAD / 2 < count && !copies[entries[i + LOOKAHEAD / 2].stack])
-			__builtin_prefetch(&stacks[entries[i + LOOKAHEAD / 2].stack]);
+		if (i % WARM_ENTRIES == 0)
+			map_warm(map, &entries[i], MIN(count - i, WARM_ENTRIES));
 		entries[i].stack = name_map_stack(map, entries[i].stack);
 	}
 }

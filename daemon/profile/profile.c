@@ -268,8 +268,16 @@ uint32_t profile_intern_marker(struct profile *profile, const char *marker)
 
 uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 {
-	g_assert(caller < profile->stacks.rows->len && frame < profile->frames.rows->len);
-	return table_intern(&profile->stacks, stack_key, &(struct profile_stack){caller, frame});
+	GArray *rows = profile->stacks.rows;
+	struct profile_stack row = {caller, frame};
+
+	g_assert(caller < rows->len && frame < profile->frames.rows->len);
+	/* Most stacks stand right after their caller. They are found there, not in the index. */
+	if (caller + 1 == rows->len)
+		g_array_append_val(rows, row);
+	if (memcmp(&g_array_index(rows, struct profile_stack, caller + 1), &row, sizeof(row)) == 0)
+		return caller + 1;
+	return table_intern(&profile->stacks, stack_key, &row);
 }
 
 void profile_set_process(struct profile *profile, uint32_t index,
@@ -382,7 +390,7 @@ static void profile_add_batch(struct profile *profile, const struct profile_entr
 		__builtin_prefetch(row_index_home(&table->index, hashes[i]));
 	}
 	for (uint32_t i = 0; i < count; i++) {
-		uint32_t number = row_index_home(&table->index, hashes[i])->number;
+		uint32_t number = row_index_guess(&table->index, hashes[i])->number;
 
 		if (number) {
 			const struct profile_entry *likely =
@@ -423,8 +431,10 @@ void profile_count_quality(struct profile *profile)
 	const struct profile_function *functions = profile_functions(profile, NULL);
 	struct profile_quality *quality = &profile->info.quality;
 	g_autofree bool *truncated = g_new0(bool, n_stacks);
+	g_autofree bool *unnamed = g_new0(bool, n_stacks);
 
 	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++) {
+		unnamed[i] = functions[frames[stacks[i].frame].function].unnamed;
 		if (stacks[i].caller != STACK_EMPTY)
 			truncated[i] = truncated[stacks[i].caller];
 		else
@@ -439,7 +449,7 @@ void profile_count_quality(struct profile *profile)
 		quality->samples += entry->samples;
 		if (truncated[entry->stack])
 			quality->truncated += entry->samples;
-		if (leaf != STACK_EMPTY && functions[frames[stacks[leaf].frame].function].unnamed)
+		if (unnamed[leaf])
 			quality->unnamed += entry->samples;
 	}
 }

@@ -52,8 +52,18 @@ row_index_intern(struct row_index *index, uint32_t hash, row_match_fn *matches, 
 	}
 }
 
-/* Where the search for @hash begins, for prefetching. The index must have slots. */
+/* These two are for prefetching, and need an index that has slots. */
 static inline const struct row_slot *row_index_home(const struct row_index *index, uint32_t hash)
 {
 	return &index->slots[hash & (index->n_slots - 1)];
+}
+
+/* The first slot with @hash, or else a free one. */
+static inline const struct row_slot *row_index_guess(const struct row_index *index, uint32_t hash)
+{
+	uint32_t at = hash;
+
+	while (row_index_home(index, at)->number && row_index_home(index, at)->hash != hash)
+		at++;
+	return row_index_home(index, at);
 }

@@ -51,6 +51,14 @@ static GBytes *frame_inflate(const void *frame, size_t frame_size)
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
 
+struct sheet_reader *blob_inflate(GBytes *frame)
+{
+	g_autoptr(GBytes) sheets =
+		frame_inflate(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame));
+
+	return sheets ? sheet_reader_new(sheets, NULL) : NULL;
+}
+
 struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statement, int column)
 {
 	const void *frame = sqlite3_column_blob(statement, column);

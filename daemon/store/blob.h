@@ -8,6 +8,9 @@
 void blob_bind(struct database *database, sqlite3_stmt *statement, int parameter,
 	       struct sheet_writer *writer);
 
+/* NULL if @frame is damaged. It needs no database, so any thread may call it. */
+struct sheet_reader *blob_inflate(GBytes *frame);
+
 /* NULL, having failed @database, if the column is damaged. */
 struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statement, int column);
 

@@ -10,83 +10,108 @@ static const size_t row_bytes[N_NAME_TABLES] = {
 	[TABLE_STACKS] = 36,   [TABLE_LOCKS] = 160,
 };
 
+/* Each step is shared between lanes, and ends the dictionary before the first chunk that fails. */
 struct decoding {
 	struct dictionary *dictionary;
-	GArray *ends[N_NAME_TABLES]; /* the table's length after each chunk that could be decoded */
+	GPtrArray *frames; /* the chunks as they are stored */
+	size_t n_bytes;
+	uint32_t n_chunks;
+	uint32_t *ends[N_NAME_TABLES]; /* a table's length after so many chunks */
+	uint32_t n_sound[N_NAME_TABLES];
 };
 
-/* Returns how many bytes they take in the store. */
-static size_t dictionary_fetch_chunks(struct dictionary *dictionary, struct database *database)
+static void decoding_fetch(struct decoding *decoding, struct database *database)
 {
+	struct dictionary_key key = decoding->dictionary->key;
 	g_autoptr(sqlite3_stmt) chunks = database_prepare(
 		database,
 		"SELECT data FROM names WHERE tier = ?1 AND dictionary = ?2 ORDER BY rowid",
-		dictionary->key.tier, dictionary->key.born_ns);
-	size_t n_bytes = 0;
+		key.tier, key.born_ns);
 
-	while (!dictionary->cut_short && database_step(database, chunks)) {
-		struct sheet_reader *chunk = blob_open(database, chunks, 0);
+	while (database_step(database, chunks)) {
+		const void *frame = sqlite3_column_blob(chunks, 0);
+		size_t size = sqlite3_column_bytes(chunks, 0);
 
-		if (chunk)
-			g_ptr_array_add(dictionary->chunks, chunk);
-		n_bytes += sqlite3_column_bytes(chunks, 0);
-		dictionary->cut_short = database_forgive(database);
+		g_ptr_array_add(decoding->frames, g_bytes_new(frame, size));
+		decoding->n_bytes += size;
 	}
-	return n_bytes;
+	decoding->n_chunks = decoding->frames->len;
+}
+
+static void inflate_chunk(void *data, uint32_t chunk, G_GNUC_UNUSED unsigned int lane)
+{
+	struct decoding *decoding = data;
+
+	decoding->dictionary->chunks->pdata[chunk] = blob_inflate(decoding->frames->pdata[chunk]);
 }
 
 static void decode_table(void *data, uint32_t id, G_GNUC_UNUSED unsigned int lane)
 {
 	struct decoding *decoding = data;
-	const GPtrArray *chunks = decoding->dictionary->chunks;
+	void **chunks = decoding->dictionary->chunks->pdata;
 	GArray *rows = decoding->dictionary->rows[id];
+	uint32_t count = 0;
 
-	for (uint32_t i = 0;
-	     i < chunks->len && sheet_reader_read(chunks->pdata[i], table_layout(id), rows, NULL);
-	     i++)
-		g_array_append_val(decoding->ends[id], rows->len);
+	decoding->ends[id][0] = rows->len;
+	while (count < decoding->n_chunks && chunks[count] &&
+	       sheet_reader_read(chunks[count], table_layout(id), rows, NULL))
+		decoding->ends[id][++count] = rows->len;
+	decoding->dictionary->tables.rows[id] = rows->data;
+	decoding->n_sound[id] = count;
 }
 
-/* Extends the dictionary's tables by the rows of one more chunk, if all of them are sound. */
-static bool decoding_accept(const struct decoding *decoding, uint32_t chunk)
+static void decoding_count_rows(const struct decoding *decoding, uint32_t n_chunks,
+				struct tables *tables)
 {
-	struct tables *sound = &decoding->dictionary->tables, grown = *sound;
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		tables->counts[id] = decoding->ends[id][n_chunks];
+}
 
-	for (enum table_id id = 0; id < N_NAME_TABLES; id++) {
-		if (chunk >= decoding->ends[id]->len)
-			return false;
-		grown.counts[id] = g_array_index(decoding->ends[id], uint32_t, chunk);
-		if (!tables_check(&grown, id, sound->counts[id], NULL))
-			return false;
+static void check_table(void *data, uint32_t id, G_GNUC_UNUSED unsigned int lane)
+{
+	struct decoding *decoding = data;
+	struct tables tables = decoding->dictionary->tables;
+	uint32_t count = 0;
+
+	for (; count < decoding->n_chunks; count++) {
+		decoding_count_rows(decoding, count + 1, &tables);
+		if (!tables_check(&tables, id, decoding->ends[id][count], NULL))
+			break;
 	}
-	*sound = grown;
-	return true;
+	decoding->n_sound[id] = count;
+}
+
+static void decoding_step(struct decoding *decoding, uint32_t n_tasks, lane_task_fn *task)
+{
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		decoding->n_sound[id] = decoding->n_chunks;
+	lanes_run(n_tasks, task, decoding, decoding->n_bytes >= MIN_BYTES_FOR_LANES);
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		decoding->n_chunks = MIN(decoding->n_chunks, decoding->n_sound[id]);
 }
 
 struct dictionary *dictionary_load(struct database *database, struct dictionary_key key)
 {
 	struct dictionary *dictionary = g_new0(struct dictionary, 1);
-	struct decoding decoding = {dictionary};
-	uint32_t n_sound = 0;
+	struct decoding decoding = {dictionary,
+				    g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
 
 	dictionary->key = key;
+	decoding_fetch(&decoding, database);
 	dictionary->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_reader_free);
+	g_ptr_array_set_size(dictionary->chunks, (int)decoding.n_chunks);
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++) {
 		dictionary->rows[id] = sheet_rows_new(table_layout(id));
-		dictionary->tables.counts[id] = dictionary->rows[id]->len;
-		decoding.ends[id] = g_array_new(false, false, sizeof(uint32_t));
+		decoding.ends[id] = g_new0(uint32_t, decoding.n_chunks + 1);
 	}
-
-	size_t n_bytes = dictionary_fetch_chunks(dictionary, database);
-
-	lanes_run(N_NAME_TABLES, decode_table, &decoding, n_bytes >= MIN_BYTES_FOR_LANES);
+	decoding_step(&decoding, decoding.n_chunks, inflate_chunk);
+	g_ptr_array_unref(decoding.frames);
+	decoding_step(&decoding, N_NAME_TABLES, decode_table);
+	decoding_step(&decoding, N_NAME_TABLES, check_table);
+	decoding_count_rows(&decoding, decoding.n_chunks, &dictionary->tables);
+	dictionary->cut_short = decoding.n_chunks < dictionary->chunks->len;
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
-		dictionary->tables.rows[id] = dictionary->rows[id]->data;
-	while (n_sound < dictionary->chunks->len && decoding_accept(&decoding, n_sound))
-		n_sound++;
-	dictionary->cut_short |= n_sound < dictionary->chunks->len;
-	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
-		g_array_unref(decoding.ends[id]);
+		g_free(decoding.ends[id]);
 	return dictionary;
 }
 

@@ -72,7 +72,7 @@ static bool sum_count_entry(struct sum *sum, const struct profile_entry *entry)
 	}
 	if (thread->role != ROLE_SELECTED ||
 	    !selection_matches_state(sum->selection, entry->state) ||
-	    !selection_matches_cmdline(sum->selection, entry->title))
+	    (sum->selection->cmdline && !selection_matches_cmdline(sum->selection, entry->title)))
 		return false;
 	if (!thread->copy)
 		sum_copy_thread(sum, entry->thread);

@@ -1,5 +1,6 @@
 /* Answers a question from the timeline as far back as that reaches, and from the store before. */
 #include "daemon/capture/clock.h"
+#include "daemon/profile/lanes.h"
 #include "daemon/profile/merge.h"
 #include "daemon/store/history/parts.h"
 #include "daemon/store/reader.h"
@@ -212,16 +213,29 @@ static void profile_adopt_recent(struct profile *profile, const struct profile *
 	}
 }
 
+/* The question itself, and the one about the last minutes for its first screen. */
+enum { ASK_PERIOD, ASK_RECENT, N_ASKS };
+
+struct asking {
+	struct history *history;
+	struct capture_request requests[N_ASKS];
+	GError **error;
+	struct profile *answers[N_ASKS];
+};
+
+static void asking_run(void *data, uint32_t ask, G_GNUC_UNUSED unsigned int lane)
+{
+	struct asking *asking = data;
+
+	if (!asking->requests[ask].is_fresh || asking->answers[ASK_PERIOD])
+		asking->answers[ask] = history_ask(asking->history, &asking->requests[ask],
+						   ask == ASK_PERIOD ? asking->error : NULL);
+}
+
 struct profile *history_query(struct history *history, const struct selection *selection,
 			      const struct viewer *viewer, const struct capture_lease *lease,
 			      GError **error)
 {
-	struct profile *profile =
-		history_ask(history, &(struct capture_request){selection, *viewer, lease}, error);
-
-	if (!profile || !selection->recent_buckets)
-		return profile;
-
 	struct selection lately = *selection;
 
 	lately.since_unix_ns = lately.until_unix_ns = 0;
@@ -231,10 +245,18 @@ struct profile *history_query(struct history *history, const struct selection *s
 	lately.totals_only = true;
 	lately.period_buckets = selection->recent_buckets;
 
-	struct capture_request request = {&lately, *viewer, .is_fresh = !selection->until_unix_ns};
-	g_autoptr(profile_t) recent = history_ask(history, &request, NULL);
+	/* A question up to now brings the threads up to date for both, so it goes first. */
+	bool up_to_now = !selection->until_unix_ns;
+	struct asking asking = {
+		history,
+		{{selection, *viewer, lease}, {&lately, *viewer, .is_fresh = up_to_now}},
+		error};
 
-	if (recent)
-		profile_adopt_recent(profile, recent, selection);
-	return profile;
+	lanes_run(selection->recent_buckets ? N_ASKS : 1, asking_run, &asking, !up_to_now);
+
+	g_autoptr(profile_t) recent = asking.answers[ASK_RECENT];
+
+	if (asking.answers[ASK_PERIOD] && recent)
+		profile_adopt_recent(asking.answers[ASK_PERIOD], recent, selection);
+	return asking.answers[ASK_PERIOD];
 }
