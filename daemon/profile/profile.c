@@ -35,7 +35,7 @@ struct profile {
 G_DEFINE_QUARK(profd_profile_error, profile_error)
 
 /* How many entries are looked up together, so that their misses of the cache overlap. */
-#define ENTRY_BATCH 32
+#define ENTRY_BATCH 64
 
 typedef struct row_key row_key_fn(const void *rows, uint32_t index);
 

@@ -26,7 +26,7 @@ static const char schema[] =
 	" dictionary INTEGER NOT NULL, sweep_millihertz INTEGER NOT NULL);"
 	"CREATE INDEX windows_by_tier ON windows (tier);"
 	"CREATE TABLE parts (begin_ns INTEGER NOT NULL, pids TEXT, data BLOB NOT NULL);"
-	"CREATE INDEX parts_by_window ON parts (begin_ns);"
+	"CREATE INDEX parts_by_window ON parts (begin_ns, pids);"
 	"CREATE TABLE names (tier INTEGER NOT NULL, dictionary INTEGER NOT NULL,"
 	" data BLOB NOT NULL);"
 	"CREATE INDEX names_by_dictionary ON names (tier, dictionary);"

@@ -131,12 +131,14 @@ static void scan_part(struct scan *scan, const struct window *window, sqlite3_st
 	relay_pass(scan->relay);
 }
 
+/* The index has the PIDs, so the pages of the other parts are never read. */
 static void scan_windows(struct scan *scan, GArray *windows)
 {
 	g_autoptr(sqlite3_stmt) parts = database_prepare(
 		scan->database,
-		"SELECT data FROM parts WHERE begin_ns = ?2 AND (?1 = 0 OR pids IS NULL OR "
-		"instr(pids, ' ' || ?1 || ' ')) ORDER BY rowid",
+		"SELECT data FROM parts WHERE rowid IN (SELECT rowid FROM parts WHERE begin_ns = "
+		"?2 "
+		"AND (?1 = 0 OR pids IS NULL OR instr(pids, ' ' || ?1 || ' '))) ORDER BY rowid",
 		scan->request->selection->pid);
 
 	for (uint32_t i = 0; !scan->database->error && i < windows->len && !scan->stopped; i++) {

@@ -32,7 +32,7 @@ void ranking_clear(struct ranking *ranking)
 	g_free(ranking->last_path);
 }
 
-static struct ranked_function *ranking_row(struct ranking *ranking, uint32_t function)
+static inline struct ranked_function *ranking_row(struct ranking *ranking, uint32_t function)
 {
 	if (!ranking->indexes[function]) {
 		g_array_append_vals(ranking->rows, &(struct ranked_function){function}, 1);

@@ -24,8 +24,8 @@ struct graph {
 	struct node **in_path; /* room for each node once */
 };
 
-static void add_edge(const struct graph *graph, struct tally *edges, uint32_t function,
-		     const struct tally_row *path)
+static inline void add_edge(const struct graph *graph, struct tally *edges, uint32_t function,
+			    const struct tally_row *path)
 {
 	const char *name = graph->ranking->view->functions[function].name;
 

@@ -214,7 +214,11 @@ static void profile_adopt_recent(struct profile *profile, const struct profile *
 }
 
 /* The question itself, and the one about the last minutes for its first screen. */
-enum { ASK_PERIOD, ASK_RECENT, N_ASKS };
+enum {
+	ASK_PERIOD,
+	ASK_RECENT,
+	N_ASKS
+};
 
 struct asking {
 	struct history *history;
