@@ -90,18 +90,18 @@ static void decoding_step(struct decoding *decoding, uint32_t n_tasks, lane_task
 		decoding->n_chunks = MIN(decoding->n_chunks, decoding->n_sound[id]);
 }
 
-struct dictionary *dictionary_load(struct database *database, struct dictionary_key key)
+void dictionary_reload(struct dictionary *dictionary, struct database *database,
+		       struct dictionary_key key)
 {
-	struct dictionary *dictionary = g_new0(struct dictionary, 1);
 	struct decoding decoding = {dictionary,
 				    g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
 
 	dictionary->key = key;
+	g_ptr_array_set_size(dictionary->chunks, 0);
 	decoding_fetch(&decoding, database);
-	dictionary->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_reader_free);
 	g_ptr_array_set_size(dictionary->chunks, (int)decoding.n_chunks);
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++) {
-		dictionary->rows[id] = sheet_rows_new(table_layout(id));
+		g_array_set_size(dictionary->rows[id], table_layout(id)->n_implied);
 		decoding.ends[id] = g_new0(uint32_t, decoding.n_chunks + 1);
 	}
 	decoding_step(&decoding, decoding.n_chunks, inflate_chunk);
@@ -112,6 +112,16 @@ struct dictionary *dictionary_load(struct database *database, struct dictionary_
 	dictionary->cut_short = decoding.n_chunks < dictionary->chunks->len;
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
 		g_free(decoding.ends[id]);
+}
+
+struct dictionary *dictionary_load(struct database *database, struct dictionary_key key)
+{
+	struct dictionary *dictionary = g_new0(struct dictionary, 1);
+
+	dictionary->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_reader_free);
+	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
+		dictionary->rows[id] = sheet_rows_new(table_layout(id));
+	dictionary_reload(dictionary, database, key);
 	return dictionary;
 }
 

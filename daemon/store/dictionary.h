@@ -32,6 +32,10 @@ struct dictionary_draft {
 
 /* It is of no use if @database has failed. */
 struct dictionary *dictionary_load(struct database *database, struct dictionary_key key);
+/* Makes @dictionary another one. Its arrays are used again, as fresh pages cost more than decoding.
+ */
+void dictionary_reload(struct dictionary *dictionary, struct database *database,
+		       struct dictionary_key key);
 void dictionary_free(struct dictionary *dictionary);
 typedef struct dictionary dictionary_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dictionary_t, dictionary_free)

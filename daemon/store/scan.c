@@ -99,8 +99,10 @@ static void scan_load_names(struct scan *scan, struct scanned_part *part)
 	}
 	if (!scan->dictionary || memcmp(&scan->dictionary->key, &key, sizeof(key)) != 0) {
 		relay_drain(scan->relay);
-		dictionary_free(scan->dictionary);
-		scan->dictionary = dictionary_load(scan->database, key);
+		if (scan->dictionary)
+			dictionary_reload(scan->dictionary, scan->database, key);
+		else
+			scan->dictionary = dictionary_load(scan->database, key);
 		scan->has_new_names = true;
 	}
 	part->names = &scan->dictionary->tables;
