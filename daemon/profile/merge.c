@@ -133,7 +133,7 @@ static void map_warm(struct name_map *map, const struct profile_entry *entries, 
 	const struct profile_frame *frames = map->from->rows[TABLE_FRAMES];
 	const uint32_t *stack_copies = map_slots(map, TABLE_STACKS);
 	const uint32_t *frame_copies = map_slots(map, TABLE_FRAMES);
-	uint32_t walks[WARM_ENTRIES];
+	uint32_t walks[WARM_ENTRIES] = {0};
 
 	for (uint32_t i = 0; i < count; i++)
 		walks[i] = entries[i].stack;
