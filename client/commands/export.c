@@ -21,11 +21,10 @@ static const struct option_group *const groups[] = {
 
 static bool export_run(const struct arguments *arguments, GError **error)
 {
-	bool named_profd = g_str_has_suffix(arguments_get(arguments, "output") ?: "", ".profd");
-	const struct exporter *exporter = exporter_find(arguments_get(arguments, "format")
-								?: named_profd ? "profd"
-									       : "folded",
-							error);
+	const char *format = arguments_get(arguments, "format");
+	const struct exporter *exporter =
+		format ? exporter_find(format, error)
+		       : exporter_for_file(arguments_get(arguments, "output"));
 
 	if (!exporter)
 		return blame_usage(error);

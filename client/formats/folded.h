@@ -1,4 +1,4 @@
-/* Folded stacks: "THREAD;root;...;leaf WEIGHT". docs/reports.md has the rules. */
+/* Folded stacks: "THREAD;root;...;leaf WEIGHT". docs/formats.md has the rules. */
 #pragma once
 
 #include "client/formats/formats.h"

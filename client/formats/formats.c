@@ -6,7 +6,7 @@
 
 static const struct exporter exporters[] = {
 	{"folded", false, folded_export},
-	{"profd", true, saved_export, .has_series = true},
+	{"profd", true, saved_export, .has_series = true, .suffixes = {".profd"}},
 };
 
 /* Tried in order. Folded stacks have no signature, so they come last. */
@@ -44,6 +44,17 @@ const struct exporter *exporter_find(const char *name, GError **error)
 		    "--format: '%s' is not available for an export; choose from %s", name,
 		    names->str);
 	return NULL;
+}
+
+const struct exporter *exporter_for_file(const char *file_name)
+{
+	for (size_t i = 0; file_name && i < G_N_ELEMENTS(exporters); i++) {
+		for (const char *const *suffix = exporters[i].suffixes; *suffix; suffix++) {
+			if (g_str_has_suffix(file_name, *suffix))
+				return &exporters[i];
+		}
+	}
+	return exporter_find("folded", NULL);
 }
 
 static GBytes *unwrap(GBytes *content, GError **error)

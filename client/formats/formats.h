@@ -28,8 +28,12 @@ struct exporter {
 	/* Fails before it writes anything. A failure to write is left in ferror(@out). */
 	bool (*write)(const struct profile *profile, const struct format_options *options,
 		      FILE *out, GError **error);
-	bool has_series; /* it keeps what timelines are drawn from */
+	bool has_series;	 /* it keeps what timelines are drawn from */
+	const char *suffixes[3]; /* of the file names that ask for it; ends in NULL */
 };
+
+/* The exporter that the end of @file_name asks for; folded stacks for any other, and for NULL. */
+const struct exporter *exporter_for_file(const char *file_name);
 
 /* For an unknown name, an error that lists the known ones. */
 const struct exporter *exporter_find(const char *name, GError **error);
