@@ -120,3 +120,20 @@ def require():
         return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def chromium(require):
+    pytest.importorskip("selenium", reason="python3-selenium is not installed")
+    from harness.browser import Browser
+
+    started = Browser(require("chromium"), require("chromedriver"))
+    yield started
+    started.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    """A Browser. The test fails if a page logs an error or requests anything."""
+    yield chromium
+    chromium.check()
