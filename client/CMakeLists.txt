@@ -8,7 +8,7 @@ add_library(profd_client STATIC
   commands/commands.c commands/diff.c commands/export.c commands/ps.c commands/report.c
   commands/stacks.c commands/status.c)
 target_link_libraries(profd_client PUBLIC
-  profd_base profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
+  profd_base profd_html profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)

@@ -2,14 +2,16 @@
 
 #include "client/baseline.h"
 #include "client/commands/commands.h"
+#include "client/errors.h"
 #include "client/presenter.h"
+#include "client/render/html/html.h"
 #include "client/scope.h"
 
 #define TEXT_ROWS 8
 
 static const struct option_row output_rows[] = {
 	{"top", "N|all", "how many rows each table has (as text, " G_STRINGIFY(TEXT_ROWS) ")"},
-	{"format", "FORMAT", "text, json or csv"},
+	{"format", "FORMAT", "text, json, csv, or html: a page with a differential flame graph\n(the default for -o *.html)"},
 	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
 	{NULL},
 };
@@ -26,16 +28,34 @@ static const struct option_group *const groups[] = {
 	NULL,
 };
 
+static bool wants_html(const struct arguments *arguments)
+{
+	const char *format = arguments_get(arguments, "format");
+
+	return format ? g_str_equal(format, "html")
+		      : g_str_has_suffix(arguments_get(arguments, "output") ?: "", ".html");
+}
+
+static bool choose_table_format(const struct arguments *arguments, struct presenter *presenter,
+				struct diff_options *options, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (!presenter_init(presenter, arguments, &cause))
+		return fail_usage(error, "%s, html", cause->message);
+	options->abridged = presenter->format->abridged;
+	options->row_limit = options->abridged ? TEXT_ROWS : DIFF_ALL_ROWS;
+	return true;
+}
+
 static bool diff_run(const struct arguments *arguments, GError **error)
 {
-	struct presenter presenter;
+	bool html = wants_html(arguments);
+	struct presenter presenter = {0};
+	struct diff_options options = {HTML_DIFF_ROWS, .abridged = true};
 
-	if (!presenter_init(&presenter, arguments, error))
+	if (!html && !choose_table_format(arguments, &presenter, &options, error))
 		return false;
-
-	struct diff_options options = {presenter.format->abridged ? TEXT_ROWS : DIFF_ALL_ROWS,
-				       presenter.format->abridged};
-
 	if (!arguments_get_limit(arguments, "top", &options.row_limit, error))
 		return false;
 
@@ -55,7 +75,15 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 
 	json_auto_t *diff = diff_build(base, current, &options);
 
-	return presenter_show(&presenter, presenter.format->render_diff, diff, output, error);
+	if (!html)
+		return presenter_show(&presenter, presenter.format->render_diff, diff, output,
+				      error);
+
+	FILE *out = output_begin(output, false, error);
+
+	if (out)
+		html_write_diff(base, current, diff, options.states, out);
+	return out && output_finish(output, error);
 }
 
 const struct command diff_command = {

@@ -1,7 +1,9 @@
 #include "client/commands/commands.h"
 #include "client/errors.h"
+#include "client/next_commands.h"
 #include "client/output.h"
 #include "client/query.h"
+#include "client/render/html/html.h"
 #include "client/scope.h"
 #include "daemon/summary/timeline.h"
 
@@ -51,6 +53,13 @@ static bool export_run(const struct arguments *arguments, GError **error)
 
 	if (!profile)
 		return false;
+
+	json_auto_t *report =
+		exporter->has_report ? html_build_report(profile, &source->selection) : NULL;
+
+	if (report)
+		next_commands_adapt(report, source);
+	source->format.report = report;
 	scope_record(profile, &source->selection);
 
 	FILE *out = output_begin(output, false, error);

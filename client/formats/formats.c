@@ -3,9 +3,18 @@
 #include "client/formats/folded.h"
 #include "client/formats/gzip.h"
 #include "client/formats/saved.h"
+#include "client/render/html/html.h"
+
+static bool html_export(const struct profile *profile, const struct format_options *options,
+			FILE *out, GError **error G_GNUC_UNUSED)
+{
+	html_write_profile(profile, options->report, out);
+	return true;
+}
 
 static const struct exporter exporters[] = {
 	{"folded", false, folded_export},
+	{"html", false, html_export, .has_series = true, .has_report = true},
 	{"profd", true, saved_export, .has_series = true, .suffixes = {".profd"}},
 };
 

@@ -3,6 +3,7 @@
 
 #include "daemon/profile/profile.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 /* The most that is imported, before and after decompression. Readers need read no further. */
@@ -17,6 +18,7 @@ enum weight_unit {
 struct format_options {
 	enum weight_unit weight;
 	bool no_thread_frame; /* folded stacks start with a function, not a thread's name */
+	const json_t *report; /* for an exporter that has one */
 };
 
 /* Reads the value of --weight: "us" or "samples". */
@@ -29,6 +31,7 @@ struct exporter {
 	bool (*write)(const struct profile *profile, const struct format_options *options,
 		      FILE *out, GError **error);
 	bool has_series;	 /* it keeps what timelines are drawn from */
+	bool has_report; /* it needs the options' report, from html_build_report() */
 	const char *suffixes[3]; /* of the file names that ask for it; ends in NULL */
 };
 

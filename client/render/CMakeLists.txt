@@ -4,3 +4,4 @@ add_library(profd_render STATIC
   text_notes.c text_parts.c text_paths.c text_stacks.c text_summaries.c text_threads.c
   text_timeline.c)
 target_link_libraries(profd_render PUBLIC profd_profile)
+add_subdirectory(html)
