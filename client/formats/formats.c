@@ -14,7 +14,7 @@ static bool html_export(const struct profile *profile, const struct format_optio
 
 static const struct exporter exporters[] = {
 	{"folded", false, folded_export},
-	{"html", false, html_export, .has_series = true, .has_report = true},
+	{"html", false, html_export, .has_series = true, .has_report = true, .suffixes = {".html"}},
 	{"profd", true, saved_export, .has_series = true, .suffixes = {".profd"}},
 };
 

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {object} PageData
- * @property {any} [report] the document of "profctl report --format json", abridged
+ * @property {any} [report] the document of "profctl report --format json", with cutoffs
  * @property {any} [diff] or that of "profctl diff --format json"
  * @property {any} stacks the legend of the stack table
  */
