@@ -13,6 +13,17 @@ static const char *const columns[] = {
 	"next_command", "since",
 };
 
+/* These follow only in a report with one of the sections that use them. */
+static const char *const view_columns[] = {
+	"depth", "self_samples", "total_samples", "self_percent", "total_percent", NULL,
+};
+static const char *const view_sections[] = {"top-down", "bottom-up", "flat", "top"};
+
+struct sheet {
+	FILE *out;
+	const char *const *last_columns; /* up to a NULL */
+};
+
 /* An array of a thread or of one of its rows, and the records made from it. */
 struct record_kind {
 	const char *key;
@@ -103,9 +114,12 @@ void csv_end_record(FILE *out, const json_t *values, const char *const *keys)
 }
 
 /* @function is the function or lock that @values stands under, or NULL. */
-static void print_record(FILE *out, const char *section, const struct report_row *owner,
-			 const json_t *function, const json_t *values)
+static void print_record(const struct sheet *sheet, const char *section,
+			 const struct report_row *owner, const json_t *function,
+			 const json_t *values)
 {
+	FILE *out = sheet->out;
+
 	fputs(section, out);
 	put_value(out, json_object_get(owner->process, "pid"));
 	put_value(out, json_object_get(owner->process, "comm"));
@@ -122,24 +136,43 @@ static void print_record(FILE *out, const char *section, const struct report_row
 
 		put_value(out, is_section ? NULL : value);
 	}
-	fputc('\n', out);
+	csv_end_record(out, values, sheet->last_columns);
 }
 
-static void print_records(FILE *out, const struct record_kind *kind, const struct report_row *owner,
-			  const json_t *function, const json_t *parent)
+static void print_records(const struct sheet *sheet, const struct record_kind *kind,
+			  const struct report_row *owner, const json_t *function,
+			  const json_t *parent)
 {
 	const json_t *row;
 	size_t i;
 
 	json_array_foreach(json_object_get(parent, kind->key), i, row) {
-		print_record(out, kind->section ?: kind->key, owner, function, row);
+		print_record(sheet, kind->section ?: kind->key, owner, function, row);
 		for (size_t j = 0; j < G_N_ELEMENTS(kind->children) && kind->children[j]; j++)
-			print_records(out, kind->children[j], owner, function ?: row, row);
+			print_records(sheet, kind->children[j], owner, function ?: row, row);
+	}
+}
+
+/* A row's parent is the last one before it that is less deep. */
+static void print_view(const struct sheet *sheet, const char *section,
+		       const struct report_row *owner)
+{
+	g_autoptr(GPtrArray) above = g_ptr_array_new();
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(owner->thread, section), i, row) {
+		json_int_t depth = CLAMP(get_integer(row, "depth"), 0, (json_int_t)above->len);
+
+		print_record(sheet, section, owner, depth ? above->pdata[depth - 1] : NULL, row);
+		g_ptr_array_set_size(above, (int)depth);
+		g_ptr_array_add(above, row);
 	}
 }
 
 /* A record for each run of buckets with one peak. */
-static void print_peaks(FILE *out, const json_t *timeline, const json_t *thread, const json_t *line)
+static void print_peaks(const struct sheet *sheet, const json_t *timeline, const json_t *thread,
+			const json_t *line)
 {
 	g_autoptr(GDateTime) start =
 		g_date_time_new_from_iso8601(get_string(timeline, "since"), NULL);
@@ -159,49 +192,62 @@ static void print_peaks(FILE *out, const json_t *timeline, const json_t *thread,
 				  since, "percent", peak, "ns",
 				  get_integer(timeline, "bucket_ns") * (json_int_t)(end - first));
 
-		print_record(out, "timeline", &(struct report_row){thread, thread}, NULL, values);
+		print_record(sheet, "timeline", &(struct report_row){thread, thread}, NULL, values);
 	}
 }
 
-static void print_timeline(FILE *out, const json_t *timeline)
+static void print_timeline(const struct sheet *sheet, const json_t *timeline)
 {
 	const json_t *thread, *line;
 	size_t i, j;
 
 	json_array_foreach(json_object_get(timeline, "threads"), i, thread) {
 		json_array_foreach(json_object_get(thread, "states"), j, line)
-			print_peaks(out, timeline, thread, line);
+			print_peaks(sheet, timeline, thread, line);
 	}
+}
+
+static struct sheet start_sheet(const json_t *report, FILE *out)
+{
+	struct sheet sheet = {out, &view_columns[G_N_ELEMENTS(view_columns) - 1]};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(view_sections); i++) {
+		if (report_has_section(report, view_sections[i]))
+			sheet.last_columns = view_columns;
+	}
+	fputs("section,pid,comm,tid,thread,start_routine,parent", out);
+	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+		fprintf(out, ",%s", columns[i]);
+	csv_print_headings(out, "", sheet.last_columns);
+	return sheet;
 }
 
 void render_csv(const json_t *report, const struct render_options *options G_GNUC_UNUSED, FILE *out)
 {
 	g_autoptr(GArray) rows = report_rows(report);
 	const json_t *findings = json_object_get(report, "findings");
-
-	fputs("section,pid,comm,tid,thread,start_routine,parent", out);
-	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-		fprintf(out, ",%s", columns[i]);
-	fputc('\n', out);
+	struct sheet sheet = start_sheet(report, out);
 
 	for (size_t i = 0; report_has_section(report, "findings") && i < json_array_size(findings);
 	     i++) {
 		const json_t *finding = json_array_get(findings, i);
 
-		print_record(out, "findings", &(struct report_row){finding, finding}, NULL,
+		print_record(&sheet, "findings", &(struct report_row){finding, finding}, NULL,
 			     finding);
 	}
 	for (guint i = 0; i < rows->len; i++) {
 		const struct report_row *row = &g_array_index(rows, struct report_row, i);
 
 		if (report_has_section(report, "threads"))
-			print_record(out, "threads", row, NULL, row->thread);
+			print_record(&sheet, "threads", row, NULL, row->thread);
 		for (size_t j = 0; j < G_N_ELEMENTS(thread_sections); j++) {
 			if (report_has_section(report, thread_sections[j].key))
-				print_records(out, &thread_sections[j], row, NULL, row->thread);
+				print_records(&sheet, &thread_sections[j], row, NULL, row->thread);
 		}
+		for (size_t j = 0; j < G_N_ELEMENTS(view_sections); j++)
+			print_view(&sheet, view_sections[j], row);
 	}
-	print_timeline(out, json_object_get(report, "timeline"));
+	print_timeline(&sheet, json_object_get(report, "timeline"));
 }
 
 /* Where a column of a snapshot takes its value from. */

@@ -14,6 +14,7 @@ static const struct text_section {
 	section_printer *print;
 	const char *one; /* what its rows are */
 	const char *many;
+	bool sums_states; /* it has no column for each */
 } text_sections[] = {
 	{"modules", "Load Module Summary", text_print_modules, "module", "modules"},
 	{"functions", "Function Summary", text_print_functions, "function", "functions"},
@@ -22,6 +23,10 @@ static const struct text_section {
 	{"paths", "Hot Call Paths", text_print_paths, "path", "paths"},
 	{"graph", "Call Graph", text_print_graph, "function", "functions"},
 	{"index", "Function Indexes", text_print_index},
+	{"top-down", "Top-Down Tree", text_print_top_down, "branch", "branches", true},
+	{"bottom-up", "Bottom-Up Tree", text_print_bottom_up, "branch", "branches", true},
+	{"flat", "Flat Profile", text_print_flat, "function", "functions", true},
+	{"top", "Top Functions", text_print_top},
 };
 
 /* The words before the name in the titles of @row's sections. */
@@ -106,8 +111,11 @@ static void print_footer(const struct page *page, const struct text_section *sec
 		g_string_append_printf(footer, ": %s not shown", rows);
 	}
 	g_string_append_c(footer, '.');
-	if (page->has_times)
+	if (page->has_times && !section->sums_states)
 		g_string_append(footer, " " RUNNABLE_NOTE);
+	else if (page->has_times && get_integer(thread, "running_ns") &&
+		 get_integer(thread, "blocked_ns"))
+		g_string_append(footer, " Blocked time counts too: see --state.");
 	if (g_str_equal(get_string(page->options, "percent_of"), "process"))
 		g_string_append(footer, " Percentages are of the process.");
 	canvas_paragraph(page->canvas, STYLE_FAINT, footer->str);

@@ -45,6 +45,10 @@ section_printer text_print_locks;
 section_printer text_print_paths;
 section_printer text_print_graph;
 section_printer text_print_index;
+section_printer text_print_top_down;
+section_printer text_print_bottom_up;
+section_printer text_print_flat;
+section_printer text_print_top;
 
 /* Parts that the sections share. */
 
@@ -61,6 +65,15 @@ void text_put_times(const struct page *page, const json_t *row, enum runnable_ti
 /* The three percentages of a path or a function: run+block, run and block. */
 void text_put_share_headings(const struct page *page);
 void text_put_shares(const struct page *page, const json_t *row);
+
+enum measure {
+	MEASURE_SELF,
+	MEASURE_TOTAL,
+};
+
+/* Two columns: a percentage, and the time or else the samples. */
+void text_put_measure_headings(const struct page *page, enum measure measure);
+void text_put_measure(const struct page *page, const json_t *row, enum measure measure);
 
 /* "1.25s", or "-" for none. */
 char *text_format_seconds(const struct page *page, double ns);

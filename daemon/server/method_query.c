@@ -12,6 +12,7 @@
 /* Listing every path takes memory for each of their frames, long before the reply is measured. */
 #define MAX_LISTED_FRAMES (UINT64_C(1) << 25)
 #define MAX_LISTED_FRAMES_UNPRIVILEGED (UINT64_C(1) << 22)
+#define FRAMES_PER_TREE_ROW 32 /* it is an object, where a frame is a pointer */
 
 struct question {
 	struct viewer viewer;
@@ -71,14 +72,16 @@ static struct profile *ask_until_sure(struct call *call, const struct question *
 static bool report_fits(const struct profile *profile, const struct report_options *options,
 			bool privileged, GError **error)
 {
-	uint32_t n_stacks, n_entries;
+	uint32_t n_stacks, n_entries, n_threads;
 	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
 	const struct profile_entry *entries = profile_entries(profile, &n_entries);
 	bool has_cutoff =
 		options->n_cutoff_fields ? options->cutoff.percent > 0 : options->abridged;
 	uint64_t n_frames = 0;
 
-	if (has_cutoff || options->brief || !(options->sections & 1U << SECTION_PATHS))
+	if (has_cutoff || options->brief ||
+	    !(options->sections &
+	      (1U << SECTION_PATHS | 1U << SECTION_TOP_DOWN | 1U << SECTION_BOTTOM_UP)))
 		return true;
 
 	g_autofree uint32_t *depths = g_new0(uint32_t, n_stacks);
@@ -87,7 +90,16 @@ static bool report_fits(const struct profile *profile, const struct report_optio
 		depths[i] = depths[stacks[i].caller] + 1;
 	for (uint32_t i = 0; i < n_entries; i++)
 		n_frames += depths[entries[i].stack];
-	if (n_frames <= (privileged ? MAX_LISTED_FRAMES : MAX_LISTED_FRAMES_UNPRIVILEGED))
+	profile_threads(profile, &n_threads);
+
+	uint64_t size = n_frames;
+
+	if (options->sections & 1U << SECTION_TOP_DOWN)
+		size = MAX(size,
+			   FRAMES_PER_TREE_ROW * MIN(n_frames, (uint64_t)n_stacks * n_threads));
+	if (options->sections & 1U << SECTION_BOTTOM_UP)
+		size = FRAMES_PER_TREE_ROW * n_frames;
+	if (size <= (privileged ? MAX_LISTED_FRAMES : MAX_LISTED_FRAMES_UNPRIVILEGED))
 		return true;
 	g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_LIMIT,
 		    "the report is too large, with %" G_GUINT64_FORMAT

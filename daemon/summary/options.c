@@ -16,7 +16,7 @@ static const char *const percent_of_names[] = {"thread", "process", NULL};
 void report_options_init(struct report_options *options, bool abridged)
 {
 	*options = (struct report_options){
-		.sections = ALL_SECTIONS,
+		.sections = DEFAULT_SECTIONS,
 		.thread_limit = abridged ? ABRIDGED_THREAD_LIMIT : REPORT_ALL_THREADS,
 		.abridged = abridged,
 	};

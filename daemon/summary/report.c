@@ -238,7 +238,8 @@ static json_t *describe_cutoffs(const struct report_options *options)
 	struct cutoff cutoff;
 
 	for (size_t i = 0; i < N_SECTIONS; i++) {
-		if (section_get_cutoff(&sections[i], options, &cutoff))
+		if (((options->sections | DEFAULT_SECTIONS) & 1U << i) &&
+		    section_get_cutoff(&sections[i], options, &cutoff))
 			json_object_set_new(cutoffs, sections[i].name,
 					    json_pack("{sf sf sI}", "percent", cutoff.percent,
 						      "cumulative_percent",

@@ -24,8 +24,15 @@ enum report_section {
 	SECTION_PATHS,
 	SECTION_GRAPH,
 	SECTION_INDEX,
+	SECTION_TOP_DOWN,
+	SECTION_BOTTOM_UP,
+	SECTION_FLAT,
+	SECTION_TOP,
 	N_SECTIONS,
 };
+
+/* The others are built only when they are asked for. */
+#define DEFAULT_SECTIONS ((1U << SECTION_TOP_DOWN) - 1)
 
 enum report_grouping {
 	GROUP_BY_THREAD,
@@ -75,7 +82,7 @@ struct report_options {
 	struct report_origin origin; /* set by whoever builds the report; not part of the JSON */
 };
 
-/* The defaults for text if @abridged; else those for JSON and CSV, which leave nothing out. */
+/* The defaults for text if @abridged; else those for JSON and CSV, which have no cutoffs. */
 void report_options_init(struct report_options *options, bool abridged);
 
 /*

@@ -13,6 +13,12 @@ const struct section sections[N_SECTIONS] = {
 	[SECTION_PATHS] = {"paths", section_build_paths, &(const struct cutoff){1, 100, 5}},
 	[SECTION_GRAPH] = {"graph", section_build_graph, &(const struct cutoff){1, 100, 5}},
 	[SECTION_INDEX] = {"index", section_build_index},
+	[SECTION_TOP_DOWN] = {"top-down", section_build_top_down,
+			      &(const struct cutoff){1, 100, 5}},
+	[SECTION_BOTTOM_UP] = {"bottom-up", section_build_bottom_up,
+			       &(const struct cutoff){1, 100, 5}},
+	[SECTION_FLAT] = {"flat", section_build_flat, &(const struct cutoff){1, 100, 5}},
+	[SECTION_TOP] = {"top", section_build_top},
 };
 
 bool section_get_cutoff(const struct section *section, const struct report_options *options,

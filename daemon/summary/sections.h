@@ -27,3 +27,7 @@ section_builder section_build_locks;
 section_builder section_build_paths;
 section_builder section_build_graph;
 section_builder section_build_index;
+section_builder section_build_top_down;
+section_builder section_build_bottom_up;
+section_builder section_build_flat;
+section_builder section_build_top;

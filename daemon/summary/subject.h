@@ -33,6 +33,17 @@ void subject_put_function(struct subject *subject, json_t *object, uint32_t func
 void subject_put_row(const struct subject *subject, json_t *object, const struct tally_row *row,
 		     uint64_t *listed);
 
+struct self_and_total {
+	uint64_t self_weight;
+	uint64_t self_samples;
+	uint64_t total_weight;
+	uint64_t total_samples;
+};
+
+/* Sets "_ns", "_samples" and "_percent" for each of "self" and "total". */
+void subject_put_self_and_total(const struct subject *subject, json_t *object,
+				const struct self_and_total *figures);
+
 /* Sets "running_in" and "blocked_in": the few places where the subject mostly is. */
 void subject_put_places(const struct subject *subject, json_t *object);
 
