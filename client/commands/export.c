@@ -9,8 +9,11 @@
 
 static const struct option_row output_rows[] = {
 	{"format", "FORMAT",
-	 "folded (the default): one line for each stack, as flame graphs take;\nprofd: everything, "
-	 "in one compressed file (the default for -o *.profd)"},
+	 "folded (the default): one line for each stack, as flame graphs take;\n"
+	 "html: a flame graph and the report in one page (for -o *.html);\n"
+	 "pprof: for go tool pprof (for -o *.pb.gz or *.pprof);\n"
+	 "speedscope: for that viewer (for -o *.speedscope.json);\n"
+	 "profd: everything, in one compressed file (for -o *.profd)"},
 	{NULL},
 };
 
@@ -80,6 +83,7 @@ const struct command export_command = {
 	.examples =
 		"  profctl export --unit postgresql --around 03:12 --format profd -o spike.profd\n"
 		"  profctl export --pid 4711 -o server.folded\n"
+		"  profctl export --pid 4711 -o server.pb.gz && go tool pprof -top server.pb.gz\n"
 		"  profctl export --all --state running | flamegraph.pl > cpu.svg\n"
 		"  profctl export --freq 999 --weight samples -- ./benchmark\n",
 	.groups = groups,

@@ -25,3 +25,12 @@ bool folded_has_mark(const char *frame)
 	       g_str_has_suffix(frame, FOLDED_INLINED_MARK) ||
 	       g_str_has_suffix(frame, FOLDED_JIT_MARK);
 }
+
+size_t folded_unnamed_module_length(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	if (!plus || !g_str_has_prefix(plus, "+0x") || !plus[3])
+		return 0;
+	return plus[3 + strspn(plus + 3, "0123456789abcdef")] ? 0 : plus - name;
+}

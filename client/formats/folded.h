@@ -19,3 +19,5 @@ struct profile *folded_import(GBytes *content, const char *file_name,
 enum thread_state folded_find_state(const char *frame);
 bool folded_is_marker(const char *frame);
 bool folded_has_mark(const char *frame);
+/* The length of the module in "module+0xoffset"; 0 for any other name. */
+size_t folded_unnamed_module_length(const char *name);

@@ -108,28 +108,6 @@ static GHashTable *fold_entries(const struct profile *profile, const struct form
 	return weights;
 }
 
-static bool check_unit(const struct profile *profile, enum weight_unit unit, GError **error)
-{
-	const struct profile_info *info = profile_get_info(profile);
-	uint32_t n_entries;
-	const struct profile_entry *entries = profile_entries(profile, &n_entries);
-	bool has_samples = n_entries == 0;
-
-	for (uint32_t i = 0; i < n_entries; i++)
-		has_samples |= entries[i].samples > 0;
-	if (unit == WEIGHT_MICROSECONDS && info->counts_only) {
-		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-			    "the profile has counts and no times; use --weight samples");
-		return false;
-	}
-	if (unit == WEIGHT_SAMPLES && !has_samples) {
-		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-			    "the profile has times and no samples; use --weight us");
-		return false;
-	}
-	return true;
-}
-
 static int compare_strings(const void *a, const void *b)
 {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -138,7 +116,7 @@ static int compare_strings(const void *a, const void *b)
 bool folded_export(const struct profile *profile, const struct format_options *options, FILE *out,
 		   GError **error)
 {
-	if (!check_unit(profile, options->weight, error))
+	if (!export_check_weight(profile, options->weight, error))
 		return false;
 
 	bool by_samples =

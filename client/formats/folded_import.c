@@ -35,21 +35,11 @@ bool folded_recognise(GBytes *content)
 	return size == 0 || !memchr(bytes, '\0', MIN(size, BYTES_SNIFFED));
 }
 
-/* The length of the module in "module+0xoffset"; 0 for any other name. */
-static size_t unnamed_module_length(const char *name)
-{
-	const char *plus = strrchr(name, '+');
-
-	if (!plus || !g_str_has_prefix(plus, "+0x") || !plus[3])
-		return 0;
-	return plus[3 + strspn(plus + 3, "0123456789abcdef")] ? 0 : plus - name;
-}
-
 static uint32_t intern_function_frame(struct reader *reader, const char *text)
 {
 	bool marked = folded_has_mark(text);
 	g_autofree char *name = g_strndup(text, strlen(text) - (marked ? FOLDED_MARK_LENGTH : 0));
-	g_autofree char *module = g_strndup(name, unnamed_module_length(name));
+	g_autofree char *module = g_strndup(name, folded_unnamed_module_length(name));
 	struct profile_function function = {.name = *name ? name : "[unknown]", .unnamed = *module};
 
 	if (g_str_has_suffix(text, FOLDED_KERNEL_MARK))

@@ -2,7 +2,9 @@
 
 #include "client/formats/folded.h"
 #include "client/formats/gzip.h"
+#include "client/formats/pprof.h"
 #include "client/formats/saved.h"
+#include "client/formats/speedscope.h"
 #include "client/render/html/html.h"
 
 static bool html_export(const struct profile *profile, const struct format_options *options,
@@ -15,7 +17,9 @@ static bool html_export(const struct profile *profile, const struct format_optio
 static const struct exporter exporters[] = {
 	{"folded", false, folded_export},
 	{"html", false, html_export, .has_series = true, .has_report = true, .suffixes = {".html"}},
+	{"pprof", true, pprof_export, .suffixes = {".pb.gz", ".pprof"}},
 	{"profd", true, saved_export, .has_series = true, .suffixes = {".profd"}},
+	{"speedscope", false, speedscope_export, .suffixes = {".speedscope.json"}},
 };
 
 /* Tried in order. Folded stacks have no signature, so they come last. */
@@ -26,6 +30,7 @@ static const struct importer {
 				GError **error);
 } importers[] = {
 	{saved_recognise, saved_import},
+	{pprof_recognise, pprof_import},
 	{folded_recognise, folded_import},
 };
 
@@ -64,6 +69,38 @@ const struct exporter *exporter_for_file(const char *file_name)
 		}
 	}
 	return exporter_find("folded", NULL);
+}
+
+bool export_check_weight(const struct profile *profile, enum weight_unit unit, GError **error)
+{
+	const struct profile_info *info = profile_get_info(profile);
+	uint32_t n_entries;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	bool has_samples = n_entries == 0;
+
+	for (uint32_t i = 0; i < n_entries; i++)
+		has_samples |= entries[i].samples > 0;
+	if (unit == WEIGHT_MICROSECONDS && info->counts_only) {
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "the profile has counts and no times; use --weight samples");
+		return false;
+	}
+	if (unit == WEIGHT_SAMPLES && !has_samples) {
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "the profile has times and no samples; use --weight us");
+		return false;
+	}
+	return true;
+}
+
+bool export_check_size(size_t plain_bytes, GError **error)
+{
+	if (plain_bytes > IMPORT_MAX_BYTES)
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "the profile is over %zu MiB, and could not be read back; export a "
+			    "shorter period or fewer processes",
+			    IMPORT_MAX_BYTES >> 20);
+	return plain_bytes <= IMPORT_MAX_BYTES;
 }
 
 static GBytes *unwrap(GBytes *content, GError **error)

@@ -31,7 +31,7 @@ struct exporter {
 	bool (*write)(const struct profile *profile, const struct format_options *options,
 		      FILE *out, GError **error);
 	bool has_series;	 /* it keeps what timelines are drawn from */
-	bool has_report; /* it needs the options' report, from html_build_report() */
+	bool has_report;	 /* it needs the options' report, from html_build_report() */
 	const char *suffixes[3]; /* of the file names that ask for it; ends in NULL */
 };
 
@@ -40,6 +40,10 @@ const struct exporter *exporter_for_file(const char *file_name);
 
 /* For an unknown name, an error that lists the known ones. */
 const struct exporter *exporter_find(const char *name, GError **error);
+
+/* For exporters: whether @profile has what --weight asks for, and a file could be read back. */
+bool export_check_weight(const struct profile *profile, enum weight_unit unit, GError **error);
+bool export_check_size(size_t plain_bytes, GError **error);
 
 /*
  * Tells the format from the content, gzipped or not. @file_name is only for messages. Where a

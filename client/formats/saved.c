@@ -8,13 +8,8 @@ bool saved_export(const struct profile *profile, const struct format_options *op
 {
 	g_autoptr(GBytes) plain = profile_to_binary(profile);
 
-	if (g_bytes_get_size(plain) > IMPORT_MAX_BYTES) {
-		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-			    "the profile is over %zu MiB, and could not be read back; export a "
-			    "shorter period or fewer processes",
-			    IMPORT_MAX_BYTES >> 20);
+	if (!export_check_size(g_bytes_get_size(plain), error))
 		return false;
-	}
 	gzip_write(plain, out);
 	return true;
 }
