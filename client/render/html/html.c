@@ -14,7 +14,7 @@ json_t *html_build_report(const struct profile *profile, const struct selection 
 {
 	struct report_options options;
 
-	report_options_init(&options, false);
+	report_options_init(&options, true);
 	options.cutoff.percent = CUTOFF_PERCENT;
 	options.n_cutoff_fields = 1;
 	options.thread_limit = THREAD_LIMIT;

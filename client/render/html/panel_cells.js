@@ -86,14 +86,21 @@ const Cells = {
     return Cells.chain(names, Cells.functionName);
   },
 
-  /** A figure over a bar of its size. @param {number} percent @param {number} decimals */
+  /**
+   * A figure over a bar of its size.
+   * @param {number} percent
+   * @param {number} decimals
+   */
   share(percent, decimals) {
     const cell = Page.element("span", { class: "pn-share" }, percent.toFixed(decimals));
     cell.style.setProperty("--share", `${Math.min(percent, 100)}%`);
     return cell;
   },
 
-  /** Text to paste into a shell. @param {string} text */
+  /**
+   * Text to paste into a shell.
+   * @param {string} text
+   */
   command(text) {
     const code = Page.element("code", {}, text);
     const copy = Cells.button("Copy", "Copy to the clipboard", async () => {
@@ -141,7 +148,10 @@ const Cells = {
     });
     return {
       element: Page.element("div", {}, list, panel),
-      /** Without a key, draws the chosen tab again. @param {Key} [key] */
+      /**
+       * Without a key, draws the chosen tab again.
+       * @param {Key} [key]
+       */
       show: (key) => show(key ? tabs.findIndex((tab) => tab.key === key) : current),
     };
   },

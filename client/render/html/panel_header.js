@@ -5,7 +5,10 @@
 
   /** @typedef {[label: string, content: Node | string | undefined | false]} Fact */
 
-  /** Those without content are left out. @param {Fact[]} facts */
+  /**
+   * Those without content are left out.
+   * @param {Fact[]} facts
+   */
   function listFacts(facts) {
     const items = facts.flatMap(([label, content]) =>
       content ? [Page.element("dt", {}, label), Page.element("dd", { "data-fact": label }, content)] : []);

@@ -43,7 +43,10 @@ class ThreadSections {
     return this.byIndex.get(index) ?? { name: "[unknown]" };
   }
 
-  /** A function, with a link to its entry if the call graph has one. @param {Doc.Named} row */
+  /**
+   * A function, with a link to its entry if the call graph has one.
+   * @param {Doc.Named} row
+   */
   drawFunction(row) {
     const { index = 0 } = row;
     if (!this.inGraph.has(index)) return Cells.qualified(row);
@@ -61,7 +64,10 @@ class ThreadSections {
     return [...shares.slice(0, cumulative ? 2 : 1), ...Tables.times(this.report, false)];
   }
 
-  /** The split by state, where the rows have one. @param {Doc.Shares[]} rows */
+  /**
+   * The split by state, where the rows have one.
+   * @param {Doc.Shares[]} rows
+   */
   shares(rows) {
     /** @type {TableColumn<Doc.Shares>[]} */
     const columns = [

@@ -92,7 +92,10 @@ const Tables = {
     return { title, value, cell: (row) => Cells.share(value(row), decimals) };
   },
 
-  /** As many as the text report has. @param {Doc.Source} report */
+  /**
+   * As many as the text report has.
+   * @param {Doc.Source} report
+   */
   decimals({ window, totals }) {
     const all = (totals.running_ns ?? 0) + (totals.runnable_ns ?? 0) + (totals.blocked_ns ?? 0);
     return (window.duration_ns || all) < 10e9 ? 3 : 2;

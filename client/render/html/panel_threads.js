@@ -40,10 +40,10 @@
     const add = (state, places = []) => {
       const notable = places.filter((place, i) => i === 0 || place.percent >= 1);
       if (!notable.length) return;
-      const list = notable.flatMap((place, i) => [i ? ", " : "", drawPlace(place)]);
-      cell.append(Cells.state(state), Page.element("span", {}, ...list));
+      cell.append(Cells.state(state), Page.element("span", {}, ...notable.map(drawPlace)));
     };
-    if (running >= total * NOTABLE.running || (thread.cpu_percent ?? 0) >= 1) add("running", thread.running_in);
+    if (running >= Math.min(blocked, total * NOTABLE.running) || (thread.cpu_percent ?? 0) >= 1)
+      add("running", thread.running_in);
     if (stuck_now) {
       const caller = stuck_now.caller ? [", in ", Cells.functionName(stuck_now.caller)] : [];
       cell.append(
@@ -66,6 +66,14 @@
       .filter((column) => rows.some((row) => column.value(row)));
   }
 
+  /** @param {ThreadRow} row @param {(row: ThreadRow) => void} choose */
+  function drawName(row, choose) {
+    const name = row.functions
+      ? Cells.link("", "pn-thread", "Show its tables", () => choose(row)) : Page.element("span");
+    name.append(...row.label.split(/(?=@)/).flatMap((part) => [Page.element("wbr"), part]));
+    return name;
+  }
+
   /** @param {Doc.Report} report @param {ThreadRow[]} rows @param {(row: ThreadRow) => void} choose */
   function drawSummary(report, rows, choose) {
     const { omitted } = report;
@@ -83,7 +91,7 @@
     /** @type {TableColumn<ThreadRow>[]} */
     const columns = [...ids, {
       title: "Thread", kind: "text", value: (row) => row.label,
-      cell: (row) => row.functions ? Cells.link(row.label, "pn-thread", "Show its tables", () => choose(row)) : row.label,
+      cell: (row) => drawName(row, choose),
     }, ...figures, {
       title: "Mostly in", kind: "name", cell: drawPlaces,
       value: (row) => (row.running_in?.[0] ?? row.blocked_in?.[0])?.name ?? "",
@@ -108,16 +116,17 @@
         ...section,
         draw: () => new ThreadSections(report, this.row, (index) => this.showEntry(index)).draw(section),
       })));
-      const toFlame = Cells.button("Show in the flame graph", "Limit the flame graph to this thread", () =>
-        Page.selectThread(this.row.n_threads > 1 || !this.row.tid
-          ? { name: this.row.name } : { tid: this.row.tid, name: this.row.name }));
+      this.toFlame = Cells.button("Show in the flame graph", "Limit the flame graph to this thread", () =>
+        Page.selectThread({ tid: this.row.tid || undefined, name: this.row.name }));
       this.heading = Page.element(
-        "div", { class: "pn-chooser" }, Page.element("h2", {}, "Thread"), this.picker, toFlame);
+        "div", { class: "pn-chooser" }, Page.element("h2", {}, "Thread"), this.picker, this.toFlame);
     }
 
     /** @param {ThreadRow} row */
     choose(row) {
       this.row = row;
+      // The document does not list a group's members.
+      this.toFlame.hidden = row.n_threads > 1;
       this.picker.selectedIndex = this.rows.indexOf(row);
       for (const group of Page.byId("tables").querySelectorAll("tbody[data-rank]"))
         group.setAttribute("aria-current", String(group.getAttribute("data-rank") === String(row.rank)));

@@ -1,21 +1,39 @@
 // @ts-check
 // The timeline: a lane of peaks for each thread and state, and the options that select a moment.
 {
-  const FIRST_LANES = 7;
-  const N_TICKS = 4;
+  const FIRST_LANES = 6;
+  const NOTABLE_PEAK = 5;
+  const MAX_TICKS = 7;
+  /** Seconds between ticks. */
+  const STEPS = [0.01, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400];
 
-  /** @typedef {Doc.Line & {who: string, state: string, isFirst: boolean}} Lane */
+  /** @typedef {Doc.Line & {who: string, state: string, rank: number}} Lane */
 
   /** @param {Doc.Timeline} timeline @returns {Lane[]} */
   function listLanes({ running, threads }) {
-    const lanes = threads.flatMap(({ tid, name, n_threads, states }) => {
+    const lanes = threads.flatMap(({ rank, tid, name, n_threads, states }) => {
       const who = n_threads > 1 ? `${name} (${n_threads} threads)` : `${tid || ""} ${name}`.trim();
-      return states.map((line, i) => ({ ...line, who, isFirst: i === 0 }));
+      return states.map((line) => ({ ...line, who, rank }));
     });
-    return running ? [{ ...running, who: "All threads", state: "running", isFirst: true }, ...lanes] : lanes;
+    return running ? [{ ...running, who: "All threads", state: "running", rank: 0 }, ...lanes] : lanes;
   }
 
-  /** In UTC, as the host's zone may not be the reader's. @param {number} seconds since 1970 */
+  /**
+   * The lanes to start with: the first thread's, and those of others that were busy.
+   * @param {Lane[]} lanes
+   */
+  function pickNotable(lanes) {
+    const high = lanes.filter((lane) => lane.peak_percent >= NOTABLE_PEAK);
+    const busy = new Set(high.filter((lane) => lane.state.startsWith("run")).map((lane) => lane.rank));
+    const picked = high.filter((lane) => lane.rank <= 1 || busy.has(lane.rank));
+    const lastRank = picked[FIRST_LANES - 1]?.rank ?? Infinity;
+    return lanes.filter((lane, i) => i === 0 || (picked.includes(lane) && lane.rank <= lastRank));
+  }
+
+  /**
+   * In UTC, as the host's zone may not be the reader's.
+   * @param {number} seconds since 1970
+   */
   const spellInstant = (seconds) => `${new Date(seconds * 1e3).toISOString().slice(0, 19)}Z`;
 
   /** @param {Doc.Timeline} timeline @param {Lane} lane @param {number} bucket */
@@ -49,20 +67,27 @@
   /** @param {Lane} lane @param {HTMLElement} track */
   function drawLane(lane, track) {
     return Page.element(
-      "div", { class: lane.isFirst ? "pn-lane pn-first" : "pn-lane" },
-      Page.element("span", { class: "pn-who", title: lane.who }, lane.isFirst ? lane.who : ""),
+      "div", { class: "pn-lane" },
+      Page.element("span", { class: "pn-who", title: lane.who }, lane.who),
       Cells.muted(lane.state), track, Page.element("span", { class: "pn-peak" }, `${lane.peak_percent}%`),
     );
   }
 
   /** @param {Doc.Timeline} timeline */
   function drawAxis({ since, until }) {
-    const span = Date.parse(until) - Date.parse(since);
-    const ticks = Array.from({ length: N_TICKS }, (_, i) => {
-      const { day, time, part } = Words.local(Date.parse(since) + (span * i) / N_TICKS);
+    const start = Date.parse(since);
+    const span = Date.parse(until) - start;
+    const step = STEPS.map((seconds) => seconds * 1e3).find((ms) => span / ms <= MAX_TICKS) ?? span / MAX_TICKS;
+    const zone = new Date(start).getTimezoneOffset() * 60e3;
+    const ticks = [];
+    // The last tenth has no room for a label.
+    for (let at = Math.ceil((start - zone) / step) * step + zone; at < start + 0.9 * span; at += step) {
+      const { day, time, part } = Words.local(at);
       const label = span > 86400e3 ? `${day.slice(5)} ${time.slice(0, 5)}` : time;
-      return Page.element("span", {}, span < N_TICKS * 1e3 ? label + part : label);
-    });
+      const tick = Page.element("span", {}, step < 1e3 ? label + part : label);
+      tick.style.left = `${(100 * (at - start)) / span}%`;
+      ticks.push(tick);
+    }
     return Page.element(
       "div", { class: "pn-lane pn-axis" }, Page.element("h2", {}, "Timeline"),
       Page.element("div", { class: "pn-ticks" }, ...ticks), Page.element("span", { class: "pn-peak" }, "Peak"),
@@ -89,7 +114,7 @@
       this.lanes = lanes;
       this.tracks = lanes.map(drawTrack);
       this.rows = lanes.map((lane, i) => drawLane(lane, this.tracks[i]));
-      this.nShown = 0;
+      this.shown = lanes;
       this.cursor = { lane: 0, bucket: lanes[0].spike?.bucket ?? 0 };
       this.tip = Page.element("div", { class: "pn-tip", role: "tooltip", hidden: "" });
       this.chosen = Page.element("p", { class: "pn-chosen", "aria-live": "polite" }, ...describeSpike(lanes));
@@ -105,10 +130,14 @@
       this.chart.addEventListener("keydown", (event) => this.onKey(event));
     }
 
-    /** @param {number} count */
-    showLanes(count) {
-      this.nShown = count;
-      this.rows.forEach((row, i) => (row.hidden = i >= count));
+    /** @param {Lane[]} shown */
+    showLanes(shown) {
+      this.shown = shown;
+      this.lanes.forEach((lane, i) => {
+        const at = shown.indexOf(lane);
+        this.rows[i].hidden = at < 0;
+        this.rows[i].classList.toggle("pn-first", shown[at - 1]?.rank !== lane.rank);
+      });
     }
 
     /** @param {number} lane @param {MouseEvent} event */
@@ -133,7 +162,11 @@
       tip.style.top = `${bar.bottom - box.top + 6}px`;
     }
 
-    /** Keeps a moment's options where they can be copied. @param {number} lane @param {number} bucket */
+    /**
+     * Keeps a moment's options where they can be copied.
+     * @param {number} lane
+     * @param {number} bucket
+     */
     choose(lane, bucket) {
       const { when, what, options } = describeMoment(this.timeline, this.lanes[lane], bucket);
       this.cursor = { lane, bucket };
@@ -146,14 +179,15 @@
 
     /** @param {KeyboardEvent} event */
     onKey(event) {
-      const { lane, bucket } = this.cursor;
-      const last = this.lanes[lane].peaks.length - 1;
+      const { bucket } = this.cursor;
+      const lane = Math.max(this.shown.indexOf(this.lanes[this.cursor.lane]), 0);
+      const last = this.shown[lane].peaks.length - 1;
       /** @type {Record<string, [number, number] | undefined>} */
       const moves = {
         ArrowLeft: [lane, Math.max(bucket - 1, 0)],
         ArrowRight: [lane, Math.min(bucket + 1, last)],
         ArrowUp: [Math.max(lane - 1, 0), bucket],
-        ArrowDown: [lane + 1, bucket],
+        ArrowDown: [Math.min(lane + 1, this.shown.length - 1), bucket],
         Home: [lane, 0],
         End: [lane, last],
         Enter: [lane, bucket],
@@ -161,7 +195,7 @@
       const to = moves[event.key];
       if (!to || event.altKey) return;
       event.preventDefault();
-      this.choose(Math.min(to[0], this.nShown - 1), to[1]);
+      this.choose(this.lanes.indexOf(this.shown[to[0]]), to[1]);
     }
   }
 
@@ -170,21 +204,18 @@
     const lanes = listLanes(timeline);
     if (!lanes.length) return;
     const view = new TimelineView(timeline, lanes);
-    // A thread's lanes stay together.
-    const cut = lanes.findIndex((lane, i) => i >= FIRST_LANES - 1 && lane.isFirst);
-    const nFirst = cut < 0 ? lanes.length : cut;
-    const more = Cells.button("", "", () => show(view.nShown === nFirst ? lanes.length : nFirst));
-    /** @param {number} count */
-    const show = (count) => {
-      const rest = lanes.slice(count).filter((lane) => lane.isFirst).length;
-      view.showLanes(count);
-      more.textContent = rest ? `Show ${Words.count(rest, "more thread")}` : "Show fewer";
+    const notable = pickNotable(lanes);
+    const more = Cells.button("", "", () => show(view.shown === notable ? lanes : notable));
+    /** @param {Lane[]} shown */
+    const show = (shown) => {
+      view.showLanes(shown);
+      more.textContent = shown === notable ? `Show all ${lanes.length} lines` : "Show fewer";
     };
-    show(nFirst);
+    show(notable);
     Page.byId("timeline").append(
       drawAxis(timeline), view.chart,
       Page.element("div", { class: "pn-under" }, view.chosen, Cells.footnote(
-        "Bars are peaks over about a second. Click one to select it. ", nFirst < lanes.length ? more : "")),
+        "Bars are peaks over about a second. Click one to select it. ", notable.length < lanes.length ? more : "")),
     );
   }
 

@@ -61,6 +61,7 @@ class Browser:
         fragment: str = "",
     ) -> "Browser":
         """Loads the file afresh, and checks that it loaded cleanly."""
+        assert path.is_file(), path
         self.driver.get("about:blank")
         self.resize(width, height)
         self.prefer(dark=dark)
