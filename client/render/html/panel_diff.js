@@ -84,7 +84,8 @@
       const tabs = Cells.tabs(state.state, TABLES.map((table) => ({ ...table, draw: () => drawChanges(state, table) })));
       const heading = Page.element("h2", {}, Cells.state(state.state, `Changes in ${state.state} time`));
       Page.byId("tables").append(Page.element("div", { class: "pn-changes" }, heading, tabs.element));
-      tabs.show();
+      // Small functions can each be within the noise while their caller is not.
+      tabs.show(TABLES.find(({ key }) => state[key]?.some((row) => row.verdict !== "noise"))?.key);
     }
   }
 

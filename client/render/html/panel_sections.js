@@ -189,28 +189,28 @@ class ThreadSections {
 
   graph() {
     const rows = this.thread.graph ?? [];
-    /** @param {string} title @param {Doc.Edge[]} edges */
-    const drawEdges = (title, edges) => Page.element(
-      "ul", { "aria-label": title }, ...edges.map(({ index, percent, n_functions }) => Page.element(
-        "li", {}, Page.element("span", { class: "pn-edge" }, percent.toFixed(2)),
-        index ? this.drawFunction(this.named(index)) : Cells.muted(`${n_functions} more`))));
-    /** @param {Doc.GraphEntry} entry */
-    const drawEntry = (entry) => Page.element(
-      "div", { class: "pn-calls" },
-      drawEdges("Callers", entry.callers),
-      Page.element(
-        "div", { class: "pn-self" },
-        Page.element("span", { class: "pn-edge", title: "Self" }, entry.self_percent.toFixed(2)),
-        Cells.qualified(this.named(entry.index))),
-      drawEdges("Callees", entry.callees));
     /** @type {TableColumn<Doc.GraphEntry>[]} */
     const columns = [
       { title: "Index", kind: "id", value: (entry) => entry.index, cell: (entry) => `[${entry.index}]` },
       ...this.shares(rows),
-      { title: "Callers, function and callees", kind: "name", value: (entry) => this.named(entry.index).name, cell: drawEntry },
+      Tables.figure("% Self", (entry) => entry.self_percent, 2),
+      {
+        title: "Function", kind: "name", value: (entry) => this.named(entry.index).name,
+        cell: (entry) => Page.element("strong", {}, Cells.qualified(this.named(entry.index))),
+      },
     ];
+    /** @param {string} role @param {Doc.Edge[]} edges */
+    const drawEdges = (role, edges) => edges.map(({ index, percent, n_functions }) => Page.element(
+      "tr", { class: `pn-sub pn-${role}` },
+      Page.element("td", { class: "pn-figure", colspan: String(columns.length - 1) },
+        `${role} ${percent.toFixed(2).padStart(6, "\u2007")}`),
+      Page.element(
+        "td", { class: "pn-name" },
+        index ? this.drawFunction(this.named(index)) : Cells.muted(`${n_functions} more`))));
     return Tables.sortable({
       label: "Call Graph", rows, columns,
+      above: (entry) => drawEdges("caller", entry.callers),
+      below: (entry) => drawEdges("callee", entry.callees),
       mark: (entry, group) => Object.assign(group, { id: `entry-${entry.index}`, tabIndex: -1 }),
     });
   }

@@ -14,7 +14,8 @@
  * @property {string} label
  * @property {TableColumn<Row>[]} columns
  * @property {Row[]} rows in the document's order
- * @property {(row: Row) => HTMLElement[]} [below] lines that stay under a row
+ * @property {(row: Row) => HTMLElement[]} [above] lines that stay over a row
+ * @property {(row: Row) => HTMLElement[]} [below] and under it
  * @property {(row: Row, group: HTMLElement) => void} [mark]
  * @property {HTMLElement} [total] a line that stays last
  */
@@ -37,10 +38,10 @@ const Tables = {
    * @template Row
    * @param {TableOptions<Row>} options
    */
-  sortable({ label, columns, rows, below, mark, total }) {
+  sortable({ label, columns, rows, above, below, mark, total }) {
     const groups = rows.map((row) => {
       const line = Tables.line(columns, (column) => column.cell(row), "pn-row");
-      const group = Page.element("tbody", {}, line, ...(below?.(row) ?? []));
+      const group = Page.element("tbody", {}, ...(above?.(row) ?? []), line, ...(below?.(row) ?? []));
       mark?.(row, group);
       return { row, group };
     });
