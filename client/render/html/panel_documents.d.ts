@@ -22,7 +22,14 @@ declare namespace Doc {
     n_processes: number; n_threads: number;
     unit?: string; container?: string; cpu_percent?: number; process?: Identity;
   }
-  interface Source { window: Window; quality: Quality; totals: Totals; exported_with?: string }
+  interface Pruning {
+    focus?: string[]; skip?: string[];
+    percent?: number; running_percent?: number; truncated_percent?: number;
+  }
+  interface Source {
+    window: Window; quality: Quality; totals: Totals;
+    exported_with?: string; exported_pruned?: boolean; pruning?: Pruning;
+  }
 
   interface Finding {
     kind: string; severity: string; text: string; next_command: string;

@@ -62,11 +62,27 @@
     return line;
   }
 
+  /** @param {Doc.Pruning} pruning @returns {Fact[]} */
+  function describePruning({ focus = [], skip = [], percent, running_percent, truncated_percent = 0 }) {
+    const kept = [
+      `only what lies under ${focus.join(", ")}`,
+      percent !== undefined && `, which is ${percent.toFixed(1)}% of the whole`,
+      running_percent && running_percent !== percent && ` and ${running_percent.toFixed(1)}% of its running time`,
+      truncated_percent >= 0.1 &&
+        `; it may be missing from the ${truncated_percent.toFixed(1)}% of stacks that are truncated`,
+    ];
+    return [
+      ["Focus", focus.length > 0 && warn(kept.filter(Boolean).join(""))],
+      ["Skip", skip.length > 0 && warn(`${skip.join(", ")}: their time goes to the caller`)],
+    ];
+  }
+
   /** @param {Doc.Source & {measured_ns?: number}} source @returns {Fact[]} */
   function describe(source) {
     const { since, until, duration_ns, covered_ns, gaps } = source.window;
     const { process, unit, container } = source.totals;
     const { measured_ns = covered_ns, exported_with } = source;
+    const cut = source.exported_pruned ? "was cut down with" : "holds only what matched";
     const command = process?.cmdline || process?.exe;
     const life = measured_ns < 0.99 * covered_ns ? `; alive for ${Words.length(measured_ns)}` : "";
     return [
@@ -76,7 +92,8 @@
       ["Container", container?.slice(0, 12)],
       ["Period", !!since && !!until && `${Words.length(duration_ns)}, from ${Words.span(since, until)}${life}`],
       ["Gaps", gaps.length > 0 && describeGaps(source.window)],
-      ["Saved", exported_with && warn(`the file holds only what matched ${exported_with}`)],
+      ["Saved", exported_with && warn(`the file ${cut} ${exported_with}`)],
+      ...describePruning(source.pruning ?? {}),
       ["Time", describeTime(source)],
       ["Quality", describeQuality(source)],
     ];

@@ -13,7 +13,7 @@
       const { name, tid, start_routine: routine, n_threads } = thread;
       const hasRoutine = tid && routine && routine !== name && !(several && routine === "main");
       const label = (several && comm && comm !== name ? `${comm}/` : "") + (name || "[unnamed]") +
-        (hasRoutine ? `@${routine}` : "") + (n_threads > 1 ? ` (${n_threads} idle)` : "");
+        (hasRoutine ? `@${routine}` : "") + (n_threads > 1 ? ` (${n_threads}\u00a0idle)` : "");
       return { ...thread, pid, label };
     })).sort((a, b) => a.rank - b.rank);
   }
