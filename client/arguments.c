@@ -57,9 +57,9 @@ static bool arguments_check_values(const struct arguments *arguments, GError **e
 	for (unsigned int i = 0; i < arguments->slots->len; i++) {
 		const struct slot *slot = arguments->slots->pdata[i];
 
-		if (slot->values && slot->values[1])
+		if (slot->values && slot->values[1] && !slot->row->repeats)
 			return fail_usage(error, "--%s is given more than once", slot->row->name);
-		if (slot->values && *slot->values[0] == '\0')
+		if (slot->values && g_strv_contains((const char *const *)slot->values, ""))
 			return fail_usage(error, "--%s is empty, but needs a %s", slot->row->name,
 					  slot->row->value_name);
 	}
@@ -135,6 +135,13 @@ const char *arguments_get(const struct arguments *arguments, const char *name)
 	if (slot && slot->values)
 		return slot->values[0];
 	return slot && slot->present ? "" : NULL;
+}
+
+char *const *arguments_get_all(const struct arguments *arguments, const char *name)
+{
+	const struct slot *slot = arguments_find(arguments, name);
+
+	return slot ? slot->values : NULL;
 }
 
 char *const *arguments_get_command(const struct arguments *arguments)

@@ -11,6 +11,7 @@ struct option_row {
 	const char *value_name; /* NULL for a switch */
 	const char *help;	/* a newline continues it in the same column; NULL: unlisted */
 	char letter;		/* 0 for none */
+	bool repeats;		/* it may be given more than once */
 };
 
 struct option_group {
@@ -32,6 +33,9 @@ bool arguments_accept(const struct arguments *arguments, const char *name);
 
 /* The option's value, "" for a switch, or NULL if it was not given. */
 const char *arguments_get(const struct arguments *arguments, const char *name);
+
+/* Every value of an option that repeats, or NULL if it was not given. */
+char *const *arguments_get_all(const struct arguments *arguments, const char *name);
 
 /* NULL without a "--". */
 char *const *arguments_get_command(const struct arguments *arguments);

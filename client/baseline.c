@@ -40,7 +40,9 @@ static struct source describe_base(const struct source *source, const struct sel
 	if (own->pid || input)
 		base.selection = (struct selection){.pid = own->pid,
 						    .children = own->pid && other->children,
-						    .thread = other->thread};
+						    .thread = other->thread,
+						    .focus = other->focus,
+						    .skip = other->skip};
 	base.selection.last_ns = own->last_ns;
 	base.selection.since_unix_ns = own->since_unix_ns;
 	base.selection.until_unix_ns = own->until_unix_ns;

@@ -7,6 +7,7 @@
 #include "client/sampling.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
+#include "daemon/profile/prune.h"
 #include "daemon/summary/processes.h"
 #include "daemon/summary/snapshot.h"
 #include "daemon/summary/timeline.h"
@@ -117,10 +118,21 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 	return reply;
 }
 
+/* @whole is as for profile_apply_pruning(). */
+static struct profile *read_pruned(const struct source *source, struct profile **whole,
+				   GError **error)
+{
+	g_autoptr(profile_t) profile = input_read(source, error);
+
+	if (!profile || !profile_apply_pruning(&profile, &source->selection, whole, error))
+		return NULL;
+	return g_steal_pointer(&profile);
+}
+
 struct profile *query_profile(struct source *source, GError **error)
 {
 	if (source->input)
-		return input_read(source, error);
+		return read_pruned(source, NULL, error);
 
 	json_auto_t *parameters = json_object();
 	json_auto_t *reply =
@@ -146,11 +158,12 @@ static json_t *ask_for_document(struct source *source, const char *method, json_
 static json_t *report_on_file(const struct source *source, struct report_options options,
 			      GError **error)
 {
-	g_autoptr(profile_t) profile = input_read(source, error);
+	g_autoptr(profile_t) whole = NULL;
+	g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
 
 	if (!profile)
 		return NULL;
-	options.origin.selection = &source->selection;
+	options.origin = (struct report_origin){&source->selection, whole};
 
 	json_t *report = report_build(profile, &options);
 
@@ -171,9 +184,12 @@ json_t *query_report(struct source *source, const struct report_options *options
 json_t *query_processes(struct source *source, const struct report_options *options, GError **error)
 {
 	if (source->input) {
-		g_autoptr(profile_t) profile = input_read(source, error);
+		g_autoptr(profile_t) whole = NULL;
+		g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
+		struct report_options of_file = *options;
 
-		return profile ? processes_build(profile, options) : NULL;
+		of_file.origin = (struct report_origin){&source->selection, whole};
+		return profile ? processes_build(profile, &of_file) : NULL;
 	}
 	return ask_for_document(source, PROTOCOL_INTERFACE ".ListProcesses",
 				json_pack("{s:o}", "options", report_options_to_json(options)),
@@ -189,11 +205,13 @@ static json_t *stacks_in_file(struct source *source, bool abridged, GError **err
 	/* The holder of a lock is seldom in the state of its waiters. */
 	source->selection.states = 0;
 
-	g_autoptr(profile_t) profile = input_read(source, error);
+	g_autoptr(profile_t) whole = NULL;
+	g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
 
 	if (!profile)
 		return NULL;
-	profile_presences(profile, &n_presences);
+	options.origin.whole = whole;
+	profile_presences(whole ?: profile, &n_presences);
 	if (n_presences == 0) {
 		g_set_error(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH,
 			    "%s has no such thread that was alive when it was saved, or is of a "

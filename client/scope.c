@@ -31,10 +31,12 @@ void scope_record(struct profile *profile, const struct selection *selection)
 {
 	struct profile_info info = *profile_get_info(profile);
 	g_autofree char *who = spell_selection(selection);
+	g_autofree char *pruning = spell_pruning(selection);
 	g_autoptr(GString) words = g_string_new(info.exported_with);
 
 	g_string_append(words, who);
 	append_states(words, selection->states);
+	g_string_append(words, pruning);
 	if (words->len)
 		info.exported_with = words->str + (*words->str == ' ');
 	if (selection->states)

@@ -5,6 +5,7 @@
 #include "client/when.h"
 #include "daemon/capture/capture.h"
 #include "daemon/profile/filter.h"
+#include "daemon/profile/prune.h"
 
 #define COMMAND "-- COMMAND"
 
@@ -21,6 +22,10 @@ static const struct option_row who_rows[] = {
 	 "a Docker, containerd or Podman container; the start of its ID will do"},
 	{"all", NULL, "every process that you may see"},
 	{"state", "LIST", "only time that was running, runnable, blocked, spinning or waiting"},
+	{"focus", "GLOB", "only what lies under this function or module::function; repeatable",
+	 .repeats = true},
+	{"skip", "GLOB", "remove such frames, and give their time to the caller; repeatable",
+	 .repeats = true},
 	{NULL},
 };
 
@@ -139,6 +144,13 @@ static bool read_pattern(const struct arguments *arguments, const char *name, ch
 	return true;
 }
 
+static bool read_globs(const struct arguments *arguments, const char *option, char ***globs,
+		       GError **error)
+{
+	*globs = g_strdupv((char **)arguments_get_all(arguments, option + strlen("--")));
+	return pruning_check_globs(*globs, option, error) || blame_usage(error);
+}
+
 static bool read_selection(const struct arguments *arguments, struct selection *selection,
 			   GError **error)
 {
@@ -150,6 +162,8 @@ static bool read_selection(const struct arguments *arguments, struct selection *
 	return arguments_get_number(arguments, "pid", INT32_MAX, &selection->pid, error) &&
 	       arguments_get_number(arguments, "tid", INT32_MAX, &selection->tid, error) &&
 	       when_read_now(arguments, "", selection, error) &&
+	       read_globs(arguments, "--focus", &selection->focus, error) &&
+	       read_globs(arguments, "--skip", &selection->skip, error) &&
 	       read_pattern(arguments, "comm", &selection->comm, error) &&
 	       read_pattern(arguments, "cmdline", &selection->cmdline, error) &&
 	       read_pattern(arguments, "thread", &selection->thread, error) &&

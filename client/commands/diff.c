@@ -6,12 +6,15 @@
 #include "client/presenter.h"
 #include "client/render/html/html.h"
 #include "client/scope.h"
+#include "daemon/summary/header.h"
 
 #define TEXT_ROWS 8
 
 static const struct option_row output_rows[] = {
 	{"top", "N|all", "how many rows each table has (as text, " G_STRINGIFY(TEXT_ROWS) ")"},
-	{"format", "FORMAT", "text, json, csv, or html: a page with a differential flame graph\n(the default for -o *.html)"},
+	{"format", "FORMAT",
+	 "text, json, csv, or html: a page with a differential flame graph\n(the default for -o "
+	 "*.html)"},
 	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
 	{NULL},
 };
@@ -75,6 +78,7 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 
 	json_auto_t *diff = diff_build(base, current, &options);
 
+	header_put_pruning(diff, current, &(struct report_origin){&source->selection});
 	if (!html)
 		return presenter_show(&presenter, presenter.format->render_diff, diff, output,
 				      error);

@@ -197,6 +197,7 @@ void render_diff_text(const json_t *diff, const struct render_options *options, 
 
 	print_side(&canvas, "Base", json_object_get(diff, "base"));
 	print_side(&canvas, "Current", json_object_get(diff, "current"));
+	period_print_pruning(&canvas, diff, LABEL_COLUMN);
 	print_totals(&canvas, diff);
 	json_array_foreach(json_object_get(diff, "states"), i, state) {
 		/* Threads wait for a CPU where they run, so that would only say it all again. */

@@ -20,5 +20,8 @@ char *period_format_gaps(const json_t *window);
 void period_print_export(struct canvas *canvas, const json_t *document, const char *label,
 			 size_t column);
 
+/* Lines for --focus and --skip, if @document has them. */
+void period_print_pruning(struct canvas *canvas, const json_t *document, size_t column);
+
 /* A line for each of the two, with the text at @column. */
 void period_print(struct canvas *canvas, const json_t *window, size_t column);

@@ -39,13 +39,12 @@ bool selection_parse_states(const char *list, uint32_t *states, GError **error)
 }
 
 /* Interning distinct rows in order gives each the index that it had. */
-static void copy_stacks(const struct profile *from, struct profile *to)
+void profile_copy_frames(const struct profile *from, struct profile *to)
 {
-	uint32_t n_modules, n_functions, n_frames, n_stacks;
+	uint32_t n_modules, n_functions, n_frames;
 	const struct profile_module *modules = profile_modules(from, &n_modules);
 	const struct profile_function *functions = profile_functions(from, &n_functions);
 	const struct profile_frame *frames = profile_frames(from, &n_frames);
-	const struct profile_stack *stacks = profile_stacks(from, &n_stacks);
 
 	for (uint32_t i = 0; i < n_modules; i++)
 		profile_intern_module(to, &modules[i]);
@@ -53,6 +52,14 @@ static void copy_stacks(const struct profile *from, struct profile *to)
 		profile_intern_function(to, &functions[i]);
 	for (uint32_t i = 0; i < n_frames; i++)
 		profile_intern_frame(to, &frames[i]);
+}
+
+static void copy_stacks(const struct profile *from, struct profile *to)
+{
+	uint32_t n_stacks;
+	const struct profile_stack *stacks = profile_stacks(from, &n_stacks);
+
+	profile_copy_frames(from, to);
 	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++)
 		profile_intern_stack(to, stacks[i].caller, stacks[i].frame);
 }

@@ -15,6 +15,8 @@ void selection_copy(struct selection *to, const struct selection *from)
 	to->unit = g_strdup(from->unit);
 	to->cgroup = g_strdup(from->cgroup);
 	to->container = g_strdup(from->container);
+	to->focus = g_strdupv(from->focus);
+	to->skip = g_strdupv(from->skip);
 }
 
 void selection_clear(struct selection *selection)
@@ -25,11 +27,13 @@ void selection_clear(struct selection *selection)
 	g_free(selection->unit);
 	g_free(selection->cgroup);
 	g_free(selection->container);
+	g_strfreev(selection->focus);
+	g_strfreev(selection->skip);
 	*selection = (struct selection){0};
 }
 
 /* A name pasted from a report matches itself, even one like "worker [3]". */
-static bool glob_matches(const char *glob, const char *text)
+bool selection_glob_matches(const char *glob, const char *text)
 {
 	return !glob || (text && (g_str_equal(glob, text) || fnmatch(glob, text, 0) == 0));
 }
@@ -37,18 +41,18 @@ static bool glob_matches(const char *glob, const char *text)
 /* People type "systemd-journald"; the kernel knows it as "systemd-journal". */
 static bool comm_matches(const char *glob, const char *comm)
 {
-	return glob_matches(glob, comm) ||
+	return selection_glob_matches(glob, comm) ||
 	       (comm && strlen(comm) == COMM_MAX_LENGTH && g_str_has_prefix(glob, comm));
 }
 
 static bool unit_matches(const char *glob, const char *unit)
 {
-	if (glob_matches(glob, unit))
+	if (selection_glob_matches(glob, unit))
 		return true;
 
 	g_autofree char *service = g_strconcat(glob, ".service", NULL);
 
-	return glob_matches(service, unit);
+	return selection_glob_matches(service, unit);
 }
 
 static bool cgroup_matches(const char *ancestor, const char *cgroup)
@@ -98,7 +102,7 @@ bool selection_matches_cmdline(const struct selection *selection, const char *cm
 {
 	if (selection->cmdline && cmdline && cmdline_asks_for(cmdline, selection->cmdline))
 		return false;
-	return glob_matches(selection->cmdline, cmdline);
+	return selection_glob_matches(selection->cmdline, cmdline);
 }
 
 bool selection_matches_thread(const struct selection *selection, uint32_t tid, const char *name)

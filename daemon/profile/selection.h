@@ -16,6 +16,10 @@ struct selection {
 	char *container; /* an ID, or the start of one */
 	uint32_t states; /* a bit for each enum thread_state; 0: all */
 
+	/* Globs on "function" or "module::function", for prune.h. NULL rather than empty. */
+	char **focus;
+	char **skip;
+
 	/* The period ends at @until_unix_ns, and begins at @since_unix_ns or else @last_ns before.
 	 */
 	uint64_t last_ns;      /* 0: the default */
@@ -32,6 +36,13 @@ struct selection {
 
 void selection_copy(struct selection *to, const struct selection *from);
 void selection_clear(struct selection *selection);
+
+bool selection_glob_matches(const char *glob, const char *text);
+
+static inline bool selection_prunes(const struct selection *selection)
+{
+	return selection->focus || selection->skip;
+}
 
 /* Checks comm, unit, cgroup and container. The caller knows of ancestors and titles. */
 bool selection_matches_labels(const struct selection *selection,

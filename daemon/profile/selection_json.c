@@ -1,6 +1,7 @@
 #include "daemon/profile/encoding.h"
 #include "daemon/profile/fields.h"
 #include "daemon/profile/filter.h"
+#include "daemon/profile/prune.h"
 
 static const struct field selection_fields[] = {
 	FIELD(struct selection, pid, FIELD_U32),
@@ -22,6 +23,18 @@ static const struct field selection_fields[] = {
 	{0},
 };
 
+static void put_globs(json_t *json, const char *key, char *const *globs)
+{
+	if (!globs)
+		return;
+
+	json_t *list = json_array();
+
+	for (; *globs; globs++)
+		json_array_append_new(list, json_string(*globs));
+	json_object_set_new(json, key, list);
+}
+
 json_t *selection_to_json(const struct selection *selection)
 {
 	json_t *json = fields_to_json(selection_fields, selection);
@@ -33,6 +46,8 @@ json_t *selection_to_json(const struct selection *selection)
 	}
 	if (selection->states)
 		json_object_set(json, "states", states);
+	put_globs(json, "focus", selection->focus);
+	put_globs(json, "skip", selection->skip);
 	return json;
 }
 
@@ -57,14 +72,41 @@ static bool states_from_json(const json_t *json, uint32_t *states, GError **erro
 	return well_typed;
 }
 
+/* Moves @key out of @json. */
+static bool take_globs(json_t *json, const char *key, GStrv *globs, GError **error)
+{
+	const json_t *list = json_object_get(json, key);
+	g_autofree char *name = g_strconcat("selection.", key, NULL);
+	size_t count = json_array_size(list);
+	bool well_typed = !list || json_is_null(list) || json_is_array(list);
+
+	*globs = count ? g_new0(char *, count + 1) : NULL;
+	for (size_t i = 0; well_typed && i < count; i++) {
+		(*globs)[i] = g_strdup(json_string_value(json_array_get(list, i)));
+		well_typed = (*globs)[i] != NULL;
+	}
+	json_object_del(json, key);
+	if (!well_typed)
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "%s must be an array of globs", name);
+	return well_typed && pruning_check_globs(*globs, name, error);
+}
+
 bool selection_from_json(const json_t *json, struct selection *selection, GError **error)
 {
 	struct selection borrowed = {0};
+	json_auto_t *rest = json_copy((json_t *)json);
+	g_auto(GStrv) focus = NULL;
+	g_auto(GStrv) skip = NULL;
 
 	if (json && !json_is_null(json) &&
-	    (!fields_from_json(selection_fields, json, "states", &borrowed, "selection", error) ||
+	    (!take_globs(rest, "focus", &focus, error) || !take_globs(rest, "skip", &skip, error) ||
+	     !fields_from_json(selection_fields, rest, "states", &borrowed, "selection", error) ||
 	     !states_from_json(json_object_get(json, "states"), &borrowed.states, error)))
 		return false;
+	borrowed.focus = focus;
+	borrowed.skip = skip;
+	borrowed.totals_only &= !focus;
 	selection_copy(selection, &borrowed);
 	return true;
 }

@@ -34,3 +34,14 @@ char *spell_selection(const struct selection *selection)
 	append_pattern(words, "container", selection->container);
 	return g_string_free(words, false);
 }
+
+char *spell_pruning(const struct selection *selection)
+{
+	GString *words = g_string_new(NULL);
+
+	for (char **glob = selection->focus; glob && *glob; glob++)
+		append_pattern(words, "focus", *glob);
+	for (char **glob = selection->skip; glob && *glob; glob++)
+		append_pattern(words, "skip", *glob);
+	return g_string_free(words, false);
+}

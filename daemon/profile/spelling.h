@@ -8,3 +8,6 @@ char *spell_word(const char *word);
 
 /* The options that pick the threads of @selection, each after a space; "" if it picks all. */
 char *spell_selection(const struct selection *selection);
+
+/* The same for --focus and --skip. */
+char *spell_pruning(const struct selection *selection);

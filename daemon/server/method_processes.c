@@ -38,12 +38,16 @@ json_t *method_list_processes(struct call *call, GError **error)
 
 	g_autoptr(profile_t) profile =
 		history_query(call->service->context, &selection, &viewer, *call->session, &cause);
-	json_t *reply = profile ? json_pack("{s:o}", "list",
-					    mark_the_gone(processes_build(profile, &options)))
-				: NULL;
+	g_autoptr(profile_t) whole = NULL;
+	json_t *reply = NULL;
 
-	if (!profile)
+	if (!profile) {
 		methods_translate_error(cause, error);
+	} else if (methods_prune(&profile, &selection, &whole, error)) {
+		options.origin.whole = whole;
+		reply = json_pack("{s:o}", "list",
+				  mark_the_gone(processes_build(profile, &options)));
+	}
 	selection_clear(&selection);
 	return reply;
 }

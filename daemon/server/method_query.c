@@ -123,9 +123,12 @@ json_t *method_report(struct call *call, GError **error)
 	options.origin = question_origin(&question);
 
 	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
+	g_autoptr(profile_t) whole = NULL;
 
-	if (!profile || !report_fits(profile, &options, question.viewer.privileged, error))
+	if (!profile || !methods_prune(&profile, &question.selection, &whole, error) ||
+	    !report_fits(profile, &options, question.viewer.privileged, error))
 		return NULL;
+	options.origin.whole = whole;
 	return json_pack("{s:o}", "report", report_build(profile, &options));
 }
 
@@ -150,7 +153,13 @@ json_t *method_stacks(struct call *call, GError **error)
 	question.selection.last_ns = question.selection.last_ns ?: STACKS_DEFAULT_LAST_NS;
 
 	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
-	json_t *snapshot = profile ? snapshot_build(profile, &options, &cause) : NULL;
+	g_autoptr(profile_t) whole = NULL;
+
+	if (!profile || !methods_prune(&profile, &question.selection, &whole, error))
+		return NULL;
+	options.origin.whole = whole;
+
+	json_t *snapshot = snapshot_build(profile, &options, &cause);
 
 	if (cause)
 		methods_translate_error(cause, error);
@@ -163,5 +172,7 @@ json_t *method_get_profile(struct call *call, GError **error)
 	g_autoptr(profile_t) profile =
 		question_read(&question, call, error) ? ask(call, &question, error) : NULL;
 
-	return profile ? json_pack("{s:o}", "profile", profile_to_json(profile)) : NULL;
+	if (!profile || !methods_prune(&profile, &question.selection, NULL, error))
+		return NULL;
+	return json_pack("{s:o}", "profile", profile_to_json(profile));
 }

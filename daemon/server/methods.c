@@ -1,6 +1,7 @@
 #include "daemon/server/methods.h"
 
 #include "daemon/profile/encoding.h"
+#include "daemon/profile/prune.h"
 #include "daemon/server/interfaces.h"
 #include "daemon/server/protocol.h"
 
@@ -48,6 +49,17 @@ bool call_get_selection(struct call *call, struct selection *selection, GError *
 	if (selection_from_json(call_get_parameter(call, "selection"), selection, &cause))
 		return true;
 	call_reject_parameter(call, "selection", cause->message, error);
+	return false;
+}
+
+bool methods_prune(struct profile **profile, const struct selection *selection,
+		   struct profile **whole, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	if (profile_apply_pruning(profile, selection, whole, &cause))
+		return true;
+	methods_translate_error(cause, error);
 	return false;
 }
 

@@ -26,3 +26,7 @@ bool call_get_selection(struct call *call, struct selection *selection, GError *
 
 /* Sets @error to the protocol's form of an error from capture. */
 void methods_translate_error(const GError *cause, GError **error);
+
+/* profile_apply_pruning(), with an error fit for a reply. */
+bool methods_prune(struct profile **profile, const struct selection *selection,
+		   struct profile **whole, GError **error);

@@ -1,5 +1,7 @@
 #include "daemon/summary/header.h"
 
+#include "daemon/profile/prune.h"
+
 #define NS_PER_SECOND INT64_C(1000000000)
 
 json_t *header_describe_instant(int64_t unix_ns)
@@ -57,6 +59,50 @@ void header_put_export(json_t *document, const struct profile *profile)
 	if (info->exported_with)
 		put_string(document, "exported_with", info->exported_with);
 	header_put_states(document, "exported_states", info->exported_states);
+	put_flag(document, "exported_pruned", profile_was_pruned(profile));
+}
+
+static struct times sum_entries(const struct profile *profile)
+{
+	bool counts_only = profile_get_info(profile)->counts_only;
+	uint32_t count;
+	const struct profile_entry *entries = profile_entries(profile, &count);
+	struct times sum = {0};
+
+	for (uint32_t i = 0; i < count; i++)
+		sum.weights[entries[i].state] += counts_only ? entries[i].samples : entries[i].ns;
+	return sum;
+}
+
+static void put_globs(json_t *pruning, const char *key, char *const *globs)
+{
+	json_t *list = json_array();
+
+	for (; globs && *globs; globs++)
+		json_array_append_new(list, json_string(*globs));
+	json_object_set_new(pruning, key, list);
+}
+
+void header_put_pruning(json_t *document, const struct profile *profile,
+			const struct report_origin *origin)
+{
+	if (!origin->selection || !selection_prunes(origin->selection))
+		return;
+
+	json_t *pruning = json_object();
+
+	put_globs(pruning, "focus", origin->selection->focus);
+	put_globs(pruning, "skip", origin->selection->skip);
+	json_object_set_new(document, "pruning", pruning);
+	if (!origin->whole || !origin->selection->focus)
+		return;
+
+	const struct profile_quality *quality = &profile_get_info(origin->whole)->quality;
+	struct times kept = sum_entries(profile), whole = sum_entries(origin->whole);
+
+	put_percent(pruning, "percent", times_total(&kept), times_total(&whole));
+	put_percent(pruning, "running_percent", times_running(&kept), times_running(&whole));
+	put_percent(pruning, "truncated_percent", quality->truncated, quality->samples);
 }
 
 uint64_t header_duration_ns(const struct profile_info *info)

@@ -29,3 +29,7 @@ uint64_t header_duration_ns(const struct profile_info *info);
 
 /* The same less its gaps, which is what a rate is taken over. */
 uint64_t header_covered_ns(const struct profile *profile);
+
+/* Sets "pruning" if @origin has a focus or skips; with its whole, also how much they kept. */
+void header_put_pruning(json_t *document, const struct profile *profile,
+			const struct report_origin *origin);

@@ -53,6 +53,7 @@ json_t *processes_build(const struct profile *profile, const struct report_optio
 
 	json_object_set_new(list, "window", header_describe_window(profile));
 	header_put_export(list, profile);
+	header_put_pruning(list, profile, &options->origin);
 	put_string(list, "sort", report_sort_name(options->sort));
 	json_object_set_new(list, "totals", describe_sum(&view, &groups, 0));
 	if (n_listed < groups.n_rows)

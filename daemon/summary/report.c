@@ -297,6 +297,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	header_put(report, &builder.view, &builder.groups);
 	if (options->origin.selection)
 		header_put_states(report, "states", options->origin.selection->states);
+	header_put_pruning(report, profile, &options->origin);
 	run_tasks(&builder);
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));

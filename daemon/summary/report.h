@@ -65,6 +65,7 @@ struct cutoff {
 /* What a profile does not say of itself. All zeros where it is not known. */
 struct report_origin {
 	const struct selection *selection; /* that made the profile; borrowed */
+	const struct profile *whole; /* before the selection's focus or skips; NULL without them */
 };
 
 /* Plain data, with nothing to free. */

@@ -252,6 +252,8 @@ static json_t *describe_snapshot(const struct builder *builder)
 	put_integer(snapshot, "version", REPORT_VERSION);
 	json_object_set_new(snapshot, "window", header_describe_window(view->profile));
 	header_put_export(snapshot, view->profile);
+	header_put_pruning(snapshot, view->profile,
+			   &(struct report_origin){builder->options->origin.selection});
 	holders_init(&holders, view);
 	findings_put(snapshot, &holders, &builder->options->origin, FINDINGS_FOR_STACKS);
 	holders_clear(&holders);
@@ -261,12 +263,17 @@ static json_t *describe_snapshot(const struct builder *builder)
 	return snapshot;
 }
 
-static void explain_emptiness(const struct view *view, GError **error)
+static void explain_emptiness(const struct view *view, const struct selection *selection,
+			      GError **error)
 {
 	uint32_t n_processes;
 	const struct profile_process *processes = profile_processes(view->profile, &n_processes);
 
-	if (view->roster.n_present || n_processes == 0)
+	if (!view->roster.n_present && selection && selection->focus)
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
+			    "--focus: no thread is in such a function now; profctl report shows "
+			    "the time spent there");
+	else if (view->roster.n_present || n_processes == 0)
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
 			    "--state: no thread is in those states now; leave it out to see the "
 			    "others");
@@ -292,7 +299,7 @@ json_t *snapshot_build(const struct profile *profile, const struct snapshot_opti
 	if (listed->len > 0)
 		snapshot = describe_snapshot(&builder);
 	else
-		explain_emptiness(&builder.view, error);
+		explain_emptiness(&builder.view, options->origin.selection, error);
 	view_clear(&builder.view);
 	return snapshot;
 }

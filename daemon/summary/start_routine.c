@@ -86,6 +86,8 @@ const char *subject_start_routine(const struct subject *subject)
 		return "";
 	if (has_user_space && thread->tid != 0 && thread->tid == process->pid)
 		return "main";
+	if (view->pruned)
+		return "";
 
 	const struct view_function *routine =
 		find_routine(view, group->heaviest->stack, has_user_space);

@@ -1,5 +1,7 @@
 #include "daemon/summary/view.h"
 
+#include "daemon/profile/prune.h"
+
 #include <stdatomic.h>
 #include <string.h>
 
@@ -125,6 +127,7 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 		.profile = profile,
 		.counts_only = profile_get_info(profile)->counts_only,
 		.abridged = abridged,
+		.pruned = origin->whole || profile_was_pruned(profile),
 		.calls = g_new(struct view_call, n_stacks),
 		.path_hashes = g_new(uint64_t, n_stacks),
 		.outermost = g_new(uint32_t, n_stacks),
@@ -134,6 +137,8 @@ void view_init(struct view *view, const struct profile *profile, bool abridged,
 
 	roster_init(&view->roster, profile,
 		    (origin->selection && origin->selection->states) ||
+			    (origin->whole && origin->selection && origin->selection->focus) ||
+			    profile_was_pruned(profile) ||
 			    profile_get_info(profile)->exported_states);
 	view->root = add_marker(view, "*ROOT*");
 	view->calls[STACK_EMPTY] = (struct view_call){STACK_EMPTY, add_marker(view, "[no stack]")};

@@ -31,6 +31,7 @@ struct view {
 	const struct profile *profile;
 	bool counts_only;
 	bool abridged; /* what text does not need is left out: JSON costs more than summing does */
+	bool pruned;   /* stacks lack frames, by --focus or --skip */
 	struct view_function *functions;
 	uint32_t n_functions;
 	uint32_t root; /* the function "*ROOT*" */

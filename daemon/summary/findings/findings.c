@@ -10,9 +10,10 @@
 static const struct {
 	const char *kind;
 	finding_rule *run;
+	bool survives_pruning; /* it needs neither true leaves nor all of a thread's time */
 } rules[] = {
-	{"deadlock", find_deadlocks},	     {"stopped", find_stopped},
-	{"contention", find_contention},     {"uninterruptible", find_uninterruptible},
+	{"deadlock", find_deadlocks, true},  {"stopped", find_stopped, true},
+	{"contention", find_contention},     {"uninterruptible", find_uninterruptible, true},
 	{"spinning", find_spinning},	     {"cpu-starvation", find_cpu_starvation},
 	{"hot-function", find_hot_function}, {"poor-data", find_poor_data},
 };
@@ -109,8 +110,8 @@ static void put_most_severe(json_t *document, GArray *found)
 		put_integer(document, "findings_omitted", found->len - json_array_size(list));
 }
 
-void findings_put(json_t *document, const struct holders *holders,
-		  const struct report_origin *origin, enum findings_audience audience)
+static void run_rules(json_t *document, const struct holders *holders,
+		      const struct report_origin *origin, enum findings_audience audience)
 {
 	g_autoptr(GHashTable) explained_locks = g_hash_table_new(NULL, NULL);
 	g_autoptr(GStringChunk) phrases = g_string_chunk_new(1024);
@@ -118,9 +119,29 @@ void findings_put(json_t *document, const struct holders *holders,
 	struct inquiry inquiry = {holders->view,   holders, origin, audience,
 				  explained_locks, phrases, found};
 
-	for (; inquiry.rule < G_N_ELEMENTS(rules); inquiry.rule++)
-		rules[inquiry.rule].run(&inquiry);
+	for (; inquiry.rule < G_N_ELEMENTS(rules); inquiry.rule++) {
+		if (!holders->view->pruned || rules[inquiry.rule].survives_pruning)
+			rules[inquiry.rule].run(&inquiry);
+	}
 	put_most_severe(document, found);
+}
+
+void findings_put(json_t *document, const struct holders *holders,
+		  const struct report_origin *origin, enum findings_audience audience)
+{
+	struct report_origin unpruned = {origin->selection};
+	struct holders all_holders;
+	struct view view;
+
+	if (!origin->whole) {
+		run_rules(document, holders, origin, audience);
+		return;
+	}
+	view_init(&view, origin->whole, holders->view->abridged, &unpruned);
+	holders_init(&all_holders, &view);
+	run_rules(document, &all_holders, &unpruned, audience);
+	holders_clear(&all_holders);
+	view_clear(&view);
 }
 
 uint64_t findings_doubt_ns(const struct profile *profile)

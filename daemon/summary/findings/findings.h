@@ -9,7 +9,10 @@ enum findings_audience {
 	FINDINGS_FOR_STACKS,
 };
 
-/* Sets "findings", most severe first, and "findings_omitted" if there were too many. */
+/*
+ * Sets "findings", most severe first, and "findings_omitted" if there were too many. They are about
+ * the profile as it was before any focus or skip.
+ */
 void findings_put(json_t *document, const struct holders *holders,
 		  const struct report_origin *origin, enum findings_audience audience);
 
