@@ -2,6 +2,7 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 add_library(profd_formats STATIC
   folded.c folded_export.c folded_import.c formats.c gzip.c saved.c)
+target_sources(profd_formats PRIVATE json_cursor.c)
 target_link_libraries(profd_formats PUBLIC profd_profile PRIVATE profd_html profd_render PkgConfig::ZLIB)
 
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
@@ -15,4 +16,5 @@ target_link_libraries(profd_pprof_messages PUBLIC PkgConfig::PROTOBUF_C)
 
 target_sources(profd_formats PRIVATE
   pprof_export.c pprof_file.c pprof_import.c pprof_values.c speedscope_export.c)
+target_sources(profd_formats PRIVATE json_cursor.c)
 target_link_libraries(profd_formats PRIVATE profd_pprof_messages)
