@@ -67,7 +67,7 @@ static bool *find_focus(const struct pruner *pruner)
 	uint32_t count;
 	const struct profile_stack *stacks = profile_stacks(pruner->from, &count);
 	const struct profile_frame *frames = profile_frames(pruner->from, NULL);
-	bool *in_focus = g_new(bool, count);
+	bool *in_focus = g_new0(bool, count);
 
 	in_focus[STACK_EMPTY] = !pruner->has_focus;
 	for (uint32_t i = STACK_EMPTY + 1; i < count; i++)
