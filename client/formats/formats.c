@@ -31,6 +31,7 @@ static const struct importer {
 } importers[] = {
 	{saved_recognise, saved_import},
 	{pprof_recognise, pprof_import},
+	{speedscope_recognise, speedscope_import},
 	{folded_recognise, folded_import},
 };
 

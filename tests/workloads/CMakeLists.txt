@@ -74,10 +74,12 @@ foreach(name first second)
   target_compile_definitions(workload_${name} PRIVATE PLUGIN_WORK=${name}_work)
 endforeach()
 
-set(spin_go ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/spin_go)
-add_custom_command(OUTPUT ${spin_go}
-  COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
-          GOPATH=${CMAKE_CURRENT_BINARY_DIR}/go-path
-          ${GO} build -o ${spin_go} ${CMAKE_CURRENT_SOURCE_DIR}/spin.go
-  DEPENDS spin.go)
-add_custom_target(workload_spin_go ALL DEPENDS ${spin_go})
+foreach(name spin self_profile)
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}_go)
+  add_custom_command(OUTPUT ${program}
+    COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+            GOPATH=${CMAKE_CURRENT_BINARY_DIR}/go-path
+            ${GO} build -o ${program} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.go
+    DEPENDS ${name}.go)
+  add_custom_target(workload_${name}_go ALL DEPENDS ${program})
+endforeach()
