@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import export
 import first_report
 import history
 import overhead
@@ -25,6 +26,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "history": history.run_pgbench,
     "week": history.run_week,
     "symbols": lambda settings: symbols.run(settings.build.directory),
+    "export": export.run,
 }
 
 

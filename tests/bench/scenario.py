@@ -42,7 +42,8 @@ class Row:
 
 
 def table(title: str, rows: Sequence[Row], rival: str = "perf") -> list[str]:
-    lines = [(title, "profd", rival, f"{rival}/profd", "target"), *(row.cells() for row in rows)]
+    heading = (title, "profd", rival, rival and f"{rival}/profd", "target")
+    lines = [heading, *(row.cells() for row in rows)]
     return ["{:<46}{:>12}{:>14}{:>16}  {}".format(*cells).rstrip() for cells in lines]
 
 

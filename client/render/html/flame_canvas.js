@@ -190,18 +190,25 @@ class FlameCanvas {
   }
 
   /**
-   * A crowd shows how much of it hides a match.
+   * Marks where a crowd hides matches. Only the widest is enlarged to a pixel, or a few thousand
+   * slivers would look like all of it.
    * @param {FlameCell} cell
    * @param {FlameScene} scene
    */
   drawCrowd({ boxes, x, width }, { tree, zoom, search }) {
-    const { level } = boxes[0];
+    const { level, parent } = boxes[0];
     if (width >= 1) this.fill(this.palette.get("frame-crowd"), level, x, width - 1);
-    if (!search || (boxes[0].parent?.path() ?? []).some((box) => search.functions[box.frame >> 1])) {
-      return;
+    if (!search || parent?.path().some((box) => search.functions[box.frame >> 1])) return;
+    const widest = { x, width: 0 };
+    this.context.fillStyle = this.palette.get("match");
+    for (const box of boxes) {
+      const matching = (tree.matchingWidth(box, search) * this.width) / zoom.width;
+      if (!matching) continue;
+      const left = this.span(box).x;
+      this.context.fillRect(left, level * FLAME_ROW_PX, matching, FLAME_ROW_PX - 1);
+      if (matching > widest.width) Object.assign(widest, { x: left, width: matching });
     }
-    const matching = boxes.reduce((sum, box) => sum + tree.matchingWidth(box, search), 0);
-    if (matching) this.fill(this.palette.get("match"), level, x, (matching * this.width) / zoom.width);
+    if (widest.width) this.fill(this.palette.get("match"), level, widest.x, widest.width);
   }
 
   /**
@@ -219,12 +226,12 @@ class FlameCanvas {
       this.fill(matches ? palette.get("match") : colour, box.level, left, (width - 1) * share);
       left += (width - 1) * share;
     }
-    context.globalAlpha = 1;
     const kind = tree.table.functionOf(box.frame)?.kind;
     if (kind === StackKind.kernel || kind === StackKind.jit) {
       const edge = palette.get(kind === StackKind.kernel ? "kernel-edge" : "jit-edge");
       this.fill(edge, box.level, x, width - 1, 2);
     }
+    context.globalAlpha = 1;
     if (width >= FLAME_LEAST_LABEL_PX) this.label(box, tree, x, width);
   }
 

@@ -42,8 +42,9 @@ function flameThreadChoices(table, byNameOnly) {
 
   const names = choices("By name", (t) => `name:${t.name}`, (t) => t.name || "[no name]");
   if (byNameOnly) return names;
-  const pids = choices("Processes", (t) => (t.pid ? `pid:${t.pid}` : ""), (t) => `${t.comm} ${t.pid}`);
-  const tids = choices("Threads", (t) => (t.tid ? `tid:${t.tid}` : ""), (t) => `${t.name} ${t.tid}`);
+  const known = (/** @type {string} */ kind, /** @type {number} */ id) => (id ? kind + id : "");
+  const pids = choices("Processes", (t) => known("pid:", t.pid), (t) => `${t.comm} ${t.pid}`);
+  const tids = choices("Threads", (t) => known("tid:", t.tid), (t) => `${t.name} ${t.tid}`);
   return [...(pids.length > 1 ? pids : []), ...names, ...tids];
 }
 
@@ -169,16 +170,19 @@ class FlameControls {
   showLegend(table, boxes) {
     const frames = boxes.filter((box) => box.parent).map((box) => box.frame);
     const kinds = new Set(frames.map((frame) => table.functionOf(frame).kind));
+    /** @type {[boolean, string, string][]} */
     const marks = [
-      kinds.has(StackKind.kernel) ? "[k] kernel" : "",
-      kinds.has(StackKind.jit) ? "[j] JIT" : "",
-      frames.some((frame) => frame % 2) ? "[i] inlined" : "",
-    ].filter(Boolean);
+      [kinds.has(StackKind.kernel), "flame-kernel", "kernel [k]"],
+      [kinds.has(StackKind.jit), "flame-jit", "JIT [j]"],
+      [frames.some((frame) => frame % 2), "flame-inlined", "inlined [i]"],
+    ];
     this.legend.replaceChildren(
       ...this.subject
         .legend(boxes)
         .map(([colour, label]) => Page.element("span", {}, FlameControls.swatch(colour), label)),
-      ...marks.map((mark) => Page.element("span", {}, mark)),
+      ...marks.flatMap(([present, look, label]) =>
+        present ? Page.element("span", { class: look }, label) : [],
+      ),
     );
   }
 

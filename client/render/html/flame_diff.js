@@ -179,7 +179,8 @@ class FlameDiff {
   paint(box, palette) {
     const { base, current, change, isNoise } = this.measure(box.entries);
     const strength = isNoise ? 0 : 0.25 + (0.75 * Math.abs(change)) / Math.max(base, current);
-    return [[palette.mix("frame-neutral", change > 0 ? "frame-grew" : "frame-shrank", strength), 1]];
+    const colour = change > 0 ? "frame-grew" : "frame-shrank";
+    return [[palette.mix("frame-neutral", colour, strength), 1]];
   }
 
   /** @returns {FlameLegend} */

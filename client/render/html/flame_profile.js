@@ -8,6 +8,9 @@
  * @typedef {[colour: string, label: string][]} FlameLegend
  */
 
+/** With more than this spinning, blocked or waiting, colours are by state until told otherwise. */
+const FLAME_STALLED_SHARE = 0.2;
+
 const FlameText = {
   /** @param {number} ns */
   duration(ns) {
@@ -56,7 +59,8 @@ class FlameProfile {
     const nodes = new Float64Array(table.caller.length);
     const functions = new Float64Array(table.functions.length);
     table.node.forEach((node, entry) => {
-      nodes[node] += table.weight[entry] * (STACK_ACTIVITIES[table.activity[entry]].idle ? 1e-6 : 1);
+      const { idle } = STACK_ACTIVITIES[table.activity[entry]];
+      nodes[node] += table.weight[entry] * (idle ? 1e-6 : 1);
     });
     for (let node = nodes.length - 1; node > 0; node--) {
       nodes[table.caller[node]] += nodes[node];
@@ -104,9 +108,11 @@ class FlameProfile {
       state.states ? state.states.includes(String(index)) : !idle || !anyBusy,
     );
     const shown = this.totalWhere((index) => this.shown[index]);
-    const mostlyOneState = totals.some((total, index) => this.shown[index] && total > 0.8 * shown);
+    const stalled = this.totalWhere(
+      (index) => this.shown[index] && !STACK_ACTIVITIES[index].state.startsWith("run"),
+    );
     this.mode = this.modes.find(([key]) => key === state.mode)?.[0] ?? "";
-    this.mode ||= mostlyOneState ? "module" : "state";
+    this.mode ||= stalled > FLAME_STALLED_SHARE * shown ? "state" : "module";
     return entries.filter((entry) => this.shown[this.table.activity[entry]]);
   }
 
@@ -150,7 +156,7 @@ class FlameProfile {
   note() {
     const hidden = this.totalWhere((index) => !this.shown[index]);
     const share = FlameText.share(hidden, this.totalWhere(() => true));
-    return hidden ? `The states that are off hold ${share} of the total.` : "";
+    return hidden ? `${share} of the total is in the states that are switched off.` : "";
   }
 
   /**
@@ -198,7 +204,8 @@ class FlameProfile {
     const inlined = box.parent !== null && box.frame % 2 === 1;
     if (this.mode === "state") {
       return this.sum(box.entries).activities.flatMap((weight, index) => {
-        const colour = palette.mix("background", STACK_ACTIVITIES[index].state, inlined ? 0.5 : 0.8);
+        const { state } = STACK_ACTIVITIES[index];
+        const colour = palette.mix("background", state, inlined ? 0.45 : 0.7);
         return weight ? [/** @type {[string, number]} */ ([colour, weight / box.width])] : [];
       });
     }

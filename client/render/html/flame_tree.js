@@ -29,6 +29,11 @@ class FlameBox {
     return boxes.reverse();
   }
 
+  /** What FlameTree.follow() finds this box by. */
+  frames() {
+    return this.path().map((box) => box.frame);
+  }
+
   /** @param {FlameBox} other */
   contains(other) {
     let box = other;

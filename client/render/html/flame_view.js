@@ -37,7 +37,9 @@ class FlameView {
     graph.addEventListener("mousemove", (event) => this.point(canvas.boxUnder(event), event));
     graph.addEventListener("mouseleave", () => this.point(null));
     graph.addEventListener("blur", () => this.point(null));
-    graph.addEventListener("focus", () => graph.matches(":focus-visible") && this.move(this.cursor));
+    graph.addEventListener("focus", () => {
+      if (graph.matches(":focus-visible")) this.move(this.cursor);
+    });
     graph.addEventListener("scroll", () => canvas.draw(this.pointed));
     graph.addEventListener("click", (event) => {
       const box = canvas.boxUnder(event);
@@ -75,7 +77,10 @@ class FlameView {
       // Another part's link to an element is no state of ours.
       if (!location.hash || location.hash.includes("=")) this.apply(FlameFragment.read());
     });
-    addEventListener("scroll", () => document.activeElement === this.canvas.element || this.point(null));
+    addEventListener("scroll", () => {
+      const byKeyboard = this.pointed === this.cursor && this.canvas.element.matches(":focus");
+      this.point(byKeyboard ? this.cursor : null);
+    });
     addEventListener("resize", () => this.render());
     // The page's scrollbar comes and goes without a resize.
     new ResizeObserver(() => {
@@ -105,11 +110,21 @@ class FlameView {
       this.controls.found.textContent = this.describeMatches();
     }
     this.zoom = this.tree.follow(this.state.zoom);
-    if (!this.zoom.contains(this.cursor) && !this.cursor.contains(this.zoom)) this.cursor = this.zoom;
+    if (!this.isInZoom(this.cursor)) this.cursor = this.zoom;
     this.pointed = null;
     this.controls.tooltip.hidden = true;
     this.render();
     if (rebuilt || "zoom" in change) this.canvas.reveal(this.zoom);
+  }
+
+  /** @param {FlameBox} box */
+  isInZoom(box) {
+    return this.zoom.contains(box) || box.contains(this.zoom);
+  }
+
+  /** @param {FlameBox} box */
+  isDrawn(box) {
+    return this.isInZoom(box) && this.canvas.span(box).width >= FLAME_LEAST_BOX_PX;
   }
 
   buildTree() {
@@ -188,11 +203,7 @@ class FlameView {
    * @param {FlameBox} box
    */
   move(box, prefix = "") {
-    const inView = this.zoom.contains(box) || box.contains(this.zoom);
-    const parent = box.parent ?? box;
-    if (!inView || this.canvas.span(box).width < FLAME_LEAST_BOX_PX) {
-      this.update({ zoom: parent.path().map(({ frame }) => frame) });
-    }
+    if (!this.isDrawn(box)) this.update({ zoom: box.parent?.frames() ?? [] });
     this.cursor = box;
     this.canvas.reveal(box);
     const below = this.canvas.cornerOf(box).y;
@@ -214,7 +225,7 @@ class FlameView {
   /** @param {FlameBox} box */
   zoomTo(box) {
     this.cursor = box;
-    this.update({ zoom: box.path().map(({ frame }) => frame) });
+    this.update({ zoom: box.frames() });
     this.announce(box, "Zoomed to ");
   }
 
@@ -241,7 +252,7 @@ class FlameView {
   /** Undoes the zoom, or if there is none, the search. */
   back() {
     this.update(this.zoom.parent ? { zoom: [] } : { query: "" });
-    const drawn = this.cursor.path().filter((box) => this.canvas.span(box).width >= FLAME_LEAST_BOX_PX);
+    const drawn = this.cursor.path().filter((box) => this.isDrawn(box));
     this.move(drawn.at(-1) ?? this.tree.root);
   }
 
