@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 import os
 import re
 
 import pytest
 from harness.binaries import tool
 from harness.paths import MAIN, SPIN, assert_mostly
+from harness.terminal import Terminal
 
 # All fit the 15 bytes of a thread's name, and all have "evil" in them to be found by.
 NAMES = {
@@ -28,16 +30,31 @@ NAMES = {
 
 STEERS_A_TERMINAL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+# Each name, and how a reader sees it. These too fit a thread's name.
+SPELLINGS = {
+    "</script>": "</script>",
+    "<!--<script>": "<!--<script>",
+    "<img onerror=x>": "<img onerror=x>",
+    "=cmd()": "=cmd()",
+    "\x1b[2J\x1b]0\x07": r"\x1b[2J\x1b]0\x07",
+    "\u202e&lt{{data}}": r"\u{202e}&lt{{data}}",
+}
+IMPORTED_SPELLINGS = SPELLINGS | {
+    name: name
+    for name in ("</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "__proto__")
+}
+TREES = ("top-down", "bottom-up", "flat", "top")
+
 
 def check_formats(profctl, pid, depth):
-    text = profctl("report", "--pid", pid)
+    text = profctl("report", "--pid", pid, "--section", "all")
     assert "evil" in text
     assert not STEERS_A_TERMINAL.search(text)
     assert not re.search("^forged", text, re.MULTILINE)
 
     assert "evil" in str(profctl.report("--pid", pid))
 
-    table = profctl("report", "--pid", pid, "--format", "csv")
+    table = profctl("report", "--pid", pid, "--section", "all", "--format", "csv")
     cells = [cell for row in csv.reader(io.StringIO(table), strict=True) for cell in row]
     assert any("evil" in cell for cell in cells)
     assert not [cell for cell in cells if cell.startswith(("=", "+", "@", "forged"))]
@@ -69,3 +86,91 @@ def test_thread_name_is_read_whole_from_a_process_older_than_the_daemon(workload
     process.burn(0.1)
     [found] = profctl.report("--pid", process.pid)["processes"]
     assert found["comm"] == found["threads"][0]["name"] == "evil) R 1 (x"
+
+
+def check_text_and_csv(profctl, command, spellings):
+    text = profctl(*command)
+    assert not STEERS_A_TERMINAL.search(text)
+    assert not [spelled for spelled in spellings if spelled not in text], text
+
+    table = profctl(*command, "--format", "csv")
+    cells = {cell for row in csv.reader(io.StringIO(table), strict=True) for cell in row}
+    assert not STEERS_A_TERMINAL.search("".join(cells))
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+    assert {f"'{spelled}" if spelled[0] == "=" else spelled for spelled in spellings} <= cells
+
+
+def check_report(profctl, chosen, spellings):
+    report = ("report", *chosen, "--threads", "all", "--cutoff", "0,100,100")
+    for sections in ("functions,paths,graph", *TREES):
+        check_text_and_csv(profctl, (*report, "--section", sections), spellings)
+
+    # Colours are profctl's own escape sequences.
+    argv = (profctl.program, *report, "--section", "all", "--no-pager")
+    with Terminal(*argv, env=profctl.env | {"TERM": "xterm"}) as terminal:
+        screen = re.sub("\x1b\\[[0-9;]*m", "", terminal.finish()).replace("\r\n", "\n")
+    assert not STEERS_A_TERMINAL.search(screen)
+    assert all(spelled in screen for spelled in spellings)
+
+
+def check_page(browser, page, spellings):
+    """Every table has the names as text, and each leads to its box in the flame graph."""
+    browser.open(page)
+    for tab in ("paths", "graph", "functions"):
+        for button in browser.find_all(f"#section-{tab}, #running-{tab}"):
+            browser.click(button)
+            assert set(spellings) <= set(browser.texts('[role="tabpanel"] .pn-function'))
+            assert not STEERS_A_TERMINAL.search(
+                browser.script("return document.title") + browser.text().replace("\t", "")
+            )
+    shown = browser.texts("#tables .pn-function")
+    for spelled in spellings:
+        browser.click(browser.find_all("#tables .pn-function")[shown.index(spelled)])
+        assert browser.find("#flame-search").get_property("value") == f'"{spelled}"'
+        assert re.search(r"[1-9][\d.]*%", browser.text("#flame-found"))
+    assert not browser.find_all("img, main script, header script, [onerror]")
+
+
+@pytest.mark.parametrize("name", SPELLINGS, ids=ascii)
+def test_a_live_thread_and_function_stay_text(browser, build, scratch, workload, profctl, name):
+    program = scratch / "renamed"
+    rename = ("--strip-debug", f"--redefine-sym=main={name}")
+    tool("objcopy", *rename, build.workload("named"), program)
+    chosen = ("--pid", workload(program, name).burn(0.1).freeze().pid)
+    check_report(profctl, chosen, [SPELLINGS[name]])
+
+    profctl("export", *chosen, "-o", scratch / "page.html")
+    check_page(browser, scratch / "page.html", [SPELLINGS[name]])
+    for place in ("h1", '[data-fact="Command"]', "#timeline", ".pn-thread", "#flame-thread"):
+        assert SPELLINGS[name] in browser.text(place), place
+    assert SPELLINGS[name] in browser.driver.title
+
+
+def as_folded(names):
+    return "".join(f"{names[0]};main;{name} 100\n" for name in names)
+
+
+@pytest.fixture(params=["folded", "pprof"])
+def imported(request, profctl, scratch):
+    """A file in which one thread spends as long in each of the names."""
+    names, path = list(IMPORTED_SPELLINGS), scratch / "input"
+    path.write_text(as_folded(names))
+    if request.param == "pprof":
+        profctl("export", "--input", path, "-o", scratch / "input.pprof")
+        return scratch / "input.pprof"
+    return path
+
+
+def test_imported_names_stay_text(browser, profctl, scratch, imported):
+    check_report(profctl, ("--input", imported), IMPORTED_SPELLINGS.values())
+    profctl("export", "--input", imported, "-o", scratch / "page.html")
+    check_page(browser, scratch / "page.html", IMPORTED_SPELLINGS.values())
+
+
+def test_names_stay_text_in_a_difference(browser, profctl, scratch):
+    (scratch / "base").write_text("t;main;plain 900\n")
+    (scratch / "current").write_text(as_folded(list(IMPORTED_SPELLINGS)))
+    diff = ("diff", "--base-input", scratch / "base", "--input", scratch / "current", "--top", 20)
+    check_text_and_csv(profctl, diff, IMPORTED_SPELLINGS.values())
+    profctl(*diff, "-o", scratch / "page.html")
+    check_page(browser, scratch / "page.html", IMPORTED_SPELLINGS.values())
