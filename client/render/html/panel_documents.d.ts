@@ -22,13 +22,10 @@ declare namespace Doc {
     n_processes: number; n_threads: number;
     unit?: string; container?: string; cpu_percent?: number; process?: Identity;
   }
-  interface Pruning {
-    focus?: string[]; skip?: string[];
-    percent?: number; running_percent?: number; truncated_percent?: number;
-  }
+  interface Pruning { focus?: string[]; skip?: string[] }
   interface Source {
     window: Window; quality: Quality; totals: Totals;
-    exported_with?: string; exported_pruned?: boolean; pruning?: Pruning;
+    exported_with?: string; exported_pruned?: boolean;
   }
 
   interface Finding {
@@ -92,7 +89,7 @@ declare namespace Doc {
   interface Report extends Source {
     findings?: Finding[]; findings_omitted?: number;
     timeline?: Timeline;
-    states?: string[];
+    states?: string[]; pruning?: Pruning;
     busy_children?: { pid: number; n_processes: number; at_least: boolean; running_ns: number };
     cutoffs: {
       [section in Section]?: { percent: number; cumulative_percent: number; minimum_rows: number };
@@ -109,5 +106,7 @@ declare namespace Doc {
     state: string; omitted_changes?: { [table in ChangeTable]?: number };
   };
   interface Side extends Source { measured_ns: number }
-  interface Diff { measure: "rate" | "share"; base: Side; current: Side; states: ChangedState[] }
+  interface Diff {
+    measure: "rate" | "share"; base: Side; current: Side; states: ChangedState[]; pruning?: Pruning;
+  }
 }

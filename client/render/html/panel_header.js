@@ -63,16 +63,9 @@
   }
 
   /** @param {Doc.Pruning} pruning @returns {Fact[]} */
-  function describePruning({ focus = [], skip = [], percent, running_percent, truncated_percent = 0 }) {
-    const kept = [
-      `only what lies under ${focus.join(", ")}`,
-      percent !== undefined && `, which is ${percent.toFixed(1)}% of the whole`,
-      running_percent && running_percent !== percent && ` and ${running_percent.toFixed(1)}% of its running time`,
-      truncated_percent >= 0.1 &&
-        `; it may be missing from the ${truncated_percent.toFixed(1)}% of stacks that are truncated`,
-    ];
+  function describePruning({ focus = [], skip = [] } = {}) {
     return [
-      ["Focus", focus.length > 0 && warn(kept.filter(Boolean).join(""))],
+      ["Focus", focus.length > 0 && warn(`only what lies under ${focus.join(", ")}`)],
       ["Skip", skip.length > 0 && warn(`${skip.join(", ")}: their time goes to the caller`)],
     ];
   }
@@ -93,7 +86,6 @@
       ["Period", !!since && !!until && `${Words.length(duration_ns)}, from ${Words.span(since, until)}${life}`],
       ["Gaps", gaps.length > 0 && describeGaps(source.window)],
       ["Saved", exported_with && warn(`the file ${cut} ${exported_with}`)],
-      ...describePruning(source.pruning ?? {}),
       ["Time", describeTime(source)],
       ["Quality", describeQuality(source)],
     ];
@@ -155,7 +147,11 @@
     document.title = `${Words.who(totals)} – profd`;
     Page.byId("header").append(
       Page.element("h1", {}, Words.who(totals), Cells.muted(` ${Words.count(totals.n_threads, "thread")}`)),
-      listFacts([...describe(report), ["States", report.states && warn(`only ${report.states.join(", ")}`)]]),
+      listFacts([
+        ...describe(report),
+        ["States", report.states && warn(`only ${report.states.join(", ")}`)],
+        ...describePruning(report.pruning),
+      ]),
       ...listNotes(report),
     );
     if (!findings.length) return;
@@ -168,7 +164,7 @@
   }
 
   /** @param {Doc.Diff} diff */
-  function showDiff({ base, current }) {
+  function showDiff({ base, current, pruning }) {
     /** @param {string} title @param {Doc.Side} side */
     const draw = (title, side) => Page.element(
       "div", { "data-side": title },
@@ -177,6 +173,7 @@
     Page.byId("header").append(
       Page.element("h1", {}, "Differences"),
       Page.element("div", { class: "pn-sides" }, draw("Base", base), draw("Current", current)),
+      listFacts(describePruning(pruning)),
     );
   }
 
