@@ -17,5 +17,4 @@ target_link_libraries(profd_pprof_messages PUBLIC PkgConfig::PROTOBUF_C)
 target_sources(profd_formats PRIVATE
   pprof_export.c pprof_file.c pprof_import.c pprof_values.c speedscope_export.c
   speedscope_import.c)
-target_sources(profd_formats PRIVATE json_cursor.c)
 target_link_libraries(profd_formats PRIVATE profd_pprof_messages)

@@ -15,11 +15,11 @@ static bool html_export(const struct profile *profile, const struct format_optio
 }
 
 static const struct exporter exporters[] = {
-	{"folded", false, folded_export},
-	{"html", false, html_export, .has_series = true, .has_report = true, .suffixes = {".html"}},
-	{"pprof", true, pprof_export, .suffixes = {".pb.gz", ".pprof"}},
-	{"profd", true, saved_export, .has_series = true, .suffixes = {".profd"}},
-	{"speedscope", false, speedscope_export, .suffixes = {".speedscope.json"}},
+	{"folded", folded_export},
+	{"html", html_export, .has_series = true, .has_report = true, .suffixes = {".html"}},
+	{"pprof", pprof_export, .binary = true, .suffixes = {".pb.gz", ".pprof"}},
+	{"profd", saved_export, .binary = true, .has_series = true, .suffixes = {".profd"}},
+	{"speedscope", speedscope_export, .suffixes = {".speedscope.json"}},
 };
 
 /* Tried in order. Folded stacks have no signature, so they come last. */

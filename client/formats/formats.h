@@ -26,10 +26,10 @@ bool weight_unit_parse(const char *text, enum weight_unit *unit, GError **error)
 
 struct exporter {
 	const char *name;
-	bool binary; /* not for a terminal */
 	/* Fails before it writes anything. A failure to write is left in ferror(@out). */
 	bool (*write)(const struct profile *profile, const struct format_options *options,
 		      FILE *out, GError **error);
+	bool binary;		 /* not for a terminal */
 	bool has_series;	 /* it keeps what timelines are drawn from */
 	bool has_report;	 /* it needs the options' report, from html_build_report() */
 	const char *suffixes[3]; /* of the file names that ask for it; ends in NULL */

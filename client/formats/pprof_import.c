@@ -284,7 +284,7 @@ static uint32_t add_thread(struct reader *reader, const Pprof__Label *const *lab
 	g_autofree char *key = g_strdup_printf("%u %s", process.pid, process.comm);
 
 	if (!*name && !thread.tid)
-		thread.name = "[all]";
+		thread.name = reader->values.thread_name;
 	if (!lookup(reader->processes, key, &thread.process))
 		thread.process = remember(reader->processes, key,
 					  profile_add_process(reader->profile, &process));
@@ -387,6 +387,8 @@ static bool read_info(struct reader *reader)
 		pprof_file_text(reader->file, reader->file->numbers[PPROF_COMMENTS]);
 	struct profile_info info = {.counts_only = reader->values.time.index < 0};
 
+	if (reader->values.cpu_only)
+		info.exported_states = 1U << STATE_RUNNING | 1U << STATE_SPINNING;
 	if (since > 0 &&
 	    !__builtin_add_overflow(since, reader->file->numbers[PPROF_DURATION], &until) &&
 	    until > since) {

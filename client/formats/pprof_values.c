@@ -104,6 +104,7 @@ static void choose_time(const struct sample_type *time, const struct sample_type
 			bool has_states, struct pprof_values *values)
 {
 	values->time = time->column;
+	values->cpu_only = !has_states && is_cpu(time);
 	if (has_states || is_cpu(time))
 		return;
 	if (is_wall(time) && cpu) {
@@ -137,6 +138,7 @@ static bool choose_period(pprof_file *file, const struct sample_type *samples,
 						       period.column.scale_ns, &time.scale_ns))
 		return false;
 	values->time = time;
+	values->cpu_only = true;
 	return true;
 }
 
@@ -150,11 +152,13 @@ static bool choose_counts(pprof_file *file, const struct sample_type *type, enum
 					 "it has '%s' in %s, and no times; leave out --weight",
 					 type->type, type->unit);
 	values->count = type->column;
-	if (!is_samples(type))
-		values->warning =
-			g_strdup_printf("what is shown as samples is its '%s' (unit: %s), "
-					"not time",
-					type->type, type->unit);
+	if (is_samples(type))
+		return true;
+	g_snprintf(values->thread_name, sizeof(values->thread_name), "[%s, %s]", type->type,
+		   type->unit);
+	values->warning = g_strdup_printf("what is shown as samples is its '%s' (unit: %s), "
+					  "not time",
+					  type->type, type->unit);
 	return true;
 }
 
@@ -164,7 +168,7 @@ bool pprof_values_choose(pprof_file *file, enum weight_unit weight, bool has_sta
 	g_autoptr(GArray) types = g_array_new(false, false, sizeof(struct sample_type));
 	char preferred[NAME_BYTES];
 
-	*values = (struct pprof_values){no_column, no_column, no_column};
+	*values = (struct pprof_values){no_column, no_column, no_column, .thread_name = "[all]"};
 	read_name(file, file->numbers[PPROF_DEFAULT_SAMPLE_TYPE], preferred);
 	for (guint i = 0; i < file->rows[PPROF_SAMPLE_TYPES]->len; i++) {
 		struct sample_type type = read_type(file, PPROF_SAMPLE_TYPES, i);

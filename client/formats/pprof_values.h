@@ -12,6 +12,8 @@ struct pprof_values {
 	struct pprof_column count, time;
 	struct pprof_column cpu; /* the part of @time that ran, where no label gives the state */
 	enum thread_state state; /* of @time, or of the rest of it, where no label gives one */
+	bool cpu_only;		 /* the file says nothing of waits */
+	char thread_name[160];	 /* where no label gives one; it shows what is counted */
 	char *warning;		 /* what was guessed; may be NULL */
 };
 

@@ -73,7 +73,8 @@ def test_pprof_sees_waits_threads_and_states(offline, pprof, scratch):
     file = scratch / "waits.pprof"
     offline("export", "--input", FIXTURE, "-o", file)
 
-    for tag, chosen in (("state=^waiting$", "--state=waiting"), ("thread=^first$", "--thread=first")):
+    choices = {"state=^waiting$": "--state=waiting", "thread=^first$": "--thread=first"}
+    for tag, chosen in choices.items():
         theirs = their_top(pprof, file, "-sample_index=wall", f"-tagfocus={tag}")
         ours = our_flat(offline, FIXTURE, chosen)
         assert theirs["first_main"][1] == ours["first_main"][1] > 0
@@ -97,7 +98,8 @@ def test_flat_agrees_with_pprof_on_a_go_program(offline, pprof, go_profiles):
     ours = our_flat(offline, go_profiles / "cpu")
     assert ours["main.inlined"][0] > 0
     assert ours == their_top(pprof, go_profiles / "cpu")
-    assert not offline.run("report", "--input", go_profiles / "cpu").stderr
+    result = offline.run("report", "--input", go_profiles / "cpu")
+    assert not result.stderr and "0s blocked" not in result.stdout
 
 
 def test_a_heap_profile_is_not_shown_as_time(offline, pprof, go_profiles):
@@ -107,6 +109,7 @@ def test_a_heap_profile_is_not_shown_as_time(offline, pprof, go_profiles):
     )
     result = offline.run("report", "--input", heap)
     assert "'inuse_space' (unit: bytes), not time" in result.stderr
+    assert "[inuse_space, bytes]" in result.stdout
     assert not re.search(r"\d\.\d+s\b", result.stdout)
     assert "no times" in error_line(offline.run("report", "--input", heap, "--weight", "us"), 1)
 
@@ -181,7 +184,8 @@ def test_samples_with_a_cpu_period_are_time(read):
 
 def test_a_location_without_a_name_is_an_offset_in_its_file(read):
     mapping = 3, message((1, 70), (2, 0x7000), (3, 0x9000), (4, 0x1000), (5, 4))
-    result = read(profile(mapping, (4, message((1, 9), (2, 70), (3, 0x7040))), sample([9, 1], 5000)))
+    location = 4, message((1, 9), (2, 70), (3, 0x7040))
+    result = read(profile(mapping, location, sample([9, 1], 5000)))
     assert result.stdout == "work;libz.so+0x1040 5\n"
     assert "1 of its locations have no name" in result.stderr
 

@@ -57,7 +57,8 @@ def test_our_file_fits_the_schema(build, offline, scratch, weight):
 
 def test_a_sampled_profile_however_it_was_saved(read):
     clean = document(sampled([[0], [0, 1], [0, 1]], [1, 0.25, 0.5]))
-    for content in (clean, b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n\r\n"), gzip.compress(clean)):
+    windows = b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n\r\n")
+    for content in (clean, windows, gzip.compress(clean)):
         result = read(content)
         assert result.stdout == "t;main 1000\nt;main;do work 750\n"
         assert "no thread states" in result.stderr
