@@ -55,7 +55,8 @@ def saved(build, offline):
         shares = spawn(build.workload("shares")).wait_ready().burn(0.4).freeze()
         profiles = {}
         for name, process in {"deadlock": stuck, "shares": shares}.items():
-            daemon.profctl("export", "--pid", process.pid, "-o", directory / f"{name}.profd")
+            chosen = ("--pid", process.pid, "--comm", name)
+            daemon.profctl("export", *chosen, "-o", directory / f"{name}.profd")
             profiles[name] = load(offline, directory / f"{name}.profd")
     return profiles
 
