@@ -6,9 +6,10 @@ add_library(profd_client STATIC
   presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
   status_formats.c terminal.c when.c
   commands/commands.c commands/diff.c commands/export.c commands/ps.c commands/report.c
-  commands/stacks.c commands/status.c)
+  commands/stacks.c commands/status.c commands/top.c)
 target_link_libraries(profd_client PUBLIC
   profd_base profd_html profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
+add_subdirectory(top)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)

@@ -22,6 +22,21 @@ struct private_daemon {
 	int log_fd;
 };
 
+bool private_daemon_can_stand_in(const char *socket_path, bool needs_past, GError **error)
+{
+	if (needs_past)
+		return fail(error,
+			    "no daemon is listening on %s, and only the daemon knows the past; "
+			    "start it with \"sudo systemctl start profd\"",
+			    socket_path);
+	if (geteuid() != 0)
+		return fail(error,
+			    "no daemon is listening on %s, and only root can sample without one; "
+			    "use sudo, or start it with \"sudo systemctl start profd\"",
+			    socket_path);
+	return true;
+}
+
 static char *find_program(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
@@ -136,23 +151,34 @@ static bool private_daemon_await_socket(struct private_daemon *daemon, GError **
 	return true;
 }
 
-struct private_daemon *private_daemon_start(struct remote **remote, GError **error)
+static bool private_daemon_connect(const struct private_daemon *daemon, struct remote **remotes,
+				   size_t count, GError **error)
+{
+	for (size_t i = 0; i < count; i++) {
+		remotes[i] = remote_connect(daemon->socket_path, error);
+		if (!remotes[i]) {
+			while (i > 0)
+				remote_free(g_steal_pointer(&remotes[--i]));
+			return false;
+		}
+		remote_set_name(remotes[i], "the private daemon");
+	}
+	return true;
+}
+
+struct private_daemon *private_daemon_start(struct remote **remotes, size_t count, GError **error)
 {
 	struct private_daemon *daemon = g_new0(struct private_daemon, 1);
-	struct remote *connected = NULL;
 
 	daemon->log_fd = -1;
-	if (private_daemon_make_directory(daemon, error) && private_daemon_spawn(daemon, error) &&
-	    private_daemon_await_socket(daemon, error))
-		connected = remote_connect(daemon->socket_path, error);
-	if (!connected) {
+	if (!private_daemon_make_directory(daemon, error) || !private_daemon_spawn(daemon, error) ||
+	    !private_daemon_await_socket(daemon, error) ||
+	    !private_daemon_connect(daemon, remotes, count, error)) {
 		private_daemon_free(daemon);
 		return NULL;
 	}
 	/* From here on nothing is left behind, even if both programs are killed at once. */
 	private_daemon_remove_directory(daemon);
-	remote_set_name(connected, "the private daemon");
-	*remote = connected;
 	return daemon;
 }
 

@@ -12,8 +12,6 @@
 #include "daemon/summary/snapshot.h"
 #include "daemon/summary/timeline.h"
 
-#include <unistd.h>
-
 #define PRIVATE_DURATION_NS (10 * NS_PER_S)
 
 /* For stacks, a private daemon only needs a sample of each running thread. */
@@ -46,17 +44,9 @@ static char *describe_private_daemon(const struct link *link, const struct sourc
 
 static bool link_open_private(struct link *link, struct source *source, GError **error)
 {
-	if (source->needs_past)
-		return fail(error,
-			    "no daemon is listening on %s, and only the daemon knows the past; "
-			    "start it with \"sudo systemctl start profd\"",
-			    source->socket_path);
-	if (geteuid() != 0)
-		return fail(error,
-			    "no daemon is listening on %s, and only root can sample without one; "
-			    "use sudo, or start it with \"sudo systemctl start profd\"",
-			    source->socket_path);
-	link->private_daemon = private_daemon_start(&link->remote, error);
+	if (!private_daemon_can_stand_in(source->socket_path, source->needs_past, error))
+		return false;
+	link->private_daemon = private_daemon_start(&link->remote, 1, error);
 	if (!link->private_daemon)
 		return false;
 	if (link->glance)

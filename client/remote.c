@@ -50,6 +50,12 @@ void remote_free(struct remote *remote)
 	g_free(remote);
 }
 
+void remote_interrupt(const struct remote *remote)
+{
+	if (remote)
+		shutdown(remote->fd, SHUT_RDWR);
+}
+
 static void set_connect_error(GError **error, const char *path, int cause)
 {
 	if (cause == ENOENT || cause == ECONNREFUSED)

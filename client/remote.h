@@ -26,6 +26,9 @@ void remote_free(struct remote *remote);
 typedef struct remote remote_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(remote_t, remote_free)
 
+/* From any thread: makes the call in progress fail, and all later ones. Accepts NULL. */
+void remote_interrupt(const struct remote *remote);
+
 /* Names the peer in later errors. */
 void remote_set_name(struct remote *remote, const char *name);
 

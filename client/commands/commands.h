@@ -15,6 +15,7 @@ struct command {
 extern const struct command report_command;
 extern const struct command stacks_command;
 extern const struct command ps_command;
+extern const struct command top_command;
 extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command status_command;

@@ -37,7 +37,7 @@ static char *format_unit(const json_t *process)
 }
 
 /* A long directory would leave no room for the arguments, which tell processes apart. */
-static char *format_command(const json_t *process)
+char *process_format_command(const json_t *process)
 {
 	const char *line = get_string(process, "cmdline"), *comm = get_string(process, "comm");
 	const char *slash = *line == '/' ? memrchr(line, '/', strcspn(line, " ")) : NULL;
@@ -185,7 +185,7 @@ static void print_headings(const struct table *table)
 static void print_process(const struct table *table, const json_t *process)
 {
 	g_autofree char *unit = format_unit(process);
-	g_autofree char *command = format_command(process);
+	g_autofree char *command = process_format_command(process);
 
 	canvas_cell(table->canvas, STYLE_STRONG, table->pid_width, "%lld",
 		    get_integer(process, "pid"));

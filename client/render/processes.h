@@ -5,3 +5,6 @@
 
 render_function render_processes_text;
 render_function render_processes_csv;
+
+/* Its command line without the directory, and its name if the line lacks that. */
+char *process_format_command(const json_t *process);

@@ -185,7 +185,7 @@ static size_t print_figures(const struct page *page, const struct layout *layout
 	return name_column;
 }
 
-static char *format_place(const json_t *place, bool first)
+char *text_format_place(const json_t *place, bool first)
 {
 	const char *name = get_string(place, "name"), *caller = get_string(place, "caller");
 	const char *syscall = get_string(place, "syscall");
@@ -226,7 +226,7 @@ static void print_places(const struct page *page, size_t column, enum style styl
 	canvas_move_to(canvas, column + CANVAS_GAP);
 	canvas_put(canvas, style, label);
 	json_array_foreach(places, i, place) {
-		g_autofree char *text = format_place(place, i == 0);
+		g_autofree char *text = text_format_place(place, i == 0);
 		size_t room = canvas_room(canvas, strlen(", 100% "));
 
 		if (i > 0 && (get_number(place, "percent") < 1 ||
