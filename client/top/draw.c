@@ -139,6 +139,11 @@ static void put_caveats(struct pen *pen, const struct top_page *page)
 		if (page->states & 1U << state)
 			pen_printf(pen, INK_STRONG, "[%s only]  ", thread_state_name(state));
 	}
+	if (json_object_get(page->report, "pruning"))
+		pen_printf(pen, INK_STRONG, "[--focus or --skip]  ");
+	if (json_object_get(page->report, "exported_with"))
+		pen_printf(pen, INK_STRONG, "[saved with %s]  ",
+			   get_string(page->report, "exported_with"));
 	if (lost)
 		pen_printf(pen, INK_ALARM, "%lld samples lost  ", lost);
 	if (json_array_size(json_object_get(json_object_get(page->report, "window"), "gaps")))

@@ -4,6 +4,7 @@
 #include "client/query.h"
 #include "client/top/link.h"
 #include "daemon/profile/filter.h"
+#include "daemon/profile/prune.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -34,26 +35,45 @@ void top_answer_clear(struct top_answer *answer)
 	g_clear_error(&answer->error);
 }
 
+static json_t *report_on_profile(const struct profile *profile, const struct selection *selection,
+				 struct report_options *options, GError **error)
+{
+	g_autoptr(profile_t) whole = NULL;
+	g_autoptr(profile_t) part = profile_filter(profile, selection, error);
+
+	if (!part || !profile_apply_pruning(&part, selection, &whole, error))
+		return NULL;
+	options->origin = (struct report_origin){selection, whole};
+	return report_build(part, options);
+}
+
 static json_t *feed_report(struct top_feed *feed, const struct top_question *question,
 			   GError **error)
 {
-	static const struct selection everything;
+	const struct selection *chosen = &feed->source->selection;
+	const struct selection pruning = {.focus = chosen->focus, .skip = chosen->skip};
 	struct report_options options = top_question_options(question);
 	struct selection selection;
-	json_t *report = NULL;
 
-	top_question_select(question, feed->link ? &feed->source->selection : &everything,
-			    &selection);
-	if (feed->link) {
-		report = top_link_report(feed->link, &selection, &options, error);
-	} else {
-		g_autoptr(profile_t) part = profile_filter(feed->profile, &selection, error);
+	top_question_select(question, feed->link ? chosen : &pruning, &selection);
 
-		options.origin.selection = &selection;
-		report = part ? report_build(part, &options) : NULL;
-	}
+	json_t *report = feed->link ? top_link_report(feed->link, &selection, &options, error)
+				    : report_on_profile(feed->profile, &selection, &options, error);
+
 	selection_clear(&selection);
 	return report;
+}
+
+/* Findings need whole stacks, so each question prunes for itself. */
+static struct profile *load_unpruned(struct source *source, GError **error)
+{
+	char **focus = g_steal_pointer(&source->selection.focus);
+	char **skip = g_steal_pointer(&source->selection.skip);
+	struct profile *profile = query_profile(source, error);
+
+	source->selection.focus = focus;
+	source->selection.skip = skip;
+	return profile;
 }
 
 /* Called with the mutex, which it lets go of meanwhile. */
@@ -120,7 +140,7 @@ struct top_feed *top_feed_new(struct source *source, GError **error)
 	feed->event_fd = -1;
 	feed->source = source;
 	if (source->input || source->command || source->duration_ns)
-		feed->profile = query_profile(source, error);
+		feed->profile = load_unpruned(source, error);
 	else
 		feed->link = top_link_new(source, error);
 	if ((!feed->profile && !feed->link) || !feed_start(feed, error))

@@ -40,6 +40,8 @@ void top_model_init(struct top_model *model, const struct selection *selection, 
 	*model = (struct top_model){
 		.pages = g_ptr_array_new_with_free_func(page_free),
 		.is_live = is_live,
+		.is_narrowed = selection->focus || selection->comm || selection->cmdline ||
+			       selection->thread || selection->unit || selection->cgroup,
 		.last_ns = selection->last_ns
 				   ?: (is_live ? DEFAULT_LAST_NS : SELECTION_DEFAULT_LAST_NS),
 		.states = selection->states,
@@ -160,6 +162,17 @@ static char *format_title(uint32_t id, const char *name)
 	return id ? g_strdup_printf("%u %s", id, name) : g_strdup(name);
 }
 
+/* Given that nothing matched: whatever lives has time in some state. */
+static bool subject_has_exited(const struct top_model *model)
+{
+	const struct top_page *page = top_model_page(model);
+	const json_t *process = json_object_get(json_object_get(page->report, "totals"), "process");
+
+	if (!model->is_live || model->states || (!page->subject.pid && !page->subject.tid))
+		return false;
+	return !model->is_narrowed || get_flag(process, "exited");
+}
+
 void top_model_accept(struct top_model *model, json_t *report)
 {
 	struct top_page *page = top_model_page(model);
@@ -170,9 +183,7 @@ void top_model_accept(struct top_model *model, json_t *report)
 				   : NULL;
 
 	set_text(&model->problem, NULL);
-	/* Whatever lives has time in some state. */
-	page->gone = !report && model->is_live && !model->states &&
-		     (page->subject.pid || page->subject.tid);
+	page->gone = !report && subject_has_exited(model);
 	if (page->gone && page->report && page->states == model->states)
 		return;
 	if (page->subject.level == LEVEL_THREADS && process)

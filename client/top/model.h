@@ -30,6 +30,7 @@ struct top_model {
 	uint64_t serial;
 	const char *origin; /* a file's name, "private daemon", or NULL */
 	bool is_live;
+	bool is_narrowed; /* by a criterion that a living process can cease to meet */
 	uint64_t last_ns;
 	int64_t until_unix_ns; /* 0 while the window slides */
 	uint32_t states;

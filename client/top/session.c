@@ -73,7 +73,7 @@ static bool session_take_answer(struct session *session, GError **error)
 		session->asked_us = 0;
 		session->due_us = g_get_monotonic_time() +
 				  CLAMP(answer.took_us * REST_FACTOR, REFRESH_US, MAX_REFRESH_US);
-		if (answer.report || is_empty)
+		if (!answer.error || is_empty)
 			top_model_accept(&session->model, answer.report);
 		else
 			top_model_fail(&session->model, answer.error->message);
@@ -128,8 +128,8 @@ bool top_session_run(struct source *source, GError **error)
 		!source->input && !source->command && !source->duration_ns && !source->needs_past;
 	g_autofree char *file = source->input ? g_path_get_basename(source->input) : NULL;
 	struct session session = {
-		.may_appear =
-			is_live && (selection->states || (!selection->pid && !selection->tid)),
+		.may_appear = is_live && (selection->states || selection->focus ||
+					  (!selection->pid && !selection->tid)),
 	};
 
 	top_screen_set_locale();

@@ -120,6 +120,19 @@ def test_a_file_on_standard_input(tmux, top, folded):
     tmux.wait_for("go back")
 
 
+def test_focus_and_skip_apply(tmux, top, folded):
+    top("--input", folded, "--focus", "parse", "--skip", "leaf", "--weight", "samples")
+    tmux.wait_for(r"--focus(.*\n)+> *100\.0 +30 ")
+    tmux.press("Enter")
+    choose(tmux, "all threads")
+    tmux.wait_for(r"^> *100\.0 +100\.0 +30 +parse")
+
+
+def test_a_command(tmux, top, build):
+    top("--", "timeout", "0.5", build.workload("spin"))
+    tmux.wait_for(r" spin +exited: inner")
+
+
 def test_a_past_period(tmux, top, workload):
     since = time.time()
     spin = workload("spin").burn(0.3).kill()
