@@ -24,11 +24,11 @@ static void report_function(struct inquiry *inquiry, const struct suspect *funct
 	const struct view *view = inquiry->view;
 	const struct profile_entry *typical = function->heaviest;
 	uint64_t self = times_total(&function->times);
-	const char *text =
-		say(inquiry, "%.0f%% of the running time of %s is in the function %s itself (%s).",
-		    percent_of(self, times_total(&program->times)), say_program(inquiry, program),
-		    say_name(inquiry, view_function_at(view, typical->stack)->name),
-		    say_weight(inquiry, self));
+	const char *text = say(inquiry, "%.0f%% of the %s of %s is in the function %s itself (%s).",
+			       percent_of(self, times_total(&program->times)), say_measure(inquiry),
+			       say_program(inquiry, program),
+			       say_name(inquiry, view_function_at(view, typical->stack)->name),
+			       say_weight(inquiry, self));
 
 	finding_add(inquiry, SEVERITY_INFO, typical->thread, text,
 		    say_report_command(inquiry, typical->thread, function->several_processes,

@@ -129,6 +129,11 @@ static const char *say_target(struct inquiry *inquiry, uint32_t thread, bool wid
 }
 
 /* A period of the past stays where it is, however much later the command is run. */
+const char *say_measure(const struct inquiry *inquiry)
+{
+	return inquiry->view->counts_only ? "total count" : "running time";
+}
+
 const char *say_period(struct inquiry *inquiry)
 {
 	const struct selection *selection = inquiry->origin->selection;

@@ -39,5 +39,8 @@ const char *say_report_command(struct inquiry *inquiry, uint32_t thread, bool wi
 const char *say_stacks_command(struct inquiry *inquiry, uint32_t thread, bool wide,
 			       const char *report_options);
 
+/* What shares of running are of. Another tool's counts may be of anything, even bytes. */
+const char *say_measure(const struct inquiry *inquiry);
+
 /* The options that give a next command this report's period, each after a space. */
 const char *say_period(struct inquiry *inquiry);

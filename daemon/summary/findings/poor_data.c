@@ -64,8 +64,8 @@ static void check_flaw(struct inquiry *inquiry, const struct flaw *flaw, uint64_
 	const char *where = *module ? say(inquiry, ", as in %s", say_name(inquiry, module)) : "";
 
 	finding_add(inquiry, SEVERITY_INFO, typical->thread,
-		    say(inquiry, "%.0f%% of the running time %s%s. %s.", percent, flaw->what, where,
-			flaw->meaning),
+		    say(inquiry, "%.0f%% of the %s %s%s. %s.", percent, say_measure(inquiry),
+			flaw->what, where, flaw->meaning),
 		    say_report_command(inquiry, typical->thread, flawed->several_processes,
 				       flaw->options));
 }
