@@ -175,7 +175,8 @@ def test_a_thread_is_chosen_in_the_summary(browser, saved):
         [row] = rows(browser, "Blocking Primitives")
         assert row["Primitive"] == f"{lock['label']}, held by {lock['holder_tid']} ({holder})"
         assert_figure(row["Waiting"], lock["waiting_ns"] / 1e9)
-        assert re.search(f"(?s)waiter.*{name}_main.*holder.*{holder}_main", browser.text("#section"))
+        paths = browser.text("#section")
+        assert re.search(f"(?s)waiter.*{name}_main.*holder.*{holder}_main", paths)
         assert row["Primitive"] in browser.text('tbody[aria-current="true"]')
 
 
@@ -218,7 +219,8 @@ def test_call_graph_entries_link_to_each_other(browser, folded):
     browser.open(profile.page).click(link(browser, "#section .pn-entry", f"[{lex}]"))
     assert browser.attribute("#section-graph", "aria-selected") == "true"
     assert browser.attribute(browser.focused, "id") == f"entry-{lex}"
-    assert re.search(r"caller\s+66.67\s+parse.*\s+caller\s+33.33\s+emit", browser.text(browser.focused))
+    callers = re.findall(r"caller\s+(\S+)\s+(\w+)", browser.text(browser.focused))
+    assert callers == [("66.67", "parse"), ("33.33", "emit")]
 
     browser.click(link(browser, f"#entry-{lex} .pn-entry", f"[{emit}]"))
     assert browser.attribute(browser.focused, "id") == f"entry-{emit}"
@@ -313,6 +315,16 @@ def test_the_header_says_what_focus_and_skip_did(browser, folded):
     browser.open(folded("t;main;a;x 30\nt;main;b 70\n", "--focus", "a", "--skip", "x").page)
     assert fact(browser, "Focus") == "only what lies under a"
     assert fact(browser, "Skip").startswith("x:") and names(browser, FUNCTIONS) == ["a"]
+
+
+def test_processes_of_one_program_are_told_apart(browser, scratch, start_daemon, workload):
+    processes = [workload("named", "twin") for _ in range(2)]
+    profctl = start_daemon("--freq", 999).profctl
+    for process in processes:
+        process.burn(0.1).freeze()
+    profctl("export", "--comm", "twin", "-o", scratch / "page.html")
+    assert browser.open(scratch / "page.html").text("h1").startswith("twin, 2 processes")
+    assert {int(row["TID"]) for row in rows(browser, SUMMARY)} == {p.pid for p in processes}
 
 
 def test_a_module_without_names_is_noted(browser, build, scratch, workload, start_daemon):

@@ -39,7 +39,9 @@ const Cells = {
   /** @param {string} name */
   functionName(name) {
     if (name === "*ROOT*") return Page.element("span", { class: "pn-function" }, name);
-    return Cells.link(name, "pn-function", "Find in the flame graph", () => Page.searchFunction(name));
+    return Cells.link(name, "pn-function", "Find in the flame graph", () =>
+      Page.searchFunction(name),
+    );
   },
 
   /** @param {Doc.Named} row @param {(Node | string)[]} after */
@@ -48,9 +50,12 @@ const Cells = {
     const isRepeated = name === module || name.startsWith(`${module}+0x`);
     const remark = Words.remark(row);
     return Page.element(
-      "span", { class: "pn-code" },
+      "span",
+      { class: "pn-code" },
       module && !isRepeated ? Cells.muted(`${module}::`) : "",
-      Cells.functionName(name), ...after, remark ? Cells.muted(` ${remark}`) : "",
+      Cells.functionName(name),
+      ...after,
+      remark ? Cells.muted(` ${remark}`) : "",
     );
   },
 
@@ -64,8 +69,11 @@ const Cells = {
     const [nFirst, nLast] = [8, 2];
     /** @type {(from: number, to: number) => Node[]} */
     const run = (from, to) =>
-      frames.slice(from, to).flatMap((frame, i) =>
-        from + i ? [Cells.muted(" ←\u00a0"), draw(frame, from + i)] : [draw(frame, 0)]);
+      frames
+        .slice(from, to)
+        .flatMap((frame, i) =>
+          from + i ? [Cells.muted(" ←\u00a0"), draw(frame, from + i)] : [draw(frame, 0)],
+        );
     const chain = Page.element("span", { class: "pn-code pn-chain" });
     const end = frames.length - nLast;
     if (end <= nFirst + 2) {
@@ -73,10 +81,12 @@ const Cells = {
       return chain;
     }
     const middle = Page.element("span", {}, Cells.muted(" ←\u00a0"));
-    middle.append(Cells.button(`${end - nFirst} more frames`, "Show them", () => {
-      middle.replaceChildren(...run(nFirst, end));
-      middle.querySelector("a")?.focus();
-    }));
+    middle.append(
+      Cells.button(`${end - nFirst} more frames`, "Show them", () => {
+        middle.replaceChildren(...run(nFirst, end));
+        middle.querySelector("a")?.focus();
+      }),
+    );
     chain.append(...run(0, nFirst), middle, ...run(end, frames.length));
     return chain;
   },
@@ -123,8 +133,13 @@ const Cells = {
    */
   tabs(id, tabs) {
     const panel = Page.element("div", { role: "tabpanel", id });
-    const buttons = tabs.map(({ key, title }) => Page.element(
-      "button", { type: "button", role: "tab", id: `${id}-${key}`, "aria-controls": id }, title));
+    const buttons = tabs.map(({ key, title }) =>
+      Page.element(
+        "button",
+        { type: "button", role: "tab", id: `${id}-${key}`, "aria-controls": id },
+        title,
+      ),
+    );
     let current = 0;
     /** @param {number} position */
     const show = (position) => {

@@ -14,7 +14,11 @@
   /** @param {Doc.Change & {verdict?: string}} row @param {string} text */
   function tint({ change, verdict }, text) {
     const isNoise = verdict === "noise" || Math.abs(change) < LEAST_CHANGE;
-    return Page.element("span", { class: isNoise ? "pn-muted" : change > 0 ? "pn-grew" : "pn-shrank" }, text);
+    return Page.element(
+      "span",
+      { class: isNoise ? "pn-muted" : change > 0 ? "pn-grew" : "pn-shrank" },
+      text,
+    );
   }
 
   /** @returns {TableColumn<Doc.Change>[]} */
@@ -47,16 +51,26 @@
     /** @type {TableColumn<Doc.ChangedRow>[]} */
     const columns = [
       ...listFigures(),
-      ...(isJudged ? [Tables.figure("Noise", (/** @type {Doc.ChangedRow} */ row) => row.noise, 1)] : []),
-      { title: "Verdict", kind: "id", value: nameVerdict, cell: (row) => tint(row, nameVerdict(row)) },
+      ...(isJudged
+        ? [Tables.figure("Noise", (/** @type {Doc.ChangedRow} */ row) => row.noise, 1)]
+        : []),
       {
-        title: key === "paths" ? "Path, leaf first" : "Function", kind: "name", value: (row) => row.name,
+        title: "Verdict",
+        kind: "id",
+        value: nameVerdict,
+        cell: (row) => tint(row, nameVerdict(row)),
+      },
+      {
+        title: key === "paths" ? "Path, leaf first" : "Function",
+        kind: "name",
+        value: (row) => row.name,
         cell: (row) => (row.frames ? Cells.namedChain(row.frames) : Cells.qualified(row)),
       },
     ];
     const sentences = [
       rows.every((row) => row.verdict === "noise") && "Nothing changed beyond the noise.",
-      isJudged ? "Noise is the most that sampling alone is likely to change a figure."
+      isJudged
+        ? "Noise is the most that sampling alone is likely to change a figure."
         : "Noise is unknown, because a profile has no sample counts.",
       rows.length < listed.length && `Changes under ${LEAST_CHANGE} are not shown.`,
       omitted && `${Words.integer(omitted)} more changed; --top N|all lists them.`,
@@ -72,18 +86,35 @@
     /** @type {TableColumn<Doc.ChangedState>[]} */
     const columns = [
       ...listFigures(),
-      { title: "State", kind: "name", value: (row) => row.state, cell: (row) => Cells.state(row.state) },
+      {
+        title: "State",
+        kind: "name",
+        value: (row) => row.state,
+        cell: (row) => Cells.state(row.state),
+      },
     ];
     Page.byId("findings").append(
       Tables.sortable({ label: "States", rows: states, columns }),
-      Cells.footnote(measure === "rate"
-        ? "Figures are rates: 100 is one thread all the time, which when running is one CPU."
-        : "Figures are shares, as a profile has no period: each state's of all time, the rest of their state."),
+      Cells.footnote(
+        measure === "rate"
+          ? "Figures are rates: 100 is one thread all the time, which when running is one CPU."
+          : "Figures are shares, as a profile has no period: " +
+              "each state's of all time, the rest of their state.",
+      ),
     );
     for (const state of states.filter(({ functions }) => functions?.length)) {
-      const tabs = Cells.tabs(state.state, TABLES.map((table) => ({ ...table, draw: () => drawChanges(state, table) })));
-      const heading = Page.element("h2", {}, Cells.state(state.state, `Changes in ${state.state} time`));
-      Page.byId("tables").append(Page.element("div", { class: "pn-changes" }, heading, tabs.element));
+      const tabs = Cells.tabs(
+        state.state,
+        TABLES.map((table) => ({ ...table, draw: () => drawChanges(state, table) })),
+      );
+      const heading = Page.element(
+        "h2",
+        {},
+        Cells.state(state.state, `Changes in ${state.state} time`),
+      );
+      Page.byId("tables").append(
+        Page.element("div", { class: "pn-changes" }, heading, tabs.element),
+      );
       // Small functions can each be within the noise while their caller is not.
       tabs.show(TABLES.find(({ key }) => state[key]?.some((row) => row.verdict !== "noise"))?.key);
     }

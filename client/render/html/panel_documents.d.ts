@@ -4,79 +4,184 @@ declare namespace Doc {
   type Times = { [key in TimeKey | "samples"]?: number };
   type Section = "modules" | "functions" | "details" | "locks" | "paths" | "graph";
 
-  interface Span { since: string; until: string }
+  interface Span {
+    since: string;
+    until: string;
+  }
   interface Window {
-    since: string | null; until: string | null;
-    duration_ns: number; covered_ns: number; gaps: Span[];
+    since: string | null;
+    until: string | null;
+    duration_ns: number;
+    covered_ns: number;
+    gaps: Span[];
   }
   interface Quality {
-    samples: number; lost: number; truncated: number; unnamed: number;
+    samples: number;
+    lost: number;
+    truncated: number;
+    unnamed: number;
     truncated_by: Record<string, number>;
-    cpu_hz: number; sweep_hz: number; counts_only: boolean; kernel_hidden: boolean;
+    cpu_hz: number;
+    sweep_hz: number;
+    counts_only: boolean;
+    kernel_hidden: boolean;
   }
   interface Identity {
-    pid: number; comm: string; exe: string; cmdline: string;
-    cgroup?: string; exited: boolean; earlier_images?: string[];
+    pid: number;
+    comm: string;
+    exe: string;
+    cmdline: string;
+    cgroup?: string;
+    exited: boolean;
+    earlier_images?: string[];
   }
   interface Totals extends Times {
-    n_processes: number; n_threads: number;
-    unit?: string; container?: string; cpu_percent?: number; process?: Identity;
+    n_processes: number;
+    n_threads: number;
+    unit?: string;
+    container?: string;
+    cpu_percent?: number;
+    process?: Identity;
   }
-  interface Pruning { focus?: string[]; skip?: string[] }
+  interface Pruning {
+    focus?: string[];
+    skip?: string[];
+  }
   interface Source {
-    window: Window; quality: Quality; totals: Totals;
-    exported_with?: string; exported_pruned?: boolean;
+    window: Window;
+    quality: Quality;
+    totals: Totals;
+    exported_with?: string;
+    exported_pruned?: boolean;
   }
 
   interface Finding {
-    kind: string; severity: string; text: string; next_command: string;
+    kind: string;
+    severity: string;
+    text: string;
+    next_command: string;
     evidence: { text: string; frames?: string[] }[];
   }
   interface UnnamedModule {
-    name: string; path?: string; build_id?: string; problem?: string;
-    percent_of_running: number; percent_of_blocked: number;
+    name: string;
+    path?: string;
+    build_id?: string;
+    problem?: string;
+    percent_of_running: number;
+    percent_of_blocked: number;
   }
 
-  interface Line { peaks: (number | null)[]; peak_percent: number; spike?: Span & { bucket: number } }
+  interface Line {
+    peaks: (number | null)[];
+    peak_percent: number;
+    spike?: Span & { bucket: number };
+  }
   interface Timeline extends Span {
-    bucket_ns: number; running?: Line;
+    bucket_ns: number;
+    running?: Line;
     threads: {
-      rank: number; tid: number; name: string; n_threads: number;
+      rank: number;
+      tid: number;
+      name: string;
+      n_threads: number;
       states: (Line & { state: string })[];
     }[];
   }
 
-  interface Wait { syscall?: string; wait_site?: string }
-  interface Named extends Wait {
-    name: string; module?: string; index?: number; file?: string; inlined?: boolean;
+  interface Wait {
+    syscall?: string;
+    wait_site?: string;
   }
-  interface Share extends Times { percent: number; cumulative_percent?: number }
-  interface Shares { percent: number; running_percent?: number; blocked_percent?: number }
+  interface Named extends Wait {
+    name: string;
+    module?: string;
+    index?: number;
+    file?: string;
+    inlined?: boolean;
+  }
+  interface Share extends Times {
+    percent: number;
+    cumulative_percent?: number;
+  }
+  interface Shares {
+    percent: number;
+    running_percent?: number;
+    blocked_percent?: number;
+  }
   interface Lock {
-    kind: string; label: string; holder_tid: number | null; holder_name?: string;
-    holder_gone?: boolean; holder_varies?: boolean; contended?: boolean;
+    kind: string;
+    label: string;
+    holder_tid: number | null;
+    holder_name?: string;
+    holder_gone?: boolean;
+    holder_varies?: boolean;
+    contended?: boolean;
   }
   interface Now {
-    state: string; waited_ns: number; lock: Lock | null; caller: string;
-    at_least?: boolean; uninterruptible?: boolean; stopped?: boolean; throttled?: boolean;
+    state: string;
+    waited_ns: number;
+    lock: Lock | null;
+    caller: string;
+    at_least?: boolean;
+    uninterruptible?: boolean;
+    stopped?: boolean;
+    throttled?: boolean;
   }
-  interface Place extends Named { percent: number; caller?: string; in_kernel?: boolean; lock?: Lock }
-  interface Instruction extends Share { offset: number; address?: string; text?: string }
-  interface SourceLine extends Share { file?: string; line: number; instructions?: Instruction[] }
+  interface Place extends Named {
+    percent: number;
+    caller?: string;
+    in_kernel?: boolean;
+    lock?: Lock;
+  }
+  interface Instruction extends Share {
+    offset: number;
+    address?: string;
+    text?: string;
+  }
+  interface SourceLine extends Share {
+    file?: string;
+    line: number;
+    instructions?: Instruction[];
+  }
   interface Holder {
-    tid: number; name: string; state: string; several_threads?: boolean; several_states?: boolean;
-    frames: string[]; percent: number;
+    tid: number;
+    name: string;
+    state: string;
+    several_threads?: boolean;
+    several_states?: boolean;
+    frames: string[];
+    percent: number;
   }
-  interface Path extends Shares, Times, Wait { indexes: number[]; inlined?: number[] }
-  interface Edge { index?: number; n_functions?: number; percent: number }
+  interface Path extends Shares, Times, Wait {
+    indexes: number[];
+    inlined?: number[];
+  }
+  interface Edge {
+    index?: number;
+    n_functions?: number;
+    percent: number;
+  }
   interface GraphEntry extends Shares {
-    index: number; self_percent: number; callers: Edge[]; callees: Edge[];
+    index: number;
+    self_percent: number;
+    callers: Edge[];
+    callees: Edge[];
   }
 
-  interface Figures extends Times { n_threads: number; percent_of_report: number; cpu_percent?: number }
+  interface Figures extends Times {
+    n_threads: number;
+    percent_of_report: number;
+    cpu_percent?: number;
+  }
   interface Thread extends Figures {
-    tid: number; name: string; start_routine: string; rank: number; percent: number;
-    stuck_now?: Now; running_in?: Place[]; blocked_in?: Place[];
+    tid: number;
+    name: string;
+    start_routine: string;
+    rank: number;
+    percent: number;
+    stuck_now?: Now;
+    running_in?: Place[];
+    blocked_in?: Place[];
     modules?: (Share & { name: string })[];
     functions?: (Share & Named)[];
     details?: (Share & Named & { lines: SourceLine[] })[];
@@ -87,9 +192,11 @@ declare namespace Doc {
     omitted_rows?: { [section in Section]?: number };
   }
   interface Report extends Source {
-    findings?: Finding[]; findings_omitted?: number;
+    findings?: Finding[];
+    findings_omitted?: number;
     timeline?: Timeline;
-    states?: string[]; pruning?: Pruning;
+    states?: string[];
+    pruning?: Pruning;
     busy_children?: { pid: number; n_processes: number; at_least: boolean; running_ns: number };
     cutoffs: {
       [section in Section]?: { percent: number; cumulative_percent: number; minimum_rows: number };
@@ -99,14 +206,29 @@ declare namespace Doc {
     processes: (Identity & { threads: Thread[] })[];
   }
 
-  interface Change { base_percent: number; percent: number; change: number }
-  interface ChangedRow extends Change, Named { noise?: number; verdict: string; frames?: string[] }
+  interface Change {
+    base_percent: number;
+    percent: number;
+    change: number;
+  }
+  interface ChangedRow extends Change, Named {
+    noise?: number;
+    verdict: string;
+    frames?: string[];
+  }
   type ChangeTable = "functions" | "inclusive" | "paths";
   type ChangedState = Change & { [table in ChangeTable]?: ChangedRow[] } & {
-    state: string; omitted_changes?: { [table in ChangeTable]?: number };
+    state: string;
+    omitted_changes?: { [table in ChangeTable]?: number };
   };
-  interface Side extends Source { measured_ns: number }
+  interface Side extends Source {
+    measured_ns: number;
+  }
   interface Diff {
-    measure: "rate" | "share"; base: Side; current: Side; states: ChangedState[]; pruning?: Pruning;
+    measure: "rate" | "share";
+    base: Side;
+    current: Side;
+    states: ChangedState[];
+    pruning?: Pruning;
   }
 }

@@ -11,7 +11,10 @@
    */
   function listFacts(facts) {
     const items = facts.flatMap(([label, content]) =>
-      content ? [Page.element("dt", {}, label), Page.element("dd", { "data-fact": label }, content)] : []);
+      content
+        ? [Page.element("dt", {}, label), Page.element("dd", { "data-fact": label }, content)]
+        : [],
+    );
     return Page.element("dl", { class: "pn-facts" }, ...items);
   }
 
@@ -22,7 +25,9 @@
   function describeGaps({ gaps, duration_ns, covered_ns }) {
     const listed = gaps.slice(0, MAX_GAPS).map((gap) => Words.span(gap.since, gap.until));
     const more = gaps.length > MAX_GAPS ? ` and ${gaps.length - MAX_GAPS} more` : "";
-    return warn(`${Words.length(duration_ns - covered_ns)} not recorded: ${listed.join(", ")}${more}`);
+    return warn(
+      `${Words.length(duration_ns - covered_ns)} not recorded: ${listed.join(", ")}${more}`,
+    );
   }
 
   /** @param {Doc.Source} source */
@@ -46,14 +51,23 @@
     const rates = [
       quality.cpu_hz > 0 && `${quality.cpu_hz.toFixed(0)} Hz on CPU`,
       quality.sweep_hz > 0 && `${quality.sweep_hz.toFixed(0)} Hz off CPU`,
-    ].filter(Boolean).join(", ");
-    const line = Page.element("span", {}, Words.count(quality.samples, "sample"), rates && ` (${rates})`);
+    ]
+      .filter(Boolean)
+      .join(", ");
+    const line = Page.element(
+      "span",
+      {},
+      Words.count(quality.samples, "sample"),
+      rates && ` (${rates})`,
+    );
     // Other tools' files do not say what was lost.
     const isOurs = quality.sweep_hz > 0 || Boolean(totals.process?.cgroup);
     for (const flaw of /** @type {const} */ (["lost", "truncated", "unnamed"])) {
       const text = `${Words.integer(quality[flaw])} ${flaw}`;
-      const causes = Object.entries(flaw === "truncated" ? quality.truncated_by ?? {} : {})
-        .filter(([, count]) => count).map(([cause, count]) => `${cause}: ${count}`).join(", ");
+      const causes = Object.entries(flaw === "truncated" ? (quality.truncated_by ?? {}) : {})
+        .filter(([, count]) => count)
+        .map(([cause, count]) => `${cause}: ${count}`)
+        .join(", ");
       if (quality[flaw]) line.append(", ", warn(text), causes && Cells.muted(` (${causes})`));
       else if (isOurs) line.append(`, ${text}`);
     }
@@ -83,7 +97,12 @@
       ["Before exec", process?.earlier_images?.join(", ")],
       ["Unit", unit],
       ["Container", container?.slice(0, 12)],
-      ["Period", !!since && !!until && `${Words.length(duration_ns)}, from ${Words.span(since, until)}${life}`],
+      [
+        "Period",
+        !!since &&
+          !!until &&
+          `${Words.length(duration_ns)}, from ${Words.span(since, until)}${life}`,
+      ],
       ["Gaps", gaps.length > 0 && describeGaps(source.window)],
       ["Saved", exported_with && warn(`the file ${cut} ${exported_with}`)],
       ["Time", describeTime(source)],
@@ -95,21 +114,27 @@
   function findRemedy({ name, path = "", build_id = "", problem }) {
     if (problem) return `The cause: ${problem}.`;
     if (name === "libc.so.6" || name.startsWith("ld-linux")) return "Install libc6-dbg.";
-    if (/^\/(usr\/(?!local\/)|lib|s?bin\/)/.test(path)) return `Install the -dbgsym package for ${path}.`;
+    if (/^\/(usr\/(?!local\/)|lib|s?bin\/)/.test(path))
+      return `Install the -dbgsym package for ${path}.`;
     if (build_id.length > 2) {
       const file = `/usr/lib/debug/.build-id/${build_id.slice(0, 2)}/${build_id.slice(2)}.debug`;
       return `Run it unstripped, or put its debug file at ${file}`;
     }
-    return path.startsWith("/") ? "It has no build ID to find a debug file by; run it unstripped." : "";
+    return path.startsWith("/")
+      ? "It has no build ID to find a debug file by; run it unstripped."
+      : "";
   }
 
   /** @param {Doc.UnnamedModule} module */
   function describeUnnamed(module) {
     const { percent_of_running: running, percent_of_blocked: blocked } = module;
-    const share = running >= 5 || running >= blocked
-      ? `${running.toFixed(0)}% of the running` : `${blocked.toFixed(0)}% of the blocked`;
+    const share =
+      running >= 5 || running >= blocked
+        ? `${running.toFixed(0)}% of the running`
+        : `${blocked.toFixed(0)}% of the blocked`;
     const id = module.build_id ? ` (build ID ${module.build_id})` : "";
-    return `${module.name || "Code in no known module"} lacks names for ${share} time${id}. ${findRemedy(module)}`;
+    const name = module.name || "Code in no known module";
+    return `${name} lacks names for ${share} time${id}. ${findRemedy(module)}`;
   }
 
   /** @param {Doc.Report} report */
@@ -131,9 +156,17 @@
   /** @param {Doc.Finding} finding */
   function drawFinding({ kind, severity, text, evidence, next_command }) {
     const lines = (evidence ?? []).map((item) =>
-      Page.element("li", {}, item.text, item.frames?.length ? ": " : "", Cells.namedChain(item.frames ?? [])));
+      Page.element(
+        "li",
+        {},
+        item.text,
+        item.frames?.length ? ": " : "",
+        Cells.namedChain(item.frames ?? []),
+      ),
+    );
     return Page.element(
-      "article", { class: "pn-finding", "data-severity": severity },
+      "article",
+      { class: "pn-finding", "data-severity": severity },
       Page.element("h3", {}, kind, Cells.muted(` ${severity}`)),
       Page.element("p", {}, text),
       lines.length ? Page.element("ul", {}, ...lines) : "",
@@ -144,9 +177,12 @@
   /** @param {Doc.Report} report */
   function showReport(report) {
     const { totals, findings = [], findings_omitted } = report;
-    document.title = `${Words.who(totals)} – profd`;
+    const commands = new Set(report.processes.filter(({ pid }) => pid).map(({ comm }) => comm));
+    const isOneProgram = !totals.process && !report.omitted && commands.size === 1;
+    const who = `${isOneProgram ? `${[...commands][0]}, ` : ""}${Words.who(totals)}`;
+    document.title = `${who} – profd`;
     Page.byId("header").append(
-      Page.element("h1", {}, Words.who(totals), Cells.muted(` ${Words.count(totals.n_threads, "thread")}`)),
+      Page.element("h1", {}, who, Cells.muted(` ${Words.count(totals.n_threads, "thread")}`)),
       listFacts([
         ...describe(report),
         ["States", report.states && warn(`only ${report.states.join(", ")}`)],
@@ -158,17 +194,25 @@
     Page.byId("findings").append(
       Page.element("h2", {}, "Findings"),
       ...findings.map(drawFinding),
-      findings_omitted ? Cells.footnote(
-        `${findings_omitted} more of these kinds are not shown; a narrower selection has room for them.`) : "",
+      findings_omitted
+        ? Cells.footnote(
+            `${findings_omitted} more of these kinds are not shown; ` +
+              "a narrower selection has room for them.",
+          )
+        : "",
     );
   }
 
   /** @param {Doc.Diff} diff */
   function showDiff({ base, current, pruning }) {
     /** @param {string} title @param {Doc.Side} side */
-    const draw = (title, side) => Page.element(
-      "div", { "data-side": title },
-      Page.element("h2", {}, Cells.muted(`${title} `), Words.who(side.totals)), listFacts(describe(side)));
+    const draw = (title, side) =>
+      Page.element(
+        "div",
+        { "data-side": title },
+        Page.element("h2", {}, Cells.muted(`${title} `), Words.who(side.totals)),
+        listFacts(describe(side)),
+      );
     document.title = `${Words.who(current.totals)}: differences – profd`;
     Page.byId("header").append(
       Page.element("h1", {}, "Differences"),

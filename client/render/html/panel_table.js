@@ -29,7 +29,8 @@ const Tables = {
    */
   line(columns, content, style = "") {
     const cells = columns.map((column) =>
-      Page.element("td", { class: `pn-${column.kind ?? "figure"}` }, content(column)));
+      Page.element("td", { class: `pn-${column.kind ?? "figure"}` }, content(column)),
+    );
     return Page.element("tr", { class: style }, ...cells);
   },
 
@@ -41,26 +42,43 @@ const Tables = {
   sortable({ label, columns, rows, above, below, mark, total }) {
     const groups = rows.map((row) => {
       const line = Tables.line(columns, (column) => column.cell(row), "pn-row");
-      const group = Page.element("tbody", {}, ...(above?.(row) ?? []), line, ...(below?.(row) ?? []));
+      const group = Page.element(
+        "tbody",
+        {},
+        ...(above?.(row) ?? []),
+        line,
+        ...(below?.(row) ?? []),
+      );
       mark?.(row, group);
       return { row, group };
     });
     const foot = Page.element("tfoot", {}, ...(total ? [total] : []));
-    const headings = columns.map(({ title, kind = "figure" }) => Page.element(
-      "th", { scope: "col", class: `pn-${kind}` }, Page.element("button", { type: "button" }, title)));
+    const headings = columns.map(({ title, kind = "figure" }) =>
+      Page.element(
+        "th",
+        { scope: "col", class: `pn-${kind}` },
+        Page.element("button", { type: "button" }, title),
+      ),
+    );
     /** @param {typeof groups} ordered */
     const arrange = (ordered) => ordered.forEach(({ group }) => foot.before(group));
 
-    columns.forEach((column, i) => headings[i].addEventListener("click", () => {
-      const orders = ["descending", "ascending"];
-      if (column.kind && column.kind !== "figure") orders.reverse();
-      const order = orders[orders.indexOf(headings[i].getAttribute("aria-sort") ?? "") + 1];
-      for (const heading of headings) heading.removeAttribute("aria-sort");
-      if (!order) return arrange(groups);
-      headings[i].setAttribute("aria-sort", order);
-      const sign = order === "ascending" ? 1 : -1;
-      arrange([...groups].sort((a, b) => sign * Tables.compare(column.value(a.row), column.value(b.row))));
-    }));
+    columns.forEach((column, i) =>
+      headings[i].addEventListener("click", () => {
+        const orders = ["descending", "ascending"];
+        if (column.kind && column.kind !== "figure") orders.reverse();
+        const order = orders[orders.indexOf(headings[i].getAttribute("aria-sort") ?? "") + 1];
+        for (const heading of headings) heading.removeAttribute("aria-sort");
+        if (!order) return arrange(groups);
+        headings[i].setAttribute("aria-sort", order);
+        const sign = order === "ascending" ? 1 : -1;
+        arrange(
+          [...groups].sort(
+            (a, b) => sign * Tables.compare(column.value(a.row), column.value(b.row)),
+          ),
+        );
+      }),
+    );
     const head = Page.element("thead", {}, Page.element("tr", {}, ...headings));
     const table = Page.element("table", { class: "pn-table", "aria-label": label }, head, foot);
     arrange(groups);
@@ -81,7 +99,11 @@ const Tables = {
    * @returns {TableColumn<Row>}
    */
   figure(title, value, decimals) {
-    return { title, value: (row) => value(row) ?? 0, cell: (row) => value(row)?.toFixed(decimals) ?? "" };
+    return {
+      title,
+      value: (row) => value(row) ?? 0,
+      cell: (row) => value(row)?.toFixed(decimals) ?? "",
+    };
   },
 
   /**
@@ -103,7 +125,7 @@ const Tables = {
   },
 
   /**
-   * Samples and times. What the profile has none of may not have been measured, so it has no column.
+   * Samples and times. What the profile has none of may not be measured, so it has no column.
    * @param {Doc.Report} report
    * @param {boolean} runnableApart or else it counts as blocked
    * @returns {TableColumn<Doc.Times>[]}

@@ -5,7 +5,10 @@
   const NOTABLE_PEAK = 5;
   const MAX_TICKS = 7;
   /** Seconds between ticks. */
-  const STEPS = [0.01, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, 86400];
+  const STEPS = [
+    0.01, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200,
+    86400,
+  ];
 
   /** @typedef {Doc.Line & {who: string, state: string, rank: number}} Lane */
 
@@ -15,7 +18,9 @@
       const who = n_threads > 1 ? `${name} (${n_threads} threads)` : `${tid || ""} ${name}`.trim();
       return states.map((line) => ({ ...line, who, rank }));
     });
-    return running ? [{ ...running, who: "All threads", state: "running", rank: 0 }, ...lanes] : lanes;
+    return running
+      ? [{ ...running, who: "All threads", state: "running", rank: 0 }, ...lanes]
+      : lanes;
   }
 
   /**
@@ -24,7 +29,9 @@
    */
   function pickNotable(lanes) {
     const high = lanes.filter((lane) => lane.peak_percent >= NOTABLE_PEAK);
-    const busy = new Set(high.filter((lane) => lane.state.startsWith("run")).map((lane) => lane.rank));
+    const busy = new Set(
+      high.filter((lane) => lane.state.startsWith("run")).map((lane) => lane.rank),
+    );
     const picked = high.filter((lane) => lane.rank <= 1 || busy.has(lane.rank));
     const lastRank = picked[FIRST_LANES - 1]?.rank ?? Infinity;
     return lanes.filter((lane, i) => i === 0 || (picked.includes(lane) && lane.rank <= lastRank));
@@ -43,7 +50,8 @@
     const { day, time, part, zone } = Words.local(start);
     const peak = lane.peaks[bucket];
     // One second more, since the middle is rounded to a whole one.
-    const around = `--around ${spellInstant(Math.round((start + width / 2) / 1e3))} ` +
+    const around =
+      `--around ${spellInstant(Math.round((start + width / 2) / 1e3))} ` +
       `--last ${Math.ceil(width / 1e3) + 1}s`;
     return {
       when: `${day} ${time}${width < 1e3 ? part : ""} ${zone}`,
@@ -55,10 +63,9 @@
   /** @param {Lane} lane */
   function drawTrack(lane) {
     const scale = Math.max(lane.peak_percent, 100);
-    const bars = lane.peaks.map((peak, bucket) => {
+    const bars = lane.peaks.map((peak) => {
       const bar = Page.element("i", peak === null ? { class: "pn-gap" } : {});
       if (peak) bar.style.setProperty("--height", `max(1px, ${(100 * peak) / scale}%)`);
-      if (bucket === lane.spike?.bucket) bar.classList.add("pn-spike");
       return bar;
     });
     return Page.element("div", { class: "pn-track", "data-state": lane.state }, ...bars);
@@ -67,9 +74,12 @@
   /** @param {Lane} lane @param {HTMLElement} track */
   function drawLane(lane, track) {
     return Page.element(
-      "div", { class: "pn-lane" },
+      "div",
+      { class: "pn-lane" },
       Page.element("span", { class: "pn-who", title: lane.who }, lane.who),
-      Cells.muted(lane.state), track, Page.element("span", { class: "pn-peak" }, `${lane.peak_percent}%`),
+      Cells.muted(lane.state),
+      track,
+      Page.element("span", { class: "pn-peak" }, `${lane.peak_percent}%`),
     );
   }
 
@@ -77,11 +87,17 @@
   function drawAxis({ since, until }) {
     const start = Date.parse(since);
     const span = Date.parse(until) - start;
-    const step = STEPS.map((seconds) => seconds * 1e3).find((ms) => span / ms <= MAX_TICKS) ?? span / MAX_TICKS;
+    const step =
+      STEPS.map((seconds) => seconds * 1e3).find((ms) => span / ms <= MAX_TICKS) ??
+      span / MAX_TICKS;
     const zone = new Date(start).getTimezoneOffset() * 60e3;
     const ticks = [];
     // The last tenth has no room for a label.
-    for (let at = Math.ceil((start - zone) / step) * step + zone; at < start + 0.9 * span; at += step) {
+    for (
+      let at = Math.ceil((start - zone) / step) * step + zone;
+      at < start + 0.9 * span;
+      at += step
+    ) {
       const { day, time, part } = Words.local(at);
       const label = span > 86400e3 ? `${day.slice(5)} ${time.slice(0, 5)}` : time;
       const tick = Page.element("span", {}, step < 1e3 ? label + part : label);
@@ -89,15 +105,17 @@
       ticks.push(tick);
     }
     return Page.element(
-      "div", { class: "pn-lane pn-axis" }, Page.element("h2", {}, "Timeline"),
-      Page.element("div", { class: "pn-ticks" }, ...ticks), Page.element("span", { class: "pn-peak" }, "Peak"),
+      "div",
+      { class: "pn-lane pn-axis" },
+      Page.element("h2", {}, "Timeline"),
+      Page.element("div", { class: "pn-ticks" }, ...ticks),
+      Page.element("span", { class: "pn-peak" }, "Peak"),
     );
   }
 
-  /** @param {Lane[]} lanes */
-  function describeSpike(lanes) {
-    const lane = lanes.find(({ spike }) => spike);
-    if (!lane?.spike) return [];
+  /** @param {Lane} lane */
+  function describeSpike(lane) {
+    if (!lane.spike) return [];
     const since = spellInstant(Math.floor(Date.parse(lane.spike.since) / 1e3));
     const until = spellInstant(Math.ceil(Date.parse(lane.spike.until) / 1e3));
     return [
@@ -115,15 +133,34 @@
       this.tracks = lanes.map(drawTrack);
       this.rows = lanes.map((lane, i) => drawLane(lane, this.tracks[i]));
       this.shown = lanes;
-      this.cursor = { lane: 0, bucket: lanes[0].spike?.bucket ?? 0 };
+      const lane = Math.max(
+        lanes.findIndex(({ spike }) => spike),
+        0,
+      );
+      const { spike } = lanes[lane];
+      this.cursor = { lane, bucket: spike?.bucket ?? 0 };
+      if (spike) this.tracks[lane].children[spike.bucket].classList.add("pn-spike");
       this.tip = Page.element("div", { class: "pn-tip", role: "tooltip", hidden: "" });
-      this.chosen = Page.element("p", { class: "pn-chosen", "aria-live": "polite" }, ...describeSpike(lanes));
-      this.chart = Page.element("div", {
-        class: "pn-lanes", tabindex: "0", role: "application",
-        "aria-label": "Timeline. The arrow keys choose a moment.",
-      }, ...this.rows, this.tip);
+      this.chosen = Page.element(
+        "p",
+        { class: "pn-chosen", "aria-live": "polite" },
+        ...describeSpike(lanes[lane]),
+      );
+      this.chart = Page.element(
+        "div",
+        {
+          class: "pn-lanes",
+          tabindex: "0",
+          role: "application",
+          "aria-label": "Timeline. The arrow keys choose a moment.",
+        },
+        ...this.rows,
+        this.tip,
+      );
       this.tracks.forEach((track, lane) => {
-        track.addEventListener("mousemove", (event) => this.point(lane, this.bucketAt(lane, event)));
+        track.addEventListener("mousemove", (event) =>
+          this.point(lane, this.bucketAt(lane, event)),
+        );
         track.addEventListener("click", (event) => this.choose(lane, this.bucketAt(lane, event)));
         track.addEventListener("mouseleave", () => (this.tip.hidden = true));
       });
@@ -144,7 +181,10 @@
     bucketAt(lane, event) {
       const box = this.tracks[lane].getBoundingClientRect();
       const count = this.lanes[lane].peaks.length;
-      return Math.max(0, Math.min(count - 1, Math.floor(((event.clientX - box.left) / box.width) * count)));
+      return Math.max(
+        0,
+        Math.min(count - 1, Math.floor(((event.clientX - box.left) / box.width) * count)),
+      );
     }
 
     /** @param {number} lane @param {number} bucket */
@@ -152,7 +192,10 @@
       const { when, what, options } = describeMoment(this.timeline, this.lanes[lane], bucket);
       const { tip, chart } = this;
       tip.replaceChildren(
-        Page.element("strong", {}, when), Page.element("div", {}, what), Page.element("code", {}, options));
+        Page.element("strong", {}, when),
+        Page.element("div", {}, what),
+        Page.element("code", {}, options),
+      );
       tip.hidden = false;
       const bar = this.tracks[lane].children[bucket].getBoundingClientRect();
       const box = chart.getBoundingClientRect();
@@ -174,7 +217,10 @@
       this.chart.querySelector(".pn-cursor")?.classList.remove("pn-cursor");
       this.tracks[lane].children[bucket].classList.add("pn-cursor");
       this.chosen.replaceChildren(
-        Page.element("strong", {}, when), ` ${what} `, options && Cells.command(options));
+        Page.element("strong", {}, when),
+        ` ${what} `,
+        options && Cells.command(options),
+      );
     }
 
     /** @param {KeyboardEvent} event */
@@ -213,9 +259,17 @@
     };
     show(notable);
     Page.byId("timeline").append(
-      drawAxis(timeline), view.chart,
-      Page.element("div", { class: "pn-under" }, view.chosen, Cells.footnote(
-        "Bars are peaks over about a second. Click one to select it. ", notable.length < lanes.length ? more : "")),
+      drawAxis(timeline),
+      view.chart,
+      Page.element(
+        "div",
+        { class: "pn-under" },
+        view.chosen,
+        Cells.footnote(
+          "Bars are peaks over about a second. Click one to select it. ",
+          notable.length < lanes.length ? more : "",
+        ),
+      ),
     );
   }
 

@@ -15,7 +15,9 @@ const Words = {
   seconds(ns, decimals) {
     const least = 10 ** -decimals;
     if (ns <= 0) return "–";
-    return ns / 1e9 < least / 2 ? `<${least.toFixed(decimals)}s` : `${(ns / 1e9).toFixed(decimals)}s`;
+    return ns / 1e9 < least / 2
+      ? `<${least.toFixed(decimals)}s`
+      : `${(ns / 1e9).toFixed(decimals)}s`;
   },
 
   /** @param {number} ns */
@@ -40,7 +42,12 @@ const Words = {
     const shifted = new Date(date.getTime() + minutes * 60e3).toISOString();
     const offset = new Date(Math.abs(minutes) * 60e3).toISOString().slice(11, 16);
     const zone = minutes ? `UTC${minutes < 0 ? "-" : "+"}${offset}` : "UTC";
-    return { day: shifted.slice(0, 10), time: shifted.slice(11, 19), part: shifted.slice(19, 22), zone };
+    return {
+      day: shifted.slice(0, 10),
+      time: shifted.slice(11, 19),
+      part: shifted.slice(19, 22),
+      zone,
+    };
   },
 
   /** @param {string} since @param {string} until */
@@ -77,12 +84,16 @@ const Words = {
       now.throttled && "(throttled)",
       now.waited_ns > 0 && `for ${now.at_least ? "at least " : ""}${Words.length(now.waited_ns)}`,
       now.lock?.label && `on ${Words.lock(now.lock)}`,
-    ].filter(Boolean).join(" ");
+    ]
+      .filter(Boolean)
+      .join(" ");
   },
 
   /** @param {Doc.Named} row */
   remark({ name, syscall, wait_site, inlined }) {
-    const wait = [syscall === name && wait_site ? "" : syscall, wait_site].filter(Boolean).join(": ");
+    const wait = [syscall === name && wait_site ? "" : syscall, wait_site]
+      .filter(Boolean)
+      .join(": ");
     const parts = [inlined && "inlined", wait && `in ${wait}`].filter(Boolean);
     return parts.length ? `(${parts.join("; ")})` : "";
   },
