@@ -14,6 +14,11 @@ struct folder {
 	GPtrArray *scratch;	 /* the labels of one stack, leaf first */
 };
 
+struct line {
+	char *stack;
+	uint64_t weight;
+};
+
 static void spell_byte_as_escape(GString *label, size_t position)
 {
 	char escape[sizeof("\\x00")];
@@ -85,32 +90,31 @@ static char *format_stack(struct folder *folder, const struct profile_entry *ent
 	return g_string_free(line, false);
 }
 
-/* Maps each distinct stack, as text, to its weight. Stacks that differ by address alone are one. */
-static GHashTable *fold_entries(const struct profile *profile, const struct format_options *options,
-				bool by_samples)
+static int compare_lines(const void *a, const void *b)
 {
-	uint32_t n_frames, n_entries;
-	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
+}
+
+/* A line for each entry, sorted. Entries that differ by address alone have the same text. */
+static struct line *fold_entries(const struct profile *profile,
+				 const struct format_options *options, bool by_samples,
+				 uint32_t *n_lines)
+{
+	uint32_t n_frames;
+	const struct profile_entry *entries = profile_entries(profile, n_lines);
 	g_autoptr(GPtrArray) frame_labels = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) scratch = g_ptr_array_new();
 	struct folder folder = {profile, options, frame_labels, scratch};
-	GHashTable *weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct line *lines = g_new(struct line, *n_lines);
 
 	profile_frames(profile, &n_frames);
 	g_ptr_array_set_size(frame_labels, n_frames);
-	for (uint32_t i = 0; i < n_entries; i++) {
-		char *stack = format_stack(&folder, &entries[i]);
-		uint64_t weight = (uintptr_t)g_hash_table_lookup(weights, stack) +
-				  (by_samples ? entries[i].samples : entries[i].ns);
-
-		g_hash_table_insert(weights, stack, (void *)weight);
-	}
-	return weights;
-}
-
-static int compare_strings(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
+	for (uint32_t i = 0; i < *n_lines; i++)
+		lines[i] = (struct line){format_stack(&folder, &entries[i]),
+					 by_samples ? entries[i].samples : entries[i].ns};
+	if (lines)
+		qsort(lines, *n_lines, sizeof(*lines), compare_lines);
+	return lines;
 }
 
 bool folded_export(const struct profile *profile, const struct format_options *options, FILE *out,
@@ -121,20 +125,21 @@ bool folded_export(const struct profile *profile, const struct format_options *o
 
 	bool by_samples =
 		options->weight == WEIGHT_SAMPLES || profile_get_info(profile)->counts_only;
-	g_autoptr(GHashTable) weights = fold_entries(profile, options, by_samples);
-	guint n_stacks;
-	g_autofree void **stacks = g_hash_table_get_keys_as_array(weights, &n_stacks);
+	uint32_t n_lines;
+	g_autofree struct line *lines = fold_entries(profile, options, by_samples, &n_lines);
 	uint64_t unit = by_samples ? 1 : NS_PER_US;
 	/* What rounding takes from one line goes to the next, so that the total is kept. */
 	uint64_t carried = unit / 2;
 
-	qsort(stacks, n_stacks, sizeof(*stacks), compare_strings);
-	for (guint i = 0; i < n_stacks; i++) {
-		uint64_t weight = (uintptr_t)g_hash_table_lookup(weights, stacks[i]) + carried;
+	for (uint32_t i = 0; i < n_lines; i++) {
+		g_autofree char *stack = lines[i].stack;
 
-		carried = weight % unit;
-		if (weight >= unit)
-			fprintf(out, "%s %" PRIu64 "\n", (const char *)stacks[i], weight / unit);
+		carried += lines[i].weight;
+		if (i + 1 < n_lines && g_str_equal(stack, lines[i + 1].stack))
+			continue;
+		if (carried >= unit)
+			fprintf(out, "%s %" PRIu64 "\n", stack, carried / unit);
+		carried %= unit;
 	}
 	return true;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define THREAD_LIMIT 24
-#define CUTOFF_PERCENT 0.5
+#define CUTOFF_PERCENT 1
 #define SHA256_BYTES 32
 
 json_t *html_build_report(const struct profile *profile, const struct selection *selection)

@@ -53,6 +53,18 @@ const Page = {
   },
 
   /**
+   * Escapes the strings of parsed JSON in place, which is several times faster than a reviver.
+   * @param {any} json
+   */
+  escapeAll(json) {
+    for (const key of Array.isArray(json) ? json.keys() : Object.keys(json)) {
+      const value = json[key];
+      if (typeof value === "string") json[key] = Page.escape(value);
+      else if (value && typeof value === "object") Page.escapeAll(value);
+    }
+  },
+
+  /**
    * Marks the function called `name` in the flame graph, and scrolls there.
    * @param {string} name
    */
@@ -86,9 +98,8 @@ const Page = {
 };
 
 document.addEventListener("DOMContentLoaded", () => {
-  const data = JSON.parse(Page.byId("data").textContent ?? "", (_, value) =>
-    typeof value === "string" ? Page.escape(value) : value,
-  );
+  const data = JSON.parse(Page.byId("data").textContent ?? "");
+  Page.escapeAll(data);
   Page.startTheme();
   for (const start of Page.parts) {
     try {
