@@ -104,7 +104,8 @@ const struct command diff_command = {
 		    "  profctl diff --unit postgresql --around 03:12 --base-since 02:00 "
 		    "--base-until 03:00\n"
 		    "  profctl diff --pid 4712 --base-pid 4711 --base-last 1h\n"
-		    "  profctl diff --base-input before.profd -- ./benchmark\n",
+		    "  profctl diff --base-input before.profd -- ./benchmark\n"
+		    "  profctl diff --pid 4711 --base-last 10m -o change.html\n",
 	.groups = groups,
 	.run = diff_run,
 };

@@ -89,11 +89,11 @@ def choose(browser, select, label):
 
 def test_idle_time_is_left_out_until_asked_for(show):
     page = show(SERVER)
-    assert frame_at(page, 0.5, 0)["Total"] == "100.0% (1.00 s)"
+    assert frame_at(page, 0.5, 0)["Total"] == "100.0% (1.000s)"
     assert page.text("#flame-note").startswith("90.0% ")
     page.click("#flame-states [data-state='3']")
     poll = frame_at(page, 0.1, 2)
-    assert (poll["name"], poll["Total"]) == ("poll", "80.0% (4.00 s)")
+    assert (poll["name"], poll["Total"]) == ("poll", "80.0% (4.000s)")
     assert page.text("#flame-legend").split()[:2] == ["running", "blocked"]
 
 
@@ -104,8 +104,8 @@ def test_a_click_zooms_and_the_address_keeps_the_view(show, scratch):
     assert frame_at(page, 0.1, 2)["name"] == "compact"
     page.press("/", "copy")
     page.open(scratch / "page.html", fragment=page.script("return location.hash.slice(1)"))
-    assert frame_at(page, 0.1, 2)["Total"] == "25.0% (250 ms)"
-    assert page.text("#flame-found") == "Matched 65.0% (650 ms)"
+    assert frame_at(page, 0.1, 2)["Total"] == "25.0% (250ms)"
+    assert page.text("#flame-found") == "Matched 65.0% (650ms)"
     page.click("#flame-reset")
     assert frame_at(page, 0.1, 2)["name"] == "serve"
     page.open(scratch / "page.html", fragment="zoom=x.-1.9999&thread=tid:1&mode=y")
@@ -114,8 +114,8 @@ def test_a_click_zooms_and_the_address_keeps_the_view(show, scratch):
 
 def test_a_search_counts_each_sample_once(show):
     page = show(SERVER)
-    assert search(page, "WALK") == "Matched 20.0% (200 ms)"
-    assert search(page, "/^(serve|parse|script)$/") == "Matched 75.0% (750 ms)"
+    assert search(page, "WALK") == "Matched 20.0% (200ms)"
+    assert search(page, "/^(serve|parse|script)$/") == "Matched 75.0% (750ms)"
     assert search(page, '"serv"') == "No match"
     assert search(page, "sleep") == "No match in this selection"
     assert "Invalid regular expression" in search(page, "/(/")
@@ -128,7 +128,7 @@ def test_inversion_merges_leaves_and_starts_waits_in_user_code(show):
     page = show(SERVER)
     page.click("#flame-invert")
     copy = frame_at(page, 0.1, 1)
-    assert (copy["name"], copy["Self"]) == ("copy", "65.0% (650 ms)")
+    assert (copy["name"], copy["Self"]) == ("copy", "65.0% (650ms)")
     assert [frame_at(page, x, 2)["name"] for x in (0.1, 0.5)] == ["parse", "compact"]
     choose(page, "#flame-thread", "idle")
     assert frame_at(page, 0.5, 1)["name"] == "sleep"
@@ -159,16 +159,16 @@ def test_the_keyboard_alone_will_do(show):
     assert after(Keys.ESCAPE, Keys.UP, Keys.LEFT) == "serve"
     assert after("/", "copy", Keys.ENTER) == "Match: copy"
     totals = [(page.press("n"), tooltip(page)["Total"])[1] for _ in range(2)]
-    assert totals == ["25.0% (250 ms)", "40.0% (400 ms)"]
+    assert totals == ["25.0% (250ms)", "40.0% (400ms)"]
     assert after("i", Keys.DOWN) == "copy"
 
 
 def test_other_parts_of_the_page_can_reach_hidden_time(show):
     page = show(SERVER)
     page.script("Page.selectThread({name: 'jobs'})")
-    assert frame_at(page, 0.5, 0)["Total"] == "100.0% (300 ms)"
+    assert frame_at(page, 0.5, 0)["Total"] == "100.0% (300ms)"
     page.script("Page.searchFunction('poll')")
-    assert page.text("#flame-found") == "Matched 80.0% (4.00 s)"
+    assert page.text("#flame-found") == "Matched 80.0% (4.000s)"
 
 
 def test_a_rare_deep_stack_of_counts_is_reachable(show):
@@ -179,6 +179,13 @@ def test_a_rare_deep_stack_of_counts_is_reachable(show):
     assert page.text("#flame-live").endswith("Depth 701")
     height = page.script("return document.querySelector('#flame canvas').height")
     assert height < 1000 and colour_at(page, 0.5, height // ROW_PX - 1) != [0, 0, 0]
+
+
+def test_a_label_keeps_the_end_of_a_qualified_name(show):
+    shorten = "return FlameText.shorten('db::Table<std::string>::insert(Row&&)', arguments[0])"
+    page = show(SERVER)
+    labels = [page.script(shorten, room) for room in (30, 12, 5)]
+    assert labels == ["db::Table<…>::insert(…)", "…insert(…)", "…ins…"]
 
 
 def test_the_canvas_follows_size_density_and_theme(show):

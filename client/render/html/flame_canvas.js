@@ -248,7 +248,7 @@ class FlameCanvas {
     const name = called.name + FLAME_MARKS[called.kind] + (inlined ? " [i]" : "");
     const room = Math.floor((width - 7) / this.characterPx);
     const y = (box.level + 0.5) * FLAME_ROW_PX;
-    const text = name.length <= room ? name : `${[...name.slice(0, room)].slice(0, -1).join("")}…`;
+    const text = FlameText.shorten(name, room);
     context.font = `${inlined ? "italic " : ""}12px ${palette.get("mono")}`;
     context.fillStyle = palette.get("text");
     context.fillText(text, x + 4, y, width - 6);

@@ -161,7 +161,7 @@ class FlameDiff {
     const own = tree.ownEntries(box);
     const verdict = isNoise ? "noise" : change > 0 ? "grew" : "shrank";
     const bound = Number.isNaN(noise) ? "" : `±${noise.toFixed(2)} points`;
-    const samples = amounts.map((amount) => FlameText.count(amount.samples)).join(" → ");
+    const samples = amounts.map((amount) => Words.integer(amount.samples)).join(" → ");
     return [
       ["Total", this.summarise(box.entries)],
       ["Change", `${FlameDiff.points(change)} points, ${verdict}`],

@@ -11,18 +11,36 @@
 /** With more than this spinning, blocked or waiting, colours are by state until told otherwise. */
 const FLAME_STALLED_SHARE = 0.2;
 
+const FLAME_LONGEST_LABEL = 1000;
+
 const FlameText = {
   /** @param {number} ns */
   duration(ns) {
-    /** @type {[number, string][]} */
-    const units = [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
-    const [size, unit] = units.find(([each]) => ns >= each * (each > 1e9 ? 2 : 1)) ?? [1, "ns"];
+    if (ns >= 1e9) return Words.length(ns);
+    const [size, unit] = ns >= 1e6 ? [1e6, "ms"] : ns >= 1e3 ? [1e3, "µs"] : [1, "ns"];
     const value = ns / size;
-    return `${value.toFixed(value >= 100 || size === 1 ? 0 : value >= 10 ? 1 : 2)} ${unit}`;
+    return `${value.toFixed(value >= 100 || size === 1 ? 0 : value >= 10 ? 1 : 2)}${unit}`;
   },
 
-  /** @param {number} count */
-  count: (count) => count.toLocaleString("en-US"),
+  /**
+   * Gives up arguments first and then outer scopes, since neighbours mostly share those.
+   * @param {string} name
+   * @param {number} room in characters
+   */
+  shorten(name, room) {
+    if (name.length <= room) return name;
+    const bare = name
+      .slice(0, FLAME_LONGEST_LABEL)
+      .replace(/(?<=\w)<.*>(?=::|\(|$)/, "<…>")
+      .replace(/(?<=[\w>])\(.*/, "(…)");
+    const scopes = bare.split("::");
+    let text = bare;
+    while (text.length > room && scopes.length > 1) {
+      scopes.shift();
+      text = `…${scopes.join("::")}`;
+    }
+    return text.length <= room ? text : `${[...text.slice(0, room)].slice(0, -1).join("")}…`;
+  },
 
   /** @param {number} percent */
   percent(percent) {
@@ -91,8 +109,7 @@ class FlameProfile {
 
   /** @param {number} weight */
   amount(weight) {
-    if (!this.countsOnly) return FlameText.duration(weight);
-    return `${FlameText.count(weight)} sample${weight === 1 ? "" : "s"}`;
+    return this.countsOnly ? Words.count(weight, "sample") : FlameText.duration(weight);
   }
 
   /**
@@ -127,9 +144,13 @@ class FlameProfile {
 
   /** @returns {FlameChip[]} */
   chips() {
+    // In the tables, blocked time includes all of its kinds.
+    const isPart = STACK_ACTIVITIES.some(
+      ({ label, whole }, index) => whole === "blocked" && label !== whole && this.totals[index] > 0,
+    );
     return STACK_ACTIVITIES.map(({ label, state }, index) => ({
       key: String(index),
-      label,
+      label: label === "blocked" && isPart ? "blocked, other" : label,
       amount: this.amount(this.totals[index]),
       colour: state,
       shown: this.shown[index],
@@ -190,7 +211,7 @@ class FlameProfile {
     return [
       ["Total", this.summarise(box.entries, tree)],
       ["Self", own.length ? this.summarise(own, tree) : ""],
-      ["Samples", samples && !this.countsOnly ? FlameText.count(samples) : ""],
+      ["Samples", samples && !this.countsOnly ? Words.integer(samples) : ""],
       ["State", states.join(" · ")],
     ];
   }

@@ -75,11 +75,14 @@ class FlameTree {
     const { table, slots } = this;
     /** @type {FlameBox[]} */
     const found = [];
+    let node = 0;
     for (const entry of box.entries) {
-      const end = this.ends[entry];
-      const below = table.depth[end] - box.level;
-      if (below <= 0) continue;
-      const frame = table.frame[table.ancestor(end, this.inverted ? below : box.level + 1)];
+      if (this.inverted || !node || !table.isOnStack(node, entry)) {
+        const below = table.depth[this.ends[entry]] - box.level;
+        if (below <= 0) continue;
+        node = table.ancestor(this.ends[entry], this.inverted ? below : box.level + 1);
+      }
+      const frame = table.frame[node];
       slots[frame] ||= found.push(new FlameBox(box, frame));
       const child = found[slots[frame] - 1];
       child.entries.push(entry);

@@ -132,8 +132,7 @@ class FlameView {
     const choice = this.threads.find(({ key }) => key === state.thread);
     const chosen = table.threads.map((thread) => choice?.has(thread) ?? true);
     state.thread = choice?.key ?? "";
-    this.entries = [];
-    table.thread.forEach((thread, entry) => chosen[thread] && this.entries.push(entry));
+    this.entries = table.order.filter((entry) => chosen[table.thread[entry]]);
     const shown = subject.choose(this.entries, state);
     this.tree = new FlameTree(table, shown, subject.scales(), state.inverted);
   }

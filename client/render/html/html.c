@@ -7,7 +7,6 @@
 #include <string.h>
 
 #define THREAD_LIMIT 24
-#define CUTOFF_PERCENT 1
 #define SHA256_BYTES 32
 
 json_t *html_build_report(const struct profile *profile, const struct selection *selection)
@@ -15,8 +14,6 @@ json_t *html_build_report(const struct profile *profile, const struct selection 
 	struct report_options options;
 
 	report_options_init(&options, true);
-	options.cutoff.percent = CUTOFF_PERCENT;
-	options.n_cutoff_fields = 1;
 	options.thread_limit = THREAD_LIMIT;
 	options.origin.selection = selection;
 	return report_build(profile, &options);

@@ -81,6 +81,32 @@ class StackTable {
     this.samples = new Float64Array(legend.entries);
     this.weight = new Float64Array(legend.entries);
     this.readEntries(new StackReader("stack-entries"));
+
+    /** In a depth-first order, a node and all below it have `size` places from `place` on. */
+    this.place = new Int32Array(legend.nodes);
+    this.size = new Int32Array(legend.nodes).fill(1);
+    this.placeNodes();
+    const places = (this.entryPlace = this.node.map((node) => this.place[node]));
+    /** The entries in that order, in which neighbours mostly share their callers. */
+    this.order = [...places.keys()].sort((a, b) => places[a] - places[b]);
+  }
+
+  placeNodes() {
+    const { caller, place, size } = this;
+    for (let node = caller.length - 1; node > 0; node--) {
+      place[node] = size[caller[node]];
+      size[caller[node]] += size[node];
+    }
+    for (let node = 1; node < caller.length; node++) place[node] += place[caller[node]];
+  }
+
+  /**
+   * @param {number} node
+   * @param {number} entry
+   */
+  isOnStack(node, entry) {
+    const offset = this.entryPlace[entry] - this.place[node];
+    return offset >= 0 && offset < this.size[node];
   }
 
   /**
