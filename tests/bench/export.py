@@ -48,7 +48,7 @@ def generate(path: Path, n_stacks: int) -> float:
     names = [f"server::part_{i % 97}::Handler::step_{i}" for i in range(N_FUNCTIONS)]
     trunk = ("_start", "__libc_start_main", "main", "serve", "poll_once", "dispatch")
     stacks: list[tuple[str, ...]] = [trunk]
-    seen = {trunk}
+    seen = set(stacks)
     while len(stacks) < n_stacks:
         other = chance.choice(stacks)
         kept = other[: chance.randint(max(len(other) // 2, len(trunk)), len(other))]

@@ -273,7 +273,7 @@ def test_what_is_left_out_is_counted(browser, folded):
     others = "".join(f"t{i};g{i} 10\n" for i in range(30))
     browser.open(folded(f"big;hot 1000\n{small}{others}").page)
     assert len(rows(browser, FUNCTIONS)) == 5
-    assert "Cutoff 0.5%, cumulative 100%, minimum 5: 296 functions not" in browser.text("#section")
+    assert "Cutoff 0.1%, cumulative 100%, minimum 5: 296 functions not" in browser.text("#section")
     assert len(rows(browser, SUMMARY)) == 24
     assert browser.texts(f"{table(SUMMARY)} tfoot td")[::2] == ["7 other threads", "70"]
 
