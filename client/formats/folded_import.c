@@ -1,5 +1,7 @@
 #include "client/formats/folded.h"
 
+#include "client/formats/json_cursor.h"
+
 #include <string.h>
 
 #define NS_PER_US 1000
@@ -32,7 +34,8 @@ bool folded_recognise(GBytes *content)
 	size_t size;
 	const char *bytes = g_bytes_get_data(content, &size);
 
-	return size == 0 || !memchr(bytes, '\0', MIN(size, BYTES_SNIFFED));
+	return size == 0 ||
+	       (!memchr(bytes, '\0', MIN(size, BYTES_SNIFFED)) && !json_recognise(content));
 }
 
 static uint32_t intern_function_frame(struct reader *reader, const char *text)

@@ -1,11 +1,18 @@
 #include "client/formats/formats.h"
 
+#include "client/formats/cpuprofile.h"
 #include "client/formats/folded.h"
 #include "client/formats/gzip.h"
+#include "client/formats/perf_import.h"
 #include "client/formats/pprof.h"
 #include "client/formats/saved.h"
 #include "client/formats/speedscope.h"
+#include "client/formats/trace_import.h"
 #include "client/render/html/html.h"
+
+#include <string.h>
+
+#define PERF_DATA_MAGIC "PERFILE2"
 
 static bool html_export(const struct profile *profile, const struct format_options *options,
 			FILE *out, GError **error G_GNUC_UNUSED)
@@ -24,15 +31,19 @@ static const struct exporter exporters[] = {
 
 /* Tried in order. Folded stacks have no signature, so they come last. */
 static const struct importer {
+	const char *name;
 	bool (*recognise)(GBytes *content);
 	struct profile *(*read)(GBytes *content, const char *file_name,
 				const struct format_options *options, char **warning,
 				GError **error);
 } importers[] = {
-	{saved_recognise, saved_import},
-	{pprof_recognise, pprof_import},
-	{speedscope_recognise, speedscope_import},
-	{folded_recognise, folded_import},
+	{"saved profiles", saved_recognise, saved_import},
+	{"pprof", pprof_recognise, pprof_import},
+	{"speedscope", speedscope_recognise, speedscope_import},
+	{".cpuprofile", cpuprofile_recognise, cpuprofile_import},
+	{"Chrome trace JSON", trace_recognise, trace_import},
+	{"perf script text", perf_recognise, perf_import},
+	{"folded stacks", folded_recognise, folded_import},
 };
 
 bool weight_unit_parse(const char *text, enum weight_unit *unit, GError **error)
@@ -116,22 +127,65 @@ static GBytes *unwrap(GBytes *content, GError **error)
 				       : g_bytes_ref(content);
 }
 
+/* Windows PowerShell redirects output as UTF-16, with a byte-order mark. */
+static GBytes *decode(GBytes *content, GError **error)
+{
+	size_t size;
+	const char *bytes = g_bytes_get_data(content, &size);
+
+	if (size < 2 || (memcmp(bytes, "\xff\xfe", 2) != 0 && memcmp(bytes, "\xfe\xff", 2) != 0))
+		return g_bytes_ref(content);
+
+	size_t n_read = 0, n_written;
+	char *text = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", &n_read, &n_written, NULL);
+
+	if (text && n_read == size)
+		return g_bytes_new_take(text, n_written);
+	g_free(text);
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "its UTF-16 is damaged at byte %zu; copy the file again", n_read);
+	return NULL;
+}
+
+static void explain_unknown(GBytes *content, GError **error)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	g_auto(json_cursor) cursor = json_cursor_open(content);
+	size_t size;
+	const char *bytes = g_bytes_get_data(content, &size);
+
+	if (json_recognise(content) && !json_cursor_skip(&cursor)) {
+		json_cursor_finish(&cursor, error);
+		return;
+	}
+	if (size >= strlen(PERF_DATA_MAGIC) &&
+	    memcmp(bytes, PERF_DATA_MAGIC, strlen(PERF_DATA_MAGIC)) == 0) {
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "it is perf's binary data; run perf script -i FILE | profctl report "
+			    "--input -");
+		return;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++)
+		g_string_append_printf(names, "%s%s", i ? ", " : "", importers[i].name);
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "it is damaged or of an unknown format; profctl reads %s", names->str);
+}
+
 static const struct importer *find_importer(GBytes *content, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
 		if (importers[i].recognise(content))
 			return &importers[i];
 	}
-	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "it is damaged, UTF-16 or of an unknown format; profctl reads its own saved "
-		    "profiles, and folded stacks in UTF-8");
+	explain_unknown(content, error);
 	return NULL;
 }
 
 struct profile *profile_import(GBytes *content, const char *file_name,
 			       const struct format_options *options, char **warning, GError **error)
 {
-	g_autoptr(GBytes) plain = unwrap(content, error);
+	g_autoptr(GBytes) inflated = unwrap(content, error);
+	g_autoptr(GBytes) plain = inflated ? decode(inflated, error) : NULL;
 	const struct importer *importer = plain ? find_importer(plain, error) : NULL;
 	struct profile *profile =
 		importer ? importer->read(plain, file_name, options, warning, error) : NULL;

@@ -1,0 +1,51 @@
+#include "client/formats/importing.h"
+
+bool import_check_limits(const struct profile *profile, GError **error)
+{
+	uint32_t n_stacks, n_entries, n_frames, n_threads;
+
+	profile_stacks(profile, &n_stacks);
+	profile_entries(profile, &n_entries);
+	profile_frames(profile, &n_frames);
+	profile_threads(profile, &n_threads);
+	if (n_frames + n_threads > IMPORT_MAX_NAMES)
+		return IMPORT_FAIL(error, "the file has more than %d names; split it",
+				   IMPORT_MAX_NAMES);
+	return MAX(n_stacks, n_entries) <= IMPORT_MAX_STACKS ||
+	       IMPORT_FAIL(error, "the file has more than %d stacks; split it", IMPORT_MAX_STACKS);
+}
+
+bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error)
+{
+	if (amount > INT64_MAX - *total)
+		return IMPORT_FAIL(error, "its times or counts add up to more than 2^63; split it");
+	*total += amount;
+	return true;
+}
+
+bool import_us_to_ns(double us, int64_t *ns)
+{
+	if (!(us >= -IMPORT_MAX_US && us <= IMPORT_MAX_US))
+		return false;
+
+	/* In two parts: a Unix time in nanoseconds has more digits than a double. */
+	int64_t whole = (int64_t)us;
+
+	*ns = whole * 1000 + (int64_t)((us - (double)whole) * 1000 + (us < 0 ? -0.5 : 0.5));
+	return true;
+}
+
+void import_warn(char **warning, const char *file_name, const char *format, ...)
+{
+	va_list arguments;
+
+	if (!warning)
+		return;
+	va_start(arguments, format);
+
+	g_autofree char *clause = g_strdup_vprintf(format, arguments);
+	g_autofree char *before = *warning;
+
+	va_end(arguments);
+	*warning = g_strconcat(before ?: file_name, before ? "; " : ": ", clause, NULL);
+}

@@ -1,0 +1,23 @@
+/* What the importers of other tools' recordings share. */
+#pragma once
+
+#include "client/formats/formats.h"
+
+#define IMPORT_MAX_STACKS 10000000
+#define IMPORT_MAX_NAMES 2000000
+#define IMPORT_MAX_US 4e15 /* twice this still fits in 63 bits of nanoseconds */
+
+#define IMPORT_FAIL(error, ...) \
+	(g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID, __VA_ARGS__), false)
+
+bool import_check_limits(const struct profile *profile, GError **error);
+
+/* Adds @amount to *@total, unless that would pass what a profile can hold. */
+bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error);
+
+/* False if @us is beyond IMPORT_MAX_US, either way. */
+bool import_us_to_ns(double us, int64_t *ns);
+
+/* Adds a clause to the one line in *@warning. @warning may be NULL. */
+void import_warn(char **warning, const char *file_name, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
