@@ -42,7 +42,7 @@ static const struct option_row when_rows[] = {
 };
 
 static const struct option_row file_rows[] = {
-	{"input", "FILE", "read a saved profile or folded stacks, or stdin for -"},
+	{"input", "FILE", "read a profile from profd or another tool; - is stdin"},
 	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
 	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
 	{NULL},

@@ -192,7 +192,7 @@ static uint32_t intern_frame(struct profile *profile, const struct node *node)
 	if (g_str_has_prefix(node->url, "file://"))
 		file += strlen("file://");
 	if (g_str_has_prefix(node->url, "node:") || !*script)
-		script = node->url;
+		script = file ? node->url : "V8";
 	if (!*node->name)
 		anonymous = node->line ? g_strdup_printf("(anonymous %s:%u)", script, node->line)
 				       : g_strdup("(anonymous)");

@@ -147,9 +147,31 @@ static GBytes *decode(GBytes *content, GError **error)
 	return NULL;
 }
 
+static char *list_importers(void)
+{
+	GString *names = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++)
+		g_string_append_printf(names, "%s%s", i ? ", " : "", importers[i].name);
+	return g_string_free(names, false);
+}
+
+/* Any text passes for folded stacks, so text that fails at once may be of another format. */
+static void doubt_folded(GError **error)
+{
+	if (!error || !g_str_has_prefix((*error)->message, "line 1: "))
+		return;
+
+	g_autofree char *names = list_importers();
+	g_autoptr(GError) cause = g_steal_pointer(error);
+
+	g_set_error(error, cause->domain, cause->code, "%s; profctl reads %s", cause->message,
+		    names);
+}
+
 static void explain_unknown(GBytes *content, GError **error)
 {
-	g_autoptr(GString) names = g_string_new(NULL);
+	g_autofree char *names = list_importers();
 	g_auto(json_cursor) cursor = json_cursor_open(content);
 	size_t size;
 	const char *bytes = g_bytes_get_data(content, &size);
@@ -165,10 +187,8 @@ static void explain_unknown(GBytes *content, GError **error)
 			    "--input -");
 		return;
 	}
-	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++)
-		g_string_append_printf(names, "%s%s", i ? ", " : "", importers[i].name);
 	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "it is damaged or of an unknown format; profctl reads %s", names->str);
+		    "it is damaged or of an unknown format; profctl reads %s", names);
 }
 
 static const struct importer *find_importer(GBytes *content, GError **error)
@@ -190,6 +210,8 @@ struct profile *profile_import(GBytes *content, const char *file_name,
 	struct profile *profile =
 		importer ? importer->read(plain, file_name, options, warning, error) : NULL;
 
+	if (!profile && importer && importer->read == folded_import)
+		doubt_folded(error);
 	if (!profile)
 		g_prefix_error(error, "%s: ", file_name);
 	return profile;

@@ -143,6 +143,7 @@ Test(import, damage_has_a_position_and_a_cause)
 	expect_error("{'nodes':[{'id':1,'callFrame':{},'children':[1]}]}", "its own ancestor");
 	expect_error(PERF "oops\n", "line 8: it is neither");
 	expect_error("{'a':1}", ".cpuprofile, Chrome trace JSON, perf script text, folded stacks");
+	expect_error("<html>\n", "Chrome trace JSON, perf script text, folded stacks");
 	expect_error("[]", "it holds no samples");
 }
 
