@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 
@@ -145,15 +146,41 @@ def as_folded(names):
     return "".join(f"{names[0]};main;{name} 100\n" for name in names)
 
 
-@pytest.fixture(params=["folded", "pprof", "speedscope"])
+def as_cpuprofile(names):
+    leaves = list(range(2, len(names) + 2))
+    nodes = [{"id": 1, "callFrame": {"functionName": "(root)"}, "children": leaves}]
+    nodes += [{"id": i, "callFrame": {"functionName": name}} for i, name in zip(leaves, names)]
+    times = {"startTime": 0, "endTime": 1000 * (len(names) + 1), "timeDeltas": [1000] * len(names)}
+    return json.dumps({"nodes": nodes, "samples": leaves, **times})
+
+
+def as_trace(names):
+    thread = {"pid": 1, "tid": 1}
+    events = [{"ph": "M", "name": "thread_name", "args": {"name": names[0]}, **thread}]
+    for i, name in enumerate(names):
+        events.append({"ph": "X", "name": name, "ts": 1000 * i, "dur": 1000, **thread})
+    return json.dumps(events)
+
+
+def as_perf_script(names):
+    return "".join(
+        f"{names[0]} 7 {i + 1}.000000: 1000000 cpu-clock:\n\t 1040 {name}+0x4 (/bin/app)\n\n"
+        for i, name in enumerate(names)
+    )
+
+
+WRITERS = {"folded": as_folded, "V8": as_cpuprofile, "trace": as_trace, "perf": as_perf_script}
+
+
+@pytest.fixture(params=[*WRITERS, "pprof", "speedscope"])
 def imported(request, profctl, scratch):
     """A file in which one thread spends as long in each of the names."""
-    names, path = list(IMPORTED_SPELLINGS), scratch / "input"
-    path.write_text(as_folded(names))
-    if request.param != "folded":
-        profctl("export", "--input", path, "--format", request.param, "-o", scratch / "converted")
-        return scratch / "converted"
-    return path
+    path, converted = scratch / "input", scratch / "converted"
+    path.write_text(WRITERS.get(request.param, as_folded)(list(IMPORTED_SPELLINGS)))
+    if request.param in WRITERS:
+        return path
+    profctl("export", "--input", path, "--format", request.param, "-o", converted)
+    return converted
 
 
 def test_imported_names_stay_text(browser, profctl, scratch, imported):
