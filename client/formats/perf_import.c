@@ -195,7 +195,7 @@ static void end_sample(struct reader *reader)
 	const struct call *calls = (const void *)reader->calls->data;
 	uint32_t stack = STACK_EMPTY;
 
-	if (reader->sample == SAMPLE_NONE || reader->sample == SAMPLE_SKIPPED)
+	if (!reader->event || reader->sample == SAMPLE_NONE || reader->sample == SAMPLE_SKIPPED)
 		return;
 	for (guint i = reader->calls->len; i-- > 0;) {
 		struct profile_frame frame = calls[i].frame;

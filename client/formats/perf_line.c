@@ -38,6 +38,8 @@ static int split(char *line, struct word *words)
 {
 	int count = 0;
 
+	for (int i = 0; i < MAX_WORDS; i++)
+		words[i] = (struct word){line};
 	for (; count < MAX_WORDS; count++) {
 		size_t padding = strspn(line, BLANKS), length = strcspn(line + padding, BLANKS);
 
