@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from harness import wait_until
 
 Keys = pytest.importorskip("selenium.webdriver.common.keys").Keys
 
@@ -242,6 +243,27 @@ def test_a_difference_mutes_noise_and_keeps_what_vanished(show):
     assert max(same) - min(same) < 15 and slower[0] > slower[2] and removed[2] > removed[0] + 50
     choose(page, "#flame-mode", "current")
     assert [frame_at(page, x, 2)["name"] for x in (0.2, 0.85, 0.95)] == ["slower", "same", "added"]
+
+
+def test_a_state_that_one_profile_lacks_is_not_compared(show):
+    page = show("t;main;poll;[blocked] 500\n", base="t;main;work 900\nt;main;poll;[blocked] 100\n")
+    assert frame_at(page, 0.5, 2)["name"] == "poll"
+    page.click("#flame-states [data-state=running]")
+    page.press("/", Keys.ESCAPE, Keys.ENTER)
+    assert page.text("#flame-note") == "Only one of the profiles has this state."
+    assert page.find("#flame-empty").is_displayed() and "NaN" not in page.text("#flame")
+
+
+def test_threads_that_are_held_up_are_shown_at_first(workload, profctl, browser, scratch):
+    process = workload("deadlock", "two")
+
+    def is_held_up():
+        profctl("export", "--pid", process.pid, "-o", scratch / "page.html")
+        shown = browser.open(scratch / "page.html").texts("#flame-states [aria-pressed=true]")
+        return any(chip.startswith("waiting, held up") for chip in shown)
+
+    wait_until(is_held_up, "the deadlock to be in the graph")
+    assert "waiting, held up" in frame_at(browser, 0.5, 0)["State"]
 
 
 def test_real_profiles_agree_with_the_text_diff(workload, profctl, browser, scratch):

@@ -57,7 +57,8 @@ class FlameDiff {
   choose(entries, state) {
     const names = this.states.map((each) => each.state);
     const inState = (/** @type {number} */ entry) => this.stateOf(entry) === this.state;
-    this.state = names.find((name) => state.states?.includes(name)) ?? names[0] ?? "";
+    const first = this.states.find((each) => !this.shares || (each.base_percent && each.percent));
+    this.state = names.find((name) => state.states?.includes(name)) ?? first?.state ?? names[0];
     this.mode = this.modes.find(([key]) => key === state.mode)?.[0] ?? "both";
     this.all = this.sum([...this.table.node.keys()].filter(inState));
     if (this.shares) this.whole = this.all.map((amount) => amount.weight);
@@ -97,6 +98,7 @@ class FlameDiff {
   }
 
   note() {
+    if (!this.state) return "";
     if (!this.comparable()) return "Only one of the profiles has this state.";
     if (this.shares) return `Figures are shares of each profile's ${this.state} total.`;
     return `Figures are rates: 100% is one thread ${this.state} all the time.`;
@@ -159,7 +161,8 @@ class FlameDiff {
   facts(box, tree) {
     const { amounts, change, noise, isNoise } = this.measure(box.entries);
     const own = tree.ownEntries(box);
-    const verdict = isNoise ? "noise" : change > 0 ? "grew" : "shrank";
+    const muted = this.uncounted ? "unchanged" : "noise";
+    const verdict = isNoise ? muted : change > 0 ? "grew" : "shrank";
     const bound = Number.isNaN(noise) ? "" : `±${noise.toFixed(2)} points`;
     const samples = amounts.map((amount) => Words.integer(amount.samples)).join(" → ");
     return [

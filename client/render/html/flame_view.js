@@ -202,6 +202,7 @@ class FlameView {
    * @param {FlameBox} box
    */
   move(box, prefix = "") {
+    if (!box.width) return;
     if (!this.isDrawn(box)) this.update({ zoom: box.parent?.frames() ?? [] });
     this.cursor = box;
     this.canvas.reveal(box);
@@ -279,7 +280,7 @@ class FlameView {
         this.move(this.tree.root, this.state.inverted ? "Inverted: " : "Not inverted: ");
       },
     };
-    if (!Object.hasOwn(actions, key)) return false;
+    if (!Object.hasOwn(actions, key) || !this.tree.root.width) return false;
     const box = actions[key]();
     if (box) this.move(box);
     return true;
