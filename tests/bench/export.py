@@ -13,7 +13,7 @@ from scenario import Row, Settings, table, time_ms
 
 SMALL, LARGE = 10_000, 100_000
 FORMATS = ("html", "pprof", "speedscope", "folded", "profd")
-IMPORTED = ("pprof", "folded", "profd")
+IMPORTED = ("pprof", "speedscope", "folded", "profd")
 N_FUNCTIONS = 20_000
 N_THREADS = 16
 EXPORT_TARGET_S = 2
