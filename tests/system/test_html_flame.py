@@ -215,7 +215,9 @@ def test_hostile_names_stay_text(show, base):
     }
     page = show("".join(f"</script>;{name} {90 - i}\n" for i, name in enumerate(names)), base)
     for name, spelled in names.items():
-        assert find(page, spelled or name)["name"] == (spelled or name)
+        page.script("Page.searchFunction(arguments[0])", spelled or name)
+        page.press("n")
+        assert tooltip(page)["name"] == (spelled or name)
     assert len(page.find_all("script")) == 2 and not page.find_all("img")
 
 
