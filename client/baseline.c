@@ -12,7 +12,7 @@ static const struct option_row rows[] = {
 	{"base-until", "T", "up to then"},
 	{"base-around", "T", "the 2 minutes around then, or as long as --base-last"},
 	{"base-pid", "N", "another process, by default in the same period"},
-	{"base-input", "FILE", "a saved profile, or folded stacks"},
+	{"base-input", "FILE", "a file, in any format that --input reads"},
 	{NULL},
 };
 
@@ -40,9 +40,7 @@ static struct source describe_base(const struct source *source, const struct sel
 	if (own->pid || input)
 		base.selection = (struct selection){.pid = own->pid,
 						    .children = own->pid && other->children,
-						    .thread = other->thread,
-						    .focus = other->focus,
-						    .skip = other->skip};
+						    .thread = other->thread};
 	base.selection.last_ns = own->last_ns;
 	base.selection.since_unix_ns = own->since_unix_ns;
 	base.selection.until_unix_ns = own->until_unix_ns;

@@ -6,6 +6,7 @@
 #include "client/presenter.h"
 #include "client/render/html/html.h"
 #include "client/scope.h"
+#include "daemon/profile/prune.h"
 #include "daemon/summary/header.h"
 
 #define TEXT_ROWS 8
@@ -51,6 +52,56 @@ static bool choose_table_format(const struct arguments *arguments, struct presen
 	return true;
 }
 
+struct sides {
+	struct profile *base, *current;
+	struct profile *whole_base, *whole_current; /* NULL unless stacks were cut */
+};
+
+static void sides_clear(struct sides *sides)
+{
+	g_clear_pointer(&sides->base, profile_free);
+	g_clear_pointer(&sides->current, profile_free);
+	g_clear_pointer(&sides->whole_base, profile_free);
+	g_clear_pointer(&sides->whole_current, profile_free);
+}
+
+/* A focus need match only one side: its function may be new, or gone. */
+static bool sides_prune(struct sides *sides, const struct selection *selection, GError **error)
+{
+	if (!selection_prunes(selection))
+		return true;
+	sides->whole_base = sides->base;
+	sides->whole_current = sides->current;
+	sides->base = profile_prune(sides->whole_base, selection, NULL);
+	sides->current = profile_prune(sides->whole_current, selection, sides->base ? NULL : error);
+	if (!sides->base && !sides->current)
+		return false;
+	if (!sides->base)
+		sides->base = profile_cut_stacks(sides->whole_base, selection);
+	if (!sides->current)
+		sides->current = profile_cut_stacks(sides->whole_current, selection);
+	return true;
+}
+
+/* Asks for whole stacks in every state. Narrows *@states to those that both sides have. */
+static bool sides_query(struct sides *sides, const struct arguments *arguments,
+			struct source *source, uint32_t *states, GError **error)
+{
+	struct selection *selection = &source->selection;
+	char **focus = g_steal_pointer(&selection->focus),
+	     **skip = g_steal_pointer(&selection->skip);
+
+	*states = selection->states;
+	selection->states = 0;
+
+	bool found = baseline_query(arguments, source, &sides->base, &sides->current, error);
+
+	selection->focus = focus;
+	selection->skip = skip;
+	return found && scope_share_states(sides->base, sides->current, states, error) &&
+	       sides_prune(sides, selection, error);
+}
+
 static bool diff_run(const struct arguments *arguments, GError **error)
 {
 	bool html = wants_html(arguments);
@@ -65,20 +116,16 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 	g_autoptr(source_t) source = source_new(arguments, error);
 	g_autoptr(output_t) output =
 		source ? output_new(arguments_get(arguments, "output"), error) : NULL;
-	g_autoptr(profile_t) base = NULL;
-	g_autoptr(profile_t) current = NULL;
+	__attribute__((cleanup(sides_clear))) struct sides sides = {0};
 
-	if (!output)
+	if (!output || !sides_query(&sides, arguments, source, &options.states, error))
 		return false;
-	options.states = source->selection.states;
-	source->selection.states = 0;
-	if (!baseline_query(arguments, source, &base, &current, error) ||
-	    !scope_share_states(base, current, &options.states, error))
-		return false;
+	options.whole_base = sides.whole_base;
+	options.whole_current = sides.whole_current;
 
-	json_auto_t *diff = diff_build(base, current, &options);
+	json_auto_t *diff = diff_build(sides.base, sides.current, &options);
 
-	header_put_pruning(diff, current, &(struct report_origin){&source->selection});
+	header_put_pruning(diff, sides.current, &(struct report_origin){&source->selection});
 	if (!html)
 		return presenter_show(&presenter, presenter.format->render_diff, diff, output,
 				      error);
@@ -86,7 +133,7 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 	FILE *out = output_begin(output, false, error);
 
 	if (out)
-		html_write_diff(base, current, diff, options.states, out);
+		html_write_diff(sides.base, sides.current, diff, options.states, out);
 	return out && output_finish(output, error);
 }
 

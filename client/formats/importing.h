@@ -3,6 +3,9 @@
 
 #include "client/formats/formats.h"
 
+/* The exported_states of a profile of CPU time alone. */
+#define IMPORT_CPU_STATES (1U << STATE_RUNNING | 1U << STATE_SPINNING)
+
 #define IMPORT_MAX_STACKS 10000000
 #define IMPORT_MAX_NAMES 2000000
 #define IMPORT_MAX_US 4e15 /* twice this still fits in 63 bits of nanoseconds */

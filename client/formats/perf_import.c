@@ -334,6 +334,7 @@ static void add_entries(const struct reader *reader, char **warning)
 	const struct event *event = choose_event(reader, warning);
 	bool has_periods = !event->lacks_periods && event->total > 0;
 	bool timed = has_periods && is_clock(event);
+	struct profile_info info = {.counts_only = !timed};
 
 	for (guint i = 0; i < event->entries->len; i++) {
 		struct profile_entry entry = g_array_index(event->entries, struct profile_entry, i);
@@ -351,7 +352,9 @@ static void add_entries(const struct reader *reader, char **warning)
 	if (reader->n_lost_records > 0)
 		import_warn(warning, reader->file_name, "times that perf lost samples: %zu",
 			    reader->n_lost_records);
-	profile_set_info(reader->profile, &(struct profile_info){.counts_only = !timed});
+	if (timed)
+		info.exported_states = IMPORT_CPU_STATES;
+	profile_set_info(reader->profile, &info);
 	profile_count_quality(reader->profile);
 }
 

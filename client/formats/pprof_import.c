@@ -1,4 +1,5 @@
 #include "client/formats/folded.h"
+#include "client/formats/importing.h"
 #include "client/formats/pprof_values.h"
 
 #include <inttypes.h>
@@ -388,7 +389,7 @@ static bool read_info(struct reader *reader)
 	struct profile_info info = {.counts_only = reader->values.time.index < 0};
 
 	if (reader->values.cpu_only)
-		info.exported_states = 1U << STATE_RUNNING | 1U << STATE_SPINNING;
+		info.exported_states = IMPORT_CPU_STATES;
 	if (since > 0 &&
 	    !__builtin_add_overflow(since, reader->file->numbers[PPROF_DURATION], &until) &&
 	    until > since) {

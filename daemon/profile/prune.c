@@ -247,10 +247,9 @@ static void explain_no_match(const struct profile *profile, char **focus, GError
 		    word ?: "");
 }
 
-struct profile *profile_prune(const struct profile *profile, const struct selection *selection,
-			      GError **error)
+struct profile *profile_cut_stacks(const struct profile *profile, const struct selection *selection)
 {
-	g_autoptr(profile_t) result = profile_new();
+	struct profile *result = profile_new();
 	g_autoptr(GArray) chain = g_array_new(false, false, sizeof(uint32_t));
 	g_autofree uint8_t *matches = match_functions(profile, selection);
 	struct pruner pruner = {profile, result, selection->focus != NULL, matches, .chain = chain};
@@ -264,7 +263,15 @@ struct profile *profile_prune(const struct profile *profile, const struct select
 	copy_names(&pruner);
 	copy_samples(&pruner);
 	copy_times(&pruner);
-	if (!pruner.has_focus)
+	return result;
+}
+
+struct profile *profile_prune(const struct profile *profile, const struct selection *selection,
+			      GError **error)
+{
+	g_autoptr(profile_t) result = profile_cut_stacks(profile, selection);
+
+	if (!selection->focus)
 		return g_steal_pointer(&result);
 
 	/* This drops the threads and processes that have nothing left. */

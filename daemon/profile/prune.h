@@ -11,6 +11,10 @@
 struct profile *profile_prune(const struct profile *profile, const struct selection *selection,
 			      GError **error);
 
+/* The same, but it keeps every thread, and has no entries if the focus matches nothing. */
+struct profile *profile_cut_stacks(const struct profile *profile,
+				   const struct selection *selection);
+
 /*
  * Replaces *@profile by its pruned form, if @selection has a focus or skips. The original then
  * goes to *@whole, or is freed if @whole is NULL.

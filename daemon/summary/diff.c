@@ -203,6 +203,14 @@ static void put_table(const struct comparison *comparison, enum table table, jso
 			    n_omitted);
 }
 
+static bool is_empty(const struct pairing *pairing, enum side side)
+{
+	uint32_t n_entries;
+
+	profile_entries(pairing->sides[side].view.profile, &n_entries);
+	return n_entries == 0;
+}
+
 /* @comparison has the scale of the whole profiles. */
 static void append_state(json_t *states, struct comparison comparison, enum thread_state state)
 {
@@ -217,6 +225,9 @@ static void append_state(json_t *states, struct comparison comparison, enum thre
 		add_paths(&comparison, side, state);
 
 	struct change total = change_measure(scale->all, scale);
+	/* As when the function in focus is new, or gone. */
+	bool side_is_empty = is_empty(comparison.pairing, SIDE_BASE) ||
+			     is_empty(comparison.pairing, SIDE_CURRENT);
 	bool in_base = scale->all[SIDE_BASE].weight, in_current = scale->all[SIDE_CURRENT].weight;
 
 	/* Totals are the kernel's accounts, and owe nothing to sampling. */
@@ -224,7 +235,7 @@ static void append_state(json_t *states, struct comparison comparison, enum thre
 	for (enum side side = 0; scale->shares && side < N_SIDES; side++)
 		scale->whole[side] = scale->all[side].weight;
 	/* There are no shares of nothing: another tool's file may know only of running. */
-	if (scale->shares && !(in_base && in_current))
+	if (scale->shares && !(in_base && in_current) && !side_is_empty)
 		g_hash_table_remove_all(comparison.tables[TABLE_PATHS]);
 	g_hash_table_foreach(comparison.tables[TABLE_PATHS], add_functions, &comparison);
 	for (enum table table = 0; table < N_TABLES; table++) {
@@ -260,6 +271,18 @@ static json_t *describe_side(const struct view *view, uint64_t measured_ns)
 			 (json_int_t)MIN(measured_ns, INT64_MAX));
 }
 
+static uint64_t measure_whole(const struct profile *whole)
+{
+	struct view view;
+
+	view_init(&view, whole, false, &(struct report_origin){0});
+
+	uint64_t lived_ns = lifetime_measure(&view);
+
+	view_clear(&view);
+	return lived_ns;
+}
+
 json_t *diff_build(const struct profile *base, const struct profile *current,
 		   const struct diff_options *options)
 {
@@ -271,10 +294,12 @@ json_t *diff_build(const struct profile *base, const struct profile *current,
 	pairing_init(&pairing, base, current);
 	for (enum side side = 0; side < N_SIDES; side++) {
 		const struct view *view = &pairing.sides[side].view;
+		const struct profile *whole =
+			side == SIDE_BASE ? options->whole_base : options->whole_current;
 
-		overall.whole[side] = lifetime_measure(view);
+		overall.whole[side] = whole ? measure_whole(whole) : lifetime_measure(view);
 		overall.shares |= !overall.whole[side] || view->counts_only;
-		overall.uncounted |= !profile_get_info(view->profile)->quality.samples;
+		overall.uncounted |= !profile_get_info(whole ?: view->profile)->quality.samples;
 		json_object_set_new(diff, side_names[side],
 				    describe_side(view, overall.whole[side]));
 		header_put_export(json_object_get(diff, side_names[side]), view->profile);

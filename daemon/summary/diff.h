@@ -13,6 +13,8 @@ struct diff_options {
 	bool abridged;	    /* for text: leaves out callers that only repeat their callee's row */
 	/* As in a selection. Profiles with all their states tell best how long a process lived. */
 	uint32_t states;
+	/* The profiles before their stacks were cut, or NULL: they too tell how long it lived. */
+	const struct profile *whole_base, *whole_current;
 };
 
 /* A new reference. */

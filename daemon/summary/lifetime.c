@@ -63,6 +63,18 @@ static uint64_t sum_main_thread(const struct view *view, const struct profile_pr
 	return largest_ns < times_total(&main) ? MAX(times_total(&main), longest_ns) : 0;
 }
 
+/* 0 if it is unknown. What a focus left of the main thread says nothing of its life. */
+static uint64_t measure_exited(const struct view *view, const struct profile_process *root,
+			       uint64_t since_start_ns)
+{
+	if (!view->pruned)
+		return sum_main_thread(view, root);
+	if (!root->ended_unix_ns)
+		return 0;
+	return since_start_ns -
+	       MIN(covered_since(view->profile, root->ended_unix_ns), since_start_ns);
+}
+
 /* As when a service daemonizes. */
 static bool root_is_outlived(const struct view *view, uint64_t lived_ns)
 {
@@ -86,7 +98,7 @@ uint64_t lifetime_measure(const struct view *view)
 		return covered_ns;
 
 	uint64_t since_start_ns = covered_since(view->profile, root->start_unix_ns) ?: covered_ns;
-	uint64_t lived_ns = root->exited ? sum_main_thread(view, root) : 0;
+	uint64_t lived_ns = root->exited ? measure_exited(view, root, since_start_ns) : 0;
 
 	return lived_ns && !root_is_outlived(view, lived_ns) ? MIN(lived_ns, since_start_ns)
 							     : since_start_ns;

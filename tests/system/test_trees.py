@@ -71,6 +71,47 @@ def test_a_saved_profile_and_a_diff_say_what_was_cut(shares, profctl, scratch):
     assert "only what lies under sixty" in text and "thirty" not in text
 
 
+def running_rates(profctl, *args):
+    diff = json.loads(profctl("diff", *args, "--format", "json"))
+    [state] = [state for state in diff["states"] if state["state"] == "running"]
+    return {row["name"]: (row["base_percent"], row["percent"]) for row in state["inclusive"]}
+
+
+def test_a_focus_leaves_the_rates_of_a_diff_as_they_are(profctl, scratch):
+    """A process that has exited was alive for longer than it was in the focus."""
+    script = "import time; time.sleep(0.5); sum(range(10**7))"
+    whole, cut = scratch / "whole.profd", scratch / "cut.profd"
+    profctl("export", "-o", whole, "--", "/usr/bin/python3", "-c", script)
+    profctl("export", "--input", whole, "-o", scratch / "whole.folded")
+    stacks = (scratch / "whole.folded").read_text().splitlines()
+    running = [line.rsplit(" ", 1) for line in stacks if "]" not in line.split(";")[-1]]
+    leaf = max(running, key=lambda pair: int(pair[1]))[0].split(";")[-1]
+    profctl("export", "--input", whole, "--focus", leaf, "-o", cut)
+
+    files = ("--base-input", whole, "--input", whole)
+    expected = running_rates(profctl, *files)[leaf]
+    assert running_rates(profctl, *files, "--focus", leaf)[leaf] == expected
+    saved = running_rates(profctl, "--base-input", cut, "--input", cut)[leaf]
+    assert saved == pytest.approx(expected, rel=0.2)
+
+
+def test_a_diff_can_focus_on_a_function_that_one_side_lacks(profctl, scratch):
+    old, new = scratch / "old", scratch / "new"
+    old.write_text("app;main;serve 500\n")
+    new.write_text("app;main;serve 500\napp;main;audit;hash 300\n")
+    focus = ("--focus", "audit")
+    assert running_rates(profctl, "--base-input", old, "--input", new, *focus)["hash"] == (0, 100)
+    assert running_rates(profctl, "--base-input", new, "--input", old, *focus)["hash"] == (100, 0)
+
+
+def test_a_diff_with_perfs_cpu_time_compares_no_waits(profctl, scratch):
+    perf, ours = scratch / "perf", scratch / "ours"
+    perf.write_text("app 7 1.0: 1000000 cpu-clock:\n\t          401000 main+0x1 (/app)\n")
+    ours.write_text("app;main 1000\napp;main;[blocked] 9000\n")
+    diff = json.loads(profctl("diff", "--base-input", perf, "--input", ours, "--format", "json"))
+    assert [(row["state"], row["change"]) for row in diff["states"]] == [("running", 0)]
+
+
 def test_a_deadlock_is_found_whatever_is_cut(workload, profctl):
     process = workload("deadlock", "two")
     settle(process.pid)
