@@ -93,7 +93,7 @@ char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site);
 /* "leaf <- caller <- ...", wrapped at the column where it starts. Ends the line. */
 void text_print_chain(const struct page *page, const json_t *frames, size_t max_lines);
 
-/* "read from main, on pipe@12". Only the @first of a list names its system call too. */
+/* "read from main, on pipe:[12]". Only the @first of a list names its system call too. */
 char *text_format_place(const json_t *place, bool first);
 
 /* "mutex@queue, held by 12 (worker)"; "" for no lock. */

@@ -33,11 +33,22 @@ void text_print_chain(const struct page *page, const json_t *frames, size_t max_
 	canvas_end_line(canvas);
 }
 
+/* "pipe:[12]", "epoll fd 5" and "any child" need no kind in front. */
+static const char *name_lock(const json_t *lock)
+{
+	const char *kind = get_string(lock, "kind"), *name = get_string(lock, "name");
+	bool is_plain = (g_str_equal(kind, "poll") && *name) ||
+			(g_str_equal(kind, "pipe") && g_str_has_prefix(name, "pipe:")) ||
+			(g_str_equal(kind, "child") && g_str_equal(name, "any child"));
+
+	return is_plain ? name : get_string(lock, "label");
+}
+
 char *text_format_lock(const json_t *lock)
 {
 	json_int_t tid = get_integer(lock, "holder_tid");
 	const char *name = get_string(lock, "holder_name");
-	GString *text = g_string_new(get_string(lock, "label"));
+	GString *text = g_string_new(name_lock(lock));
 
 	if (tid && g_str_equal(get_string(lock, "kind"), "join"))
 		g_string_printf(text, "join of thread %lld", tid);

@@ -67,7 +67,7 @@ const Words = {
 
   /** @param {Doc.Lock} lock */
   lock(lock) {
-    let text = lock.label;
+    let text = lock.label.replace(/^(poll@|pipe@(?=pipe:)|child@(?=any child$))/, "");
     if (lock.holder_tid && lock.kind === "join") text = `join of thread ${lock.holder_tid}`;
     else if (lock.holder_varies) return `${text}, held by various threads`;
     else if (lock.holder_tid) text += `, held by ${lock.holder_tid}`;

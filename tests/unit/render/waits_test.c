@@ -1,3 +1,4 @@
+#include "client/render/text.h"
 #include "tests/unit/render/rendering.h"
 
 #define LOCKING "main > update > libc.so.6`pthread_mutex_lock"
@@ -116,4 +117,23 @@ Test(waits, a_pid_that_execs_is_headed_by_its_latest_image)
 			"launcher\nCommand  server -d");
 	expect_not_in(strstr(text, "Thread Summary"), "launcher");
 	cr_expect_eq(json_array_size(at(json, "processes")), 2);
+}
+
+Test(waits, a_name_that_says_its_kind_stands_alone)
+{
+	static const char *const cases[][3] = {
+		{"pipe", "pipe:[12]", "pipe:[12]"},
+		{"pipe", "/run/fifo", "pipe@/run/fifo"},
+		{"poll", "3 descriptors", "3 descriptors"},
+		{"mutex", "mutex_table", "mutex@mutex_table"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		json_auto_t *lock =
+			json_pack("{ss ss so}", "kind", cases[i][0], "name", cases[i][1], "label",
+				  json_sprintf("%s@%s", cases[i][0], cases[i][1]));
+		g_autofree char *text = text_format_lock(lock);
+
+		cr_expect_str_eq(text, cases[i][2]);
+	}
 }
