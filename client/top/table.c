@@ -68,13 +68,17 @@ static void prefix_where(struct top_row *row, const char *word)
 static void name_process(struct top_row *row, const json_t *report)
 {
 	json_int_t pid = get_integer(row->process, "pid");
+	bool replaced = get_flag(row->process, "replaced");
 	unsigned int count;
 	const json_t *finding = top_find_finding(report, pid, &count);
 
 	row->figures[FIGURE_ID] = (double)pid;
-	row->key = g_strdup_printf("%lld %s", pid, get_string(row->process, "comm"));
+	row->key = g_strdup_printf("%lld %s%s", pid, get_string(row->process, "comm"),
+				   replaced ? " replaced" : "");
 	row->name = process_format_command(row->process);
-	if (g_str_equal(get_string(finding, "severity"), "critical")) {
+	if (replaced) {
+		prefix_where(row, "before exec");
+	} else if (g_str_equal(get_string(finding, "severity"), "critical")) {
 		row->alarming = true;
 		prefix_where(row, get_string(finding, "kind"));
 	}

@@ -72,10 +72,13 @@ static json_t *append_merged_process(struct builder *builder, const struct group
 
 static json_t *find_process(struct builder *builder, uint32_t index)
 {
-	if (!builder->process_objects[index])
+	if (!builder->process_objects[index]) {
 		builder->process_objects[index] = append_process(
 			builder, &profile_processes(builder->view.profile, NULL)[index],
 			&builder->process_times[index]);
+		put_flag(builder->process_objects[index], "replaced",
+			 builder->view.roster.latest_images[index] != index);
+	}
 	return builder->process_objects[index];
 }
 

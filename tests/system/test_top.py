@@ -65,6 +65,14 @@ def test_from_a_process_to_a_caller_and_its_exit(tmux, top, workload):
     tmux.wait_for("^status=0")
 
 
+def test_an_image_from_before_an_exec_is_marked(tmux, top, profctl, scratch):
+    script = 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; exec sleep 0.3'
+    profctl("export", "-o", scratch / "exec.profd", "--", "sh", "-c", script)
+    top("--input", scratch / "exec.profd")
+    pid = tmux.wait_for(r"^. *(\d+) .* sh -c.* before exec")[1]
+    assert "before exec" not in tmux.wait_for(rf"^. *{pid} .* sleep 0.3 .*")[0]
+
+
 def test_a_deadlock_comes_before_a_busy_process(tmux, top, workload):
     workload("spin")
     stuck = workload("deadlock", "two")
