@@ -374,7 +374,9 @@ struct profile *cpuprofile_import(GBytes *content, const char *file_name,
 		read_member(v8, key, &cursor);
 	json_cursor_expect_end(&cursor);
 	if (!json_cursor_finish(&cursor, error) ||
-	    !cpuprofile_build(v8, profile, profile_add_thread(profile, &thread), &total_ns, error))
+	    !cpuprofile_build(v8, profile, profile_add_thread(profile, &thread), &total_ns,
+			      error) ||
+	    !import_check_frames(profile, error))
 		return NULL;
 	profile_set_info(profile, &(struct profile_info){.counts_only = total_ns == 0});
 	profile_count_quality(profile);

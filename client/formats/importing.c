@@ -15,6 +15,25 @@ bool import_check_limits(const struct profile *profile, GError **error)
 	       IMPORT_FAIL(error, "the file has more than %d stacks; split it", IMPORT_MAX_STACKS);
 }
 
+bool import_check_frames(const struct profile *profile, GError **error)
+{
+	uint32_t n_stacks, n_entries;
+	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	g_autofree uint32_t *depths = g_new0(uint32_t, n_stacks);
+	uint64_t n_frames = 0;
+
+	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++)
+		depths[i] = depths[stacks[i].caller] + 1;
+	for (uint32_t i = 0; i < n_entries; i++)
+		n_frames += depths[entries[i].stack];
+	return n_frames <= IMPORT_MAX_FRAMES ||
+	       IMPORT_FAIL(error,
+			   "its stacks have more than %d frames in all; check that its calls "
+			   "end, or split it",
+			   IMPORT_MAX_FRAMES);
+}
+
 bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error)
 {
 	if (amount > INT64_MAX - *total)

@@ -7,6 +7,7 @@
 #define IMPORT_CPU_STATES (1U << STATE_RUNNING | 1U << STATE_SPINNING)
 
 #define IMPORT_MAX_STACKS 10000000
+#define IMPORT_MAX_FRAMES 100000000 /* of all samples together */
 #define IMPORT_MAX_NAMES 2000000
 #define IMPORT_MAX_US 4e15 /* twice this still fits in 63 bits of nanoseconds */
 
@@ -14,6 +15,9 @@
 	(g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID, __VA_ARGS__), false)
 
 bool import_check_limits(const struct profile *profile, GError **error);
+
+/* For formats in which stacks share their callers: reports take time for every frame of each. */
+bool import_check_frames(const struct profile *profile, GError **error);
 
 /* Adds @amount to *@total, unless that would pass what a profile can hold. */
 bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error);

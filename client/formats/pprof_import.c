@@ -5,9 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_FRAMES 100000000 /* of all samples together */
 #define MAX_LINES 10000000
-#define MAX_STACKS 10000000
 #define MAX_THREADS 1000000
 
 enum label {
@@ -34,6 +32,11 @@ struct mapping {
 	uint64_t bias; /* an address less this is an offset in the file */
 };
 
+/* Numbers of strings. */
+struct function_row {
+	int64_t name, file;
+};
+
 struct reader {
 	pprof_file *file;
 	struct profile *profile;
@@ -45,6 +48,7 @@ struct reader {
 	GHashTable *functions; /* "module kind name" -> function */
 	GHashTable *processes; /* the labels, as text -> process */
 	GHashTable *threads;   /* the labels' numbers, as text -> thread */
+	GArray *function_rows; /* by the file's index */
 	int64_t total_samples, total_ns;
 	size_t n_unsymbolized;
 };
@@ -97,6 +101,23 @@ static bool read_mappings(struct reader *reader)
 	return !reader->file->error;
 }
 
+/* Each is unpacked once, since a few bytes can name a long one many times. */
+static bool read_functions(struct reader *reader)
+{
+	for (guint i = 0; i < reader->file->rows[PPROF_FUNCTIONS]->len; i++) {
+		PPROF_ROW Pprof__Function *row =
+			pprof_file_unpack(reader->file, PPROF_FUNCTIONS, i);
+
+		if (!row)
+			return false;
+
+		struct function_row kept = {row->name ?: row->system_name, row->file};
+
+		g_array_append_val(reader->function_rows, kept);
+	}
+	return true;
+}
+
 /* As in pprof, functions of one name are one, whichever files their lines are in. */
 static uint32_t find_function(struct reader *reader, const struct mapping *mapping,
 			      const char *name, const char *file)
@@ -128,18 +149,14 @@ static bool add_line(struct reader *reader, const struct mapping *mapping,
 		     const Pprof__Location *location, size_t number)
 {
 	const Pprof__Line *line = location->lines[number];
-	size_t position = reader->file->position;
 	uint32_t index;
 
 	if (!pprof_file_find(reader->file, PPROF_FUNCTIONS, line->function_id, &index))
 		return false;
 
-	PPROF_ROW Pprof__Function *row = pprof_file_unpack(reader->file, PPROF_FUNCTIONS, index);
-
-	if (!row)
-		return false;
-
-	g_autofree char *name = pprof_file_text(reader->file, row->name ?: row->system_name);
+	const struct function_row *row =
+		&g_array_index(reader->function_rows, struct function_row, index);
+	g_autofree char *name = pprof_file_text(reader->file, row->name);
 	g_autofree char *file = pprof_file_text(reader->file, row->file);
 	struct profile_frame frame = {
 		.inlined = number + 1 < location->n_lines,
@@ -157,7 +174,6 @@ static bool add_line(struct reader *reader, const struct mapping *mapping,
 		index = profile_intern_frame(reader->profile, &frame);
 	}
 	g_array_append_val(reader->frames, index);
-	reader->file->position = position;
 	return !reader->file->error;
 }
 
@@ -253,11 +269,11 @@ static bool survey_samples(struct reader *reader, bool *has_states)
 				return false;
 			n_frames += starts[index + 1] - starts[index];
 		}
-		if (n_frames > MAX_FRAMES)
+		if (n_frames > IMPORT_MAX_FRAMES)
 			return pprof_file_refuse(file,
 						 "its samples have more than %d frames; profile "
 						 "a shorter period",
-						 MAX_FRAMES);
+						 IMPORT_MAX_FRAMES);
 		*has_states = *has_states && find_state(reader, sample, &state);
 	}
 	return file->rows[PPROF_SAMPLES]->len > 0 ||
@@ -314,7 +330,7 @@ static uint32_t intern_stack(struct reader *reader, const Pprof__Sample *sample)
 	const uint32_t *starts = (const uint32_t *)reader->starts->data;
 	uint32_t stack = STACK_EMPTY, index;
 
-	for (size_t i = sample->n_location_ids; i-- > 0 && stack <= MAX_STACKS;) {
+	for (size_t i = sample->n_location_ids; i-- > 0 && stack <= IMPORT_MAX_STACKS;) {
 		pprof_file_find(reader->file, PPROF_LOCATIONS, sample->location_ids[i], &index);
 		for (uint32_t at = starts[index]; at < starts[index + 1]; at++)
 			stack = profile_intern_stack(reader->profile, stack,
@@ -353,11 +369,11 @@ static bool add_sample(struct reader *reader, const Pprof__Sample *sample)
 	find_state(reader, sample, &entry.state);
 	entry.thread = find_thread(reader, sample);
 	entry.stack = intern_stack(reader, sample);
-	if (entry.stack > MAX_STACKS || entry.thread >= MAX_THREADS)
+	if (entry.stack > IMPORT_MAX_STACKS || entry.thread >= MAX_THREADS)
 		return pprof_file_refuse(reader->file,
 					 "it has more than %d stacks or %d threads; "
 					 "profile a shorter period",
-					 MAX_STACKS, MAX_THREADS);
+					 IMPORT_MAX_STACKS, MAX_THREADS);
 	if (cpu_ns) {
 		profile_add_entry(reader->profile,
 				  &(struct profile_entry){entry.thread, entry.stack, STATE_RUNNING,
@@ -428,17 +444,18 @@ struct profile *pprof_import(GBytes *content, const char *file_name,
 	g_autoptr(GArray) mappings = g_array_new(false, false, sizeof(struct mapping));
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GArray) function_rows = g_array_new(false, false, sizeof(struct function_row));
 	g_autoptr(GHashTable) functions = index_table_new();
 	g_autoptr(GHashTable) processes = index_table_new();
 	g_autoptr(GHashTable) threads = index_table_new();
 	struct reader reader = {
-		&file,	 profile, basename(file_name), .mappings = mappings,
-		frames,	 starts,  functions,	       processes,
-		threads,
+		&file,	 profile,	basename(file_name), .mappings = mappings,
+		frames,	 starts,	functions,	     processes,
+		threads, function_rows,
 	};
 	bool has_states;
-	bool ok = !file.error && read_mappings(&reader) && read_locations(&reader) &&
-		  survey_samples(&reader, &has_states) &&
+	bool ok = !file.error && read_mappings(&reader) && read_functions(&reader) &&
+		  read_locations(&reader) && survey_samples(&reader, &has_states) &&
 		  pprof_values_choose(&file, options->weight, has_states, &reader.values) &&
 		  read_samples(&reader) && read_info(&reader);
 

@@ -1,4 +1,5 @@
 #include "client/formats/folded.h"
+#include "client/formats/importing.h"
 #include "client/formats/json_cursor.h"
 #include "client/formats/speedscope.h"
 
@@ -396,7 +397,8 @@ static bool finish(struct reader *reader, GError **error)
 	profile_set_info(reader->profile,
 			 &(struct profile_info){.counts_only = !reader->has_times});
 	profile_count_quality(reader->profile);
-	return export_check_weight(reader->profile, reader->options->weight, error);
+	return import_check_frames(reader->profile, error) &&
+	       export_check_weight(reader->profile, reader->options->weight, error);
 }
 
 static char *format_warning(const struct reader *reader, const char *file_name)

@@ -165,6 +165,8 @@ struct profile *trace_import(GBytes *content, const char *file_name,
 					 "time; record more categories, or for longer");
 		return NULL;
 	}
+	if (!import_check_frames(profile, error))
+		return NULL;
 	warn_of_losses(&builder, trace, file_name, warning);
 	profile_set_info(profile, &(struct profile_info){.counts_only = builder.total_ns == 0});
 	profile_count_quality(profile);

@@ -108,3 +108,30 @@ def test_perf_script_agrees_with_perf_report(build, require, scratch, recording)
         assert leaves(build, text, "samples") == expected, fields
     assert leaves(build, text, "us").total() == expected.total() * 1000
     assert "my work 12" in {t["name"] for t in Profctl(build.profctl).threads("--input", text)}
+
+
+def test_a_trace_that_only_gets_deeper_is_refused(build, scratch):
+    events = [{"ph": "B", "name": "f", "ts": ts} for ts in range(15_000)]
+    (scratch / "deep").write_text(json.dumps(events))
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        run(build.profctl, "report", "--input", "deep", cwd=scratch)
+    assert "deep: its stacks have more than 100000000 frames" in refusal.value.stderr
+
+
+def test_a_long_pprof_function_can_be_named_many_times(build, scratch):
+    """To unpack it for each line would take minutes."""
+
+    def field(number, body):
+        size = len(body)
+        varint = [size & 127 | 128, size >> 7 & 127 | 128, size >> 14]
+        return bytes([number << 3 | 2, *varint]) + body
+
+    first = b"\x08\x01"
+    (scratch / "long").write_bytes(
+        field(1, first + b"\x10\x02")
+        + b"".join(field(6, text) for text in (b"", b"samples", b"count", b"f"))
+        + field(5, first + b"\x10\x03" * 400_000)
+        + field(4, first + field(4, first) * 100_000)
+        + field(2, first + b"\x10\x07")
+    )
+    assert leaves(build, scratch / "long", "samples") == {"f": 7}
