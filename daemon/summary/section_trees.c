@@ -11,6 +11,8 @@
 #include <string.h>
 
 #define NO_CALL UINT32_MAX
+/* A row takes about 1 KiB, and a bottom-up tree can have one for each frame of each stack. */
+#define MAX_BRANCH_ROWS 100000
 
 struct node {
 	uint32_t function;
@@ -85,6 +87,8 @@ static json_t *list_tree(const struct subject *subject, const struct cutoff *cut
 
 		guint count = count_listed(subject, cutoff, children, node.depth == 0);
 
+		if (json_array_size(rows) >= MAX_BRANCH_ROWS)
+			count = 0;
 		*n_omitted += children->len - count;
 		while (count-- > 0) {
 			struct node *child = &g_array_index(children, struct node, count);

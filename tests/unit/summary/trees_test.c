@@ -131,3 +131,23 @@ Test(trees, a_total_is_the_self_time_at_and_below_it)
 		check_sums(at(report, THREAD "bottom-up"), whole);
 	}
 }
+
+Test(trees, a_huge_tree_is_cut_and_keeps_its_first_level)
+{
+	g_autoptr(profile_t) profile = profile_new();
+	uint32_t thread = fixture_process(profile, 1, "app");
+	uint32_t stack = fixture_stack(profile, "recurse");
+	uint32_t frame = profile_stacks(profile, NULL)[stack].frame;
+
+	for (int i = 0; i < 100100; i++)
+		stack = profile_intern_stack(profile, stack, frame);
+	profile_add_entry(profile, &(struct profile_entry){thread, stack, STATE_RUNNING,
+							   .samples = 9, .ns = 9000000000});
+	fixture_add(profile, thread, STATE_RUNNING, 1, "other");
+
+	json_auto_t *report = fixture_report(profile, false, "section=bottom-up");
+
+	cr_expect_eq(json_array_size(at(report, THREAD "bottom-up")), 100001);
+	cr_expect_str_eq(string_at(report, THREAD "bottom-up/100000/name"), "other");
+	cr_expect_eq(integer_at(report, THREAD "omitted_rows/bottom-up"), 1);
+}
