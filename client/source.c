@@ -42,7 +42,9 @@ static const struct option_row when_rows[] = {
 };
 
 static const struct option_row file_rows[] = {
-	{"input", "FILE", "read a profile from profd or another tool; - is stdin"},
+	{"input", "FILE",
+	 "read a file, or stdin for -: a saved profile, pprof, speedscope,\n"
+	 "Chrome trace JSON, .cpuprofile, perf script text or folded stacks"},
 	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
 	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
 	{NULL},
