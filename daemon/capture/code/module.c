@@ -94,17 +94,29 @@ void module_give_up(struct module *module, const GError *cause, uint64_t now_ns)
 				     << MIN(module->retries, RETRY_MAX_DOUBLINGS));
 }
 
+static struct site *module_new_site(struct module *module, const struct site *like)
+{
+	struct site *site = g_memdup2(like, sizeof(*like));
+
+	site->module = module_ref(module);
+	++*module->site_count;
+	return site;
+}
+
 static struct site *module_intern_site(struct module *module, const struct site *wanted)
 {
 	struct site *site = g_hash_table_lookup(module->sites, wanted);
 
 	if (!site) {
-		site = g_memdup2(wanted, sizeof(*wanted));
-		site->module = module_ref(module);
+		site = module_new_site(module, wanted);
 		g_hash_table_add(module->sites, site);
-		++*module->site_count;
 	}
 	return site_ref(site);
+}
+
+struct site *module_new_named_site(struct module *module, struct site_name *name)
+{
+	return module_new_site(module, &(struct site){.name = name, .refs = 1});
 }
 
 struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction)

@@ -15,6 +15,7 @@ enum module_kind {
 	MODULE_FILE,	/* addresses are ELF virtual addresses */
 	MODULE_OPAQUE,	/* no names to be had: addresses are file offsets, or runtime ones */
 	MODULE_KERNEL,	/* runtime addresses */
+	MODULE_SCRIPT,	/* code of a runtime, whose sites come with their names and no address */
 	MODULE_MARKERS, /* an address is an enum truncation, or MARK_UNAVAILABLE */
 };
 
@@ -111,6 +112,9 @@ void module_give_up(struct module *module, const GError *cause, uint64_t now_ns)
 /* These return a new reference. */
 struct site *module_get_site(struct module *module, uint64_t addr, bool starts_instruction);
 struct site *module_get_data_site(struct module *module, uint64_t addr);
+
+/* A new reference to a site that takes @name. Only its maker can find it again. */
+struct site *module_new_named_site(struct module *module, struct site_name *name);
 
 /* Makes later stacks get new sites in place of those that @is_stale picks. */
 void module_retire_sites(struct module *module,

@@ -222,6 +222,19 @@ struct module *modules_intern_opaque(struct modules *modules, const char *path, 
 	return module;
 }
 
+struct module *modules_intern_script(struct modules *modules, const char *name, const char *path)
+{
+	/* No opaque module has an empty path, so these keys are apart from theirs. */
+	g_autofree char *key = g_strjoin("\n", "", name, path, NULL);
+	struct module *module = g_hash_table_lookup(modules->opaque, key);
+
+	if (!module) {
+		module = module_new(MODULE_SCRIPT, name, path, &modules->n_sites);
+		g_hash_table_insert(modules->opaque, g_steal_pointer(&key), module);
+	}
+	return module;
+}
+
 static void loading_run(struct job *job)
 {
 	struct loading *loading = (struct loading *)job;

@@ -27,6 +27,9 @@ struct module *modules_intern_file(struct modules *modules, struct found_file *f
 struct module *modules_intern_opaque(struct modules *modules, const char *path,
 				     const char *problem);
 
+/* A script's file, or with a NULL @path a kind of generated code. */
+struct module *modules_intern_script(struct modules *modules, const char *name, const char *path);
+
 /* Whether a mapped module has its layout, or never will. If not, it is now loading. */
 bool modules_settle_layout(struct modules *modules, struct module *module);
 

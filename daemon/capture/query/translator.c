@@ -55,6 +55,13 @@ static uint32_t translate_module(struct translator *translator, const struct sit
 	return index;
 }
 
+static enum function_kind function_kind_of(const struct module *module)
+{
+	if (module->kind == MODULE_KERNEL)
+		return FUNCTION_KERNEL;
+	return module->kind == MODULE_SCRIPT ? FUNCTION_JIT : FUNCTION_NATIVE;
+}
+
 static uint32_t translate_function(struct translator *translator, const struct site *site,
 				   const struct site_frame *frame)
 {
@@ -63,7 +70,7 @@ static uint32_t translate_function(struct translator *translator, const struct s
 		.name = frame->function,
 		.file = frame->decl_file,
 		.module = translate_module(translator, site),
-		.kind = in_kernel ? FUNCTION_KERNEL : FUNCTION_NATIVE,
+		.kind = function_kind_of(site->module),
 		.unnamed = !frame->function,
 	};
 	uint64_t addr = site->name ? site->name->function_addr : site->addr;
