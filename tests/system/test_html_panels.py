@@ -426,6 +426,14 @@ def test_a_difference_has_the_figures_of_its_json(browser, folded, offline, scra
     assert names(browser, "running: By call path")[:2] == ["old", "main"]
 
 
+def test_a_side_with_nothing_in_the_focus_has_no_samples(browser, profctl, workload, scratch):
+    base, current = (workload(name).burn(0.2).freeze() for name in ("spin", "shares"))
+    pair = ("diff", "--base-pid", base.pid, "--pid", current.pid, "--focus", "sixty")
+    profctl(*pair, "-o", scratch / "diff.html")
+    assert "sixty" in names(browser.open(scratch / "diff.html"), "running: By function")[0]
+    assert "0 samples" in browser.text('[data-side="Base"]')
+
+
 @pytest.mark.parametrize("name", ["shares", "deadlock"])
 def test_nothing_is_wider_than_a_phone(browser, saved, name):
     browser.open(saved[name].page, width=375)

@@ -46,7 +46,7 @@
 
   /** @param {Doc.Source} source */
   function describeQuality({ quality, totals }) {
-    if (!quality.samples && totals.n_threads && !quality.counts_only)
+    if (!quality.samples && !quality.cpu_hz && totals.n_threads && !quality.counts_only)
       return "times only, without sample counts";
     const rates = [
       quality.cpu_hz > 0 && `${quality.cpu_hz.toFixed(0)} Hz on CPU`,
