@@ -9,5 +9,6 @@ add_library(profd_symbolizer STATIC
 target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)
 
+add_subdirectory(jit)
 add_subdirectory(worker)
 add_subdirectory(fetch)

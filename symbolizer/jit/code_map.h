@@ -21,7 +21,12 @@
 #define CODE_NAME_MAX 1024
 
 /* Where kinds overlap, the first one here is found. */
-enum code_kind { CODE_DYNAMIC, CODE_STATIC, CODE_LIBRARY, CODE_KINDS };
+enum code_kind {
+	CODE_DYNAMIC,
+	CODE_STATIC,
+	CODE_LIBRARY,
+	CODE_KINDS
+};
 
 /* From @offset on, the code belongs to @line of the file that its name gives; 0 if unknown. */
 struct code_line {
@@ -42,7 +47,8 @@ struct code {
 
 struct code_map_options {
 	size_t max_bytes; /* not counting what @data points to */
-	/* Called for a piece's @data, if set, when the piece is forgotten. It must not use the map. */
+	/* Called for a piece's @data, if set, when the piece is forgotten. It must not use the map.
+	 */
 	GDestroyNotify free_data;
 };
 

@@ -16,7 +16,11 @@
 #include <stdint.h>
 
 /* Who wrote the name, if the caller knows. It decides the module of names that do not tell. */
-enum code_runtime { CODE_RUNTIME_UNKNOWN, CODE_RUNTIME_V8, CODE_RUNTIME_JVM };
+enum code_runtime {
+	CODE_RUNTIME_UNKNOWN,
+	CODE_RUNTIME_V8,
+	CODE_RUNTIME_JVM
+};
 
 /* A tier's value is its mark. */
 enum code_tier {
@@ -48,3 +52,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(code_name, code_name_clear)
 
 /* Whether @written starts with one of V8's tags, such as `JS:` or `RegExp:`. */
 bool code_name_is_v8(const char *written);
+/* Whether @written is one of V8's and ends in a line and column, so that no more can follow. */
+bool code_name_is_complete(const char *written);
