@@ -108,27 +108,33 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 	return reply;
 }
 
-/* @whole is as for profile_apply_pruning(). */
-static struct profile *read_pruned(const struct source *source, struct profile **whole,
-				   GError **error)
+static struct profile *ask_for_profile(struct source *source, GError **error)
 {
-	g_autoptr(profile_t) profile = input_read(source, error);
+	json_auto_t *parameters = json_object();
+	json_auto_t *reply =
+		ask_daemon(source, PROTOCOL_INTERFACE ".GetProfile", parameters, error);
 
-	if (!profile || !profile_apply_pruning(&profile, &source->selection, whole, error))
+	return reply ? profile_from_json(json_object_get(reply, "profile"), error) : NULL;
+}
+
+struct profile *query_pruned(struct source *source, struct profile **whole, GError **error)
+{
+	struct selection *selection = &source->selection;
+	char **focus = g_steal_pointer(&selection->focus),
+	     **skip = g_steal_pointer(&selection->skip);
+	g_autoptr(profile_t) profile =
+		source->input ? input_read(source, error) : ask_for_profile(source, error);
+
+	selection->focus = focus;
+	selection->skip = skip;
+	if (!profile || !profile_apply_pruning(&profile, selection, whole, error))
 		return NULL;
 	return g_steal_pointer(&profile);
 }
 
 struct profile *query_profile(struct source *source, GError **error)
 {
-	if (source->input)
-		return read_pruned(source, NULL, error);
-
-	json_auto_t *parameters = json_object();
-	json_auto_t *reply =
-		ask_daemon(source, PROTOCOL_INTERFACE ".GetProfile", parameters, error);
-
-	return reply ? profile_from_json(json_object_get(reply, "profile"), error) : NULL;
+	return source->input ? query_pruned(source, NULL, error) : ask_for_profile(source, error);
 }
 
 /* Takes @parameters. The reply has the document under @key. */
@@ -145,11 +151,10 @@ static json_t *ask_for_document(struct source *source, const char *method, json_
 	return json_incref(document);
 }
 
-static json_t *report_on_file(const struct source *source, struct report_options options,
-			      GError **error)
+static json_t *report_on_file(struct source *source, struct report_options options, GError **error)
 {
 	g_autoptr(profile_t) whole = NULL;
-	g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
+	g_autoptr(profile_t) profile = query_pruned(source, &whole, error);
 
 	if (!profile)
 		return NULL;
@@ -175,7 +180,7 @@ json_t *query_processes(struct source *source, const struct report_options *opti
 {
 	if (source->input) {
 		g_autoptr(profile_t) whole = NULL;
-		g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
+		g_autoptr(profile_t) profile = query_pruned(source, &whole, error);
 		struct report_options of_file = *options;
 
 		of_file.origin = (struct report_origin){&source->selection, whole};
@@ -196,7 +201,7 @@ static json_t *stacks_in_file(struct source *source, bool abridged, GError **err
 	source->selection.states = 0;
 
 	g_autoptr(profile_t) whole = NULL;
-	g_autoptr(profile_t) profile = read_pruned(source, &whole, error);
+	g_autoptr(profile_t) profile = query_pruned(source, &whole, error);
 
 	if (!profile)
 		return NULL;

@@ -8,6 +8,10 @@
 #include "daemon/summary/report.h"
 
 struct profile *query_profile(struct source *source, GError **error);
+
+/* The same, and in *@whole the profile before --focus and --skip, if they were given. */
+struct profile *query_pruned(struct source *source, struct profile **whole, GError **error);
+
 json_t *query_report(struct source *source, const struct report_options *options, GError **error);
 
 /* The list of daemon/summary/processes.h. */

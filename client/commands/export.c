@@ -24,6 +24,21 @@ static const struct option_group *const groups[] = {
 	&output_options,     &common_options,	   NULL,
 };
 
+/* A page is read later, so the commands that it suggests name its period. */
+static json_t *build_report(const struct source *source, const struct profile *profile,
+			    const struct profile *whole)
+{
+	struct selection dated = source->selection;
+
+	if (!source->input && !source->asked_private_daemon)
+		dated.until_unix_ns = profile_get_info(profile)->until_unix_ns;
+
+	json_t *report = html_build_report(profile, &(struct report_origin){&dated, whole});
+
+	next_commands_adapt(report, source);
+	return report;
+}
+
 static bool export_run(const struct arguments *arguments, GError **error)
 {
 	const char *format = arguments_get(arguments, "format");
@@ -52,16 +67,15 @@ static bool export_run(const struct arguments *arguments, GError **error)
 		source->selection.period_buckets = source->selection.recent_buckets =
 			TIMELINE_BUCKETS;
 
-	g_autoptr(profile_t) profile = query_profile(source, error);
+	g_autoptr(profile_t) whole = NULL;
+	g_autoptr(profile_t) profile = exporter->has_report ? query_pruned(source, &whole, error)
+							    : query_profile(source, error);
 
 	if (!profile)
 		return false;
 
-	json_auto_t *report =
-		exporter->has_report ? html_build_report(profile, &source->selection) : NULL;
+	json_auto_t *report = exporter->has_report ? build_report(source, profile, whole) : NULL;
 
-	if (report)
-		next_commands_adapt(report, source);
 	source->format.report = report;
 	scope_record(profile, &source->selection);
 

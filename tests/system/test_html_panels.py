@@ -313,7 +313,7 @@ def test_a_state_that_was_not_selected_has_no_figure(browser, saved, offline, sc
 
 def test_the_header_says_what_focus_and_skip_did(browser, folded):
     browser.open(folded("t;main;a;x 30\nt;main;b 70\n", "--focus", "a", "--skip", "x").page)
-    assert fact(browser, "Focus") == "only what lies under a"
+    assert fact(browser, "Focus").startswith("only what lies under a") and "30" in fact(browser, "Focus")
     assert fact(browser, "Skip").startswith("x:") and names(browser, FUNCTIONS) == ["a"]
 
 
@@ -325,6 +325,14 @@ def test_processes_of_one_program_are_told_apart(browser, scratch, start_daemon,
     profctl("export", "--comm", "twin", "-o", scratch / "page.html")
     assert browser.open(scratch / "page.html").text("h1").startswith("twin, 2 processes")
     assert {int(row["TID"]) for row in rows(browser, SUMMARY)} == {p.pid for p in processes}
+
+
+def test_the_commands_of_a_live_page_name_its_period(browser, scratch, start_daemon, workload):
+    profctl = start_daemon().profctl
+    process = workload("spin").burn(1.5).freeze()
+    profctl("export", "--pid", process.pid, "-o", scratch / "page.html")
+    commands = browser.open(scratch / "page.html").texts(".pn-finding .pn-command")
+    assert commands and all(" --since @" in command for command in commands)
 
 
 def test_a_module_without_names_is_noted(browser, build, scratch, workload, start_daemon):

@@ -2,20 +2,19 @@
 
 #include "client/render/html/assets.h"
 #include "client/render/html/stack_table.h"
-#include "daemon/summary/report.h"
 
 #include <string.h>
 
 #define THREAD_LIMIT 24
 #define SHA256_BYTES 32
 
-json_t *html_build_report(const struct profile *profile, const struct selection *selection)
+json_t *html_build_report(const struct profile *profile, const struct report_origin *origin)
 {
 	struct report_options options;
 
 	report_options_init(&options, true);
 	options.thread_limit = THREAD_LIMIT;
-	options.origin.selection = selection;
+	options.origin = *origin;
 	return report_build(profile, &options);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/profile/selection.h"
+#include "daemon/summary/report.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 #define HTML_DIFF_ROWS 100
 
 /* The report for a page: cut so that it stays small. A new reference. */
-json_t *html_build_report(const struct profile *profile, const struct selection *selection);
+json_t *html_build_report(const struct profile *profile, const struct report_origin *origin);
 
 void html_write_profile(const struct profile *profile, const json_t *report, FILE *out);
 
