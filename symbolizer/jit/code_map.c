@@ -37,7 +37,8 @@ struct code_map {
 	struct code_map_options options;
 	struct layer layers[CODE_KINDS];
 	GQueue past_by_age;
-	uint64_t moment; /* of the latest change */
+	uint64_t moment;	/* of the latest change */
+	uint64_t dropped_until; /* the memory limit has left holes before this moment */
 	struct code_map_counts counts;
 };
 
@@ -176,7 +177,10 @@ void code_map_free(struct code_map *map)
 static void keep_to_limit(struct code_map *map)
 {
 	while (map->counts.bytes > map->options.max_bytes) {
-		if (map->counts.past) {
+		const struct place *oldest = g_queue_peek_head(&map->past_by_age);
+
+		map->dropped_until = MAX(map->dropped_until, oldest ? oldest->until : map->moment);
+		if (oldest) {
 			forget_oldest_past(map);
 			map->counts.dropped_past++;
 		} else if (forget_oldest_present(map)) {
@@ -313,41 +317,87 @@ void code_map_delete_range(struct code_map *map, uint64_t moment, uint64_t start
 	retire_range(map, &map->layers[CODE_DYNAMIC], start, end);
 }
 
-static const struct place *find_past_in_class(const struct layer *layer, int class, uint64_t moment,
-					      uint64_t addr)
+/* Looks for the places that held @addr at some moment from @since to @until. */
+struct search {
+	uint64_t addr;
+	uint64_t since;
+	uint64_t until;
+	const struct place *newest;
+	bool contested; /* there are several names, or may be */
+};
+
+static void consider(struct search *search, const struct place *place)
+{
+	const struct place *newest = search->newest;
+
+	if (search->addr >= place_end(place) || place->since > search->until)
+		return;
+	if (newest && !g_str_equal(newest->piece->code.name, place->piece->code.name))
+		search->contested = true;
+	if (!newest || place->since > newest->since)
+		search->newest = place;
+}
+
+static void search_past_class(struct search *search, const struct layer *layer, int class)
 {
 	struct piece sized = {.code.size = UINT64_C(1) << class};
-	struct place key = {.start = addr, .until = UINT64_MAX, .piece = &sized};
+	struct place key = {.start = search->addr, .until = UINT64_MAX, .piece = &sized};
 	GTreeNode *node = node_up_to(layer->past, &key);
 
-	for (int step = 0; node && step < MAX_PAST_STEPS; step++) {
+	for (int step = 0; node && !search->contested; step++, node = g_tree_node_previous(node)) {
 		const struct place *place = g_tree_node_value(node);
 
-		if (place_class(place) != class || (addr - place->start) / 2 >= sized.code.size)
+		if (place_class(place) != class ||
+		    (search->addr - place->start) / 2 >= sized.code.size)
 			break;
-		if (addr < place_end(place) && place->since <= moment && moment < place->until)
-			return place;
-		node = g_tree_node_previous(node);
+		if (step == MAX_PAST_STEPS)
+			search->contested = true;
+		else if (place->until > search->since)
+			consider(search, place);
 	}
-	return NULL;
+}
+
+static void search_layer(struct search *search, const struct code_map *map, enum code_kind kind)
+{
+	const struct layer *layer = &map->layers[kind];
+	const struct place *present = present_up_to(layer, search->addr);
+
+	if (present)
+		consider(search, present);
+	if (search->since >= map->moment)
+		return;
+	for (uint64_t classes = layer->past_classes; classes; classes &= classes - 1) {
+		if (search->newest && search->newest->since <= search->since &&
+		    (search->newest == present || search->since == search->until))
+			return;
+		search_past_class(search, layer, __builtin_ctzll(classes));
+	}
 }
 
 struct code *code_map_find_kind(const struct code_map *map, enum code_kind kind, uint64_t moment,
 				uint64_t addr, uint64_t *offset)
 {
-	const struct layer *layer = &map->layers[kind];
-	const struct place *place = present_up_to(layer, addr);
-	uint64_t classes = moment < map->moment ? layer->past_classes : 0;
+	struct search search = {addr, moment, moment};
 
-	if (place && (addr >= place_end(place) || moment < place->since))
-		place = NULL;
-	for (; classes && !place; classes &= classes - 1)
-		place = find_past_in_class(layer, __builtin_ctzll(classes), moment, addr);
-	if (!place)
+	search_layer(&search, map, kind);
+	if (!search.newest)
 		return NULL;
 	if (offset)
-		*offset = addr - place->start;
-	return &place->piece->code;
+		*offset = addr - search.newest->start;
+	return &search.newest->piece->code;
+}
+
+struct code *code_map_find_sole(const struct code_map *map, uint64_t since, uint64_t until,
+				uint64_t addr, bool *contested)
+{
+	struct search search = {addr, since, until};
+
+	search_layer(&search, map, CODE_DYNAMIC);
+	/* A rival may have been dropped for the memory limit. */
+	if (search.newest && search.newest->since > since && since < map->dropped_until)
+		search.contested = true;
+	*contested = search.contested;
+	return search.newest && !search.contested ? &search.newest->piece->code : NULL;
 }
 
 struct code *code_map_find(const struct code_map *map, uint64_t moment, uint64_t addr,

@@ -88,6 +88,14 @@ struct code *code_map_find(const struct code_map *map, uint64_t moment, uint64_t
 struct code *code_map_find_kind(const struct code_map *map, enum code_kind kind, uint64_t moment,
 				uint64_t addr, uint64_t *offset);
 
+/*
+ * For a moment that is only known to be from @since to @until: the dynamic code that held @addr
+ * then; of several with one name, the newest. NULL if there was none, or, with *@contested set, if
+ * there may have been several names.
+ */
+struct code *code_map_find_sole(const struct code_map *map, uint64_t since, uint64_t until,
+				uint64_t addr, bool *contested);
+
 /* Forgets what no lookup at @moment or later can find. */
 void code_map_expire(struct code_map *map, uint64_t moment);
 

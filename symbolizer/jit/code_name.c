@@ -84,21 +84,26 @@ static char *file_of(const char *url)
 	return printable(path ?: url);
 }
 
+static char *spell_position(uint32_t line, uint32_t column)
+{
+	if (!line)
+		return g_strdup("");
+	return column ? g_strdup_printf(":%u:%u", line, column) : g_strdup_printf(":%u", line);
+}
+
 void code_name_of_script(struct code_name *name, enum code_tier tier, const char *function,
 			 const char *url, uint32_t line, uint32_t column)
 {
 	g_autofree char *plain = printable(function);
+	g_autofree char *position = spell_position(line, column);
 	const char mark[] = {(char)tier, '\0'};
 
 	*name = (struct code_name){
 		.line = line, .column = column, .tier = tier, .runtime = CODE_RUNTIME_V8};
-	if (*plain)
-		name->function = g_strconcat(mark, plain, NULL);
-	else if (line)
-		name->function = g_strdup_printf("%s(anonymous:%u:%u)", mark, line, column);
-	else
-		name->function = g_strconcat(mark, "(anonymous)", NULL);
+	name->function = *plain ? g_strconcat(mark, plain, NULL)
+				: g_strdup_printf("%s(anonymous%s)", mark, position);
 	name->file = *url ? file_of(url) : NULL;
+	name->definition = name->file ? g_strconcat(name->file, position, NULL) : NULL;
 	name->module = name->file ? module_of(name->file) : g_strdup(line ? "[eval]" : "[v8]");
 }
 
@@ -194,5 +199,6 @@ void code_name_clear(struct code_name *name)
 	g_free(name->function);
 	g_free(name->module);
 	g_free(name->file);
+	g_free(name->definition);
 	*name = (struct code_name){0};
 }

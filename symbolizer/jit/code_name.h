@@ -35,7 +35,9 @@ enum code_tier {
 struct code_name {
 	char *function; /* with its tier's mark; never empty */
 	char *module;
-	char *file;    /* NULL if there is none; else also the module's path */
+	char *file; /* NULL if there is none; else also the module's path */
+	/* "file:line:column", or NULL. As a function's file, it keeps two of one name apart. */
+	char *definition;
 	uint32_t line; /* where the function starts, from 1; 0 if unknown */
 	uint32_t column;
 	enum code_tier tier;
