@@ -91,6 +91,8 @@ enum segment_type {
 	SEGMENT_WAIT,	      /* data: a struct wait_context */
 	SEGMENT_DESCRIPTOR,   /* data: the used part of a struct descriptor; value: its number */
 	SEGMENT_HELD,	      /* value: the owner_addr of a contended lock that the thread holds */
+	SEGMENT_THREAD_NAME, /* data: the characters of its name in Python; value: the bytes of each
+			      */
 };
 
 struct segment {
@@ -138,6 +140,7 @@ enum wait_call {
 	WAIT_CALL_CHILD, /* a PID in the thread's own namespace, if above zero */
 	WAIT_CALL_VFORK,
 	WAIT_CALL_CLONE3, /* not known to be a vfork */
+	WAIT_CALL_GIL,	  /* an address within it */
 };
 
 /* The value of the futex of one of glibc's mutexes that has waiters. */
@@ -151,8 +154,9 @@ struct wait_context {
 	__u32 expected;	      /* the futex's value */
 	__u32 words_after[2]; /* set only where it may belong to a semaphore */
 	__u8 timed;
-	__u8 shared;   /* between processes */
-	__u8 absolute; /* FUTEX_WAIT_BITSET */
+	__u8 shared;	     /* between processes */
+	__u8 absolute;	     /* FUTEX_WAIT_BITSET */
+	__u8 gil_tid_offset; /* for a GIL: where a PyThreadState has its TID */
 };
 
 struct descriptor {

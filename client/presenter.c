@@ -6,8 +6,9 @@
 static const struct option_row rows[] = {
 	{"format", "FORMAT", "text, json or csv; the last two leave nothing out unless told to"},
 	{"fail-on", "KINDS",
-	 "exit with 4 on a finding of deadlock, stopped, contention,\nuninterruptible, spinning, "
-	 "cpu-starvation, hot-function,\npoor-data; or of any"},
+	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\nuninterruptible, "
+	 "spinning, "
+	 "cpu-starvation, hot-function,\npoor-data, native-python; or of any"},
 	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
 	{NULL},
 };

@@ -56,7 +56,7 @@ static bool lease_takes(const struct capture_lease *lease, const struct process 
 		const struct thread *thread = value;
 
 		if (!thread->exited_ns &&
-		    selection_matches_thread(selection, thread->tid, thread->name))
+		    selection_matches_thread(selection, thread->tid, thread_name(thread)))
 			return true;
 	}
 	return false;

@@ -4,14 +4,23 @@
 const char *lock_kind_name(enum lock_kind kind)
 {
 	static const char *const names[N_LOCK_KINDS] = {
-		[LOCK_NONE] = "none",		[LOCK_MUTEX] = "mutex",
-		[LOCK_CONDITION] = "condition", [LOCK_RWLOCK] = "rwlock",
-		[LOCK_SEMAPHORE] = "semaphore", [LOCK_JOIN] = "join",
-		[LOCK_BARRIER] = "barrier",	[LOCK_SPINLOCK] = "spinlock",
-		[LOCK_FUTEX] = "futex",		[LOCK_OTHER] = "lock",
-		[LOCK_SOCKET] = "socket",	[LOCK_PIPE] = "pipe",
-		[LOCK_FILE] = "file",		[LOCK_FILE_LOCK] = "file-lock",
-		[LOCK_POLL] = "poll",		[LOCK_CHILD] = "child",
+		[LOCK_NONE] = "none",
+		[LOCK_MUTEX] = "mutex",
+		[LOCK_CONDITION] = "condition",
+		[LOCK_RWLOCK] = "rwlock",
+		[LOCK_SEMAPHORE] = "semaphore",
+		[LOCK_JOIN] = "join",
+		[LOCK_BARRIER] = "barrier",
+		[LOCK_SPINLOCK] = "spinlock",
+		[LOCK_FUTEX] = "futex",
+		[LOCK_OTHER] = "lock",
+		[LOCK_SOCKET] = "socket",
+		[LOCK_PIPE] = "pipe",
+		[LOCK_FILE] = "file",
+		[LOCK_FILE_LOCK] = "file-lock",
+		[LOCK_POLL] = "poll",
+		[LOCK_CHILD] = "child",
+		[LOCK_GIL] = "gil",
 	};
 
 	return names[kind];

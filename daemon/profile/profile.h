@@ -48,6 +48,9 @@ enum function_kind {
 	FUNCTION_MARKER,
 };
 
+/* How the problem of an interpreter starts, if its frames cannot be read. */
+#define PROBLEM_OF_CPYTHON "CPython "
+
 struct profile_module {
 	const char *name;     /* "libc.so.6", "kernel", "[vdso]"; "" when unknown */
 	const char *path;     /* may be NULL, like all below */
@@ -116,7 +119,7 @@ struct profile_thread {
 	uint64_t lost; /* samples */
 };
 
-/* What a thread can wait for. Up to LOCK_OTHER, blocked time on it is waiting time. */
+/* What a thread can wait for. */
 enum lock_kind {
 	LOCK_NONE,
 	LOCK_MUTEX,
@@ -134,8 +137,15 @@ enum lock_kind {
 	LOCK_FILE_LOCK,
 	LOCK_POLL,
 	LOCK_CHILD,
+	LOCK_GIL, /* CPython's global interpreter lock */
 	N_LOCK_KINDS,
 };
+
+/* Whether it is a synchronisation primitive, so that blocked time on it is waiting time. */
+static inline bool lock_kind_is_primitive(enum lock_kind kind)
+{
+	return (kind != LOCK_NONE && kind <= LOCK_OTHER) || kind == LOCK_GIL;
+}
 
 /* The lock with index 0 stands for none. */
 #define NO_LOCK 0

@@ -5,6 +5,7 @@ add_library(profd_summary STATIC
   sections.c section_details.c section_functions.c section_graph.c section_index.c
   section_locks.c section_modules.c section_paths.c section_flat.c section_trees.c
   findings/findings.c findings/phrases.c findings/suspects.c
+  findings/gil.c findings/native_python.c
   findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/hot_function.c
   findings/poor_data.c findings/spinning.c findings/stopped.c findings/uninterruptible.c)
 target_link_libraries(profd_summary PUBLIC profd_profile)

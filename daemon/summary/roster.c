@@ -59,14 +59,17 @@ static void read_presences(struct roster *roster, const struct profile *profile)
 	}
 }
 
-static void mark_holders(struct roster *roster)
+static void mark_holders(struct roster *roster, const struct profile *profile)
 {
 	for (uint32_t i = 0; i < roster->n_present; i++) {
 		const struct profile_entry *waiter = &roster->present[i];
 		const struct profile_entry *holder =
 			roster_find_present(roster, waiter->wait.holder_tid);
+		/* A wait for the GIL starts anew every 5 ms. */
+		bool lasts = waiter->ns >= WAIT_SETTLED_NS ||
+			     profile_locks(profile, NULL)[waiter->wait.lock].kind == LOCK_GIL;
 
-		if (holder && (waiter->wait.flags & WAIT_STUCK) && waiter->ns >= WAIT_SETTLED_NS)
+		if (holder && (waiter->wait.flags & WAIT_STUCK) && lasts)
 			roster->threads[holder->thread].holds = waiter->wait.lock;
 	}
 }
@@ -161,7 +164,7 @@ void roster_init(struct roster *roster, const struct profile *profile, bool part
 	};
 	sum_threads(roster, profile, partial);
 	read_presences(roster, profile);
-	mark_holders(roster);
+	mark_holders(roster, profile);
 	follow_execs(roster, profile);
 }
 

@@ -9,8 +9,9 @@ char *lock_format_label(const struct profile_lock *lock)
 
 	if (lock->name)
 		return g_strdup_printf("%s@%s", kind, lock->name);
-	return lock->address ? g_strdup_printf("%s@0x%" PRIx64, kind, lock->address)
-			     : g_strdup(kind);
+	return lock->address && lock->kind != LOCK_GIL
+		       ? g_strdup_printf("%s@0x%" PRIx64, kind, lock->address)
+		       : g_strdup(kind);
 }
 
 json_t *wait_describe_lock(const struct view *view, const struct profile_wait *wait)

@@ -14,7 +14,8 @@ static inline bool wait_is_contended(const struct view *view, const struct profi
 {
 	enum lock_kind kind = view_lock(view, wait->lock)->kind;
 
-	return (wait->flags & WAIT_STUCK) && (kind <= LOCK_OTHER || kind == LOCK_FILE_LOCK);
+	return (wait->flags & WAIT_STUCK) &&
+	       (kind == LOCK_NONE || lock_kind_is_primitive(kind) || kind == LOCK_FILE_LOCK);
 }
 
 /* "mutex@queue_lock", "mutex@0x5581f0", or the kind alone. */

@@ -1,5 +1,7 @@
 #include "daemon/capture/kernel/record.h"
 
+#define REPLACEMENT_CHARACTER 0xfffd
+
 /* The segment after @segment, or the first for NULL; NULL at the end. */
 static const struct segment *segment_next(const struct record *record,
 					  const struct segment *segment)
@@ -28,6 +30,8 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 			record->user_stack = segment;
 		else if (segment->type == SEGMENT_TITLE)
 			record->title = segment;
+		else if (segment->type == SEGMENT_THREAD_NAME)
+			record->thread_name = segment;
 		else if (segment->type == SEGMENT_DESCRIPTOR)
 			record->descriptor = segment;
 		else if (segment->type == SEGMENT_WAIT)
@@ -87,6 +91,26 @@ text_t *record_title(const struct record *record, struct texts *texts)
 			text[i] = ' ';
 	text[length] = '\0';
 	return text_intern(texts, text);
+}
+
+text_t *record_thread_name(const struct record *record, struct texts *texts)
+{
+	const struct segment *name = record->thread_name;
+
+	if (!name || !name->value || name->value > sizeof(gunichar))
+		return NULL;
+
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t at = 0; at + name->value <= name->size; at += name->value) {
+		gunichar character = 0;
+
+		memcpy(&character, name->data + at, name->value);
+		g_string_append_unichar(text, character && g_unichar_validate(character)
+						      ? character
+						      : REPLACEMENT_CHARACTER);
+	}
+	return text_intern(texts, text->str);
 }
 
 char *name_list_join(const struct name_list *list)

@@ -16,6 +16,7 @@ struct record {
 	const struct segment *kernel_stack;
 	const struct segment *user_stack;
 	const struct segment *title;
+	const struct segment *thread_name;
 	const struct segment *descriptor;
 	const struct wait_context *wait;
 	uint64_t held_owner_addr;
@@ -31,6 +32,9 @@ bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);
 
 /* The command line or title, with spaces between arguments; NULL if the record has none. */
 text_t *record_title(const struct record *record, struct texts *texts);
+
+/* The name that a runtime has for the thread, in UTF-8; NULL if the record has none. */
+text_t *record_thread_name(const struct record *record, struct texts *texts);
 
 /* The path that @list spells, to be freed. One that is not complete starts with "...". */
 char *name_list_join(const struct name_list *list);

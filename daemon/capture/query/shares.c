@@ -89,7 +89,7 @@ static uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tall
 	g_mutex_lock(sharing->labels);
 
 	struct profile_thread described = {sharing_process_index(sharing, thread->process),
-					   thread->tid, thread->name, thread->exited_ns != 0,
+					   thread->tid, thread_name(thread), thread->exited_ns != 0,
 					   llround(tallied->lost)};
 
 	tallied->index = profile_add_thread(sharing->profile, &described);
@@ -274,7 +274,6 @@ static void sharing_add_holdings(struct sharing *sharing)
 		struct profile_holding holding = {
 			.lock = holders_find_lock(holders, moment),
 			.tid = moment->thread->tid,
-			.name = moment->thread->name,
 			.state = state_without_facts(moment->state),
 			.samples = moment->samples,
 			.ns = moment->ns,
@@ -284,6 +283,7 @@ static void sharing_add_holdings(struct sharing *sharing)
 			continue;
 		holding.stack = sharing_stack(sharing, moment->block, moment->node);
 		g_mutex_lock(sharing->labels);
+		holding.name = thread_name(moment->thread);
 		profile_add_holding(sharing->profile, &holding);
 		g_mutex_unlock(sharing->labels);
 	}

@@ -7,7 +7,7 @@ static enum role tally_role(struct tally *tally, const struct thread *thread)
 	const struct selection *selection = scope->selection;
 	const struct process *process = thread->process;
 	bool picked = scope_picks(scope, process) &&
-		      selection_matches_thread(selection, thread->tid, thread->name);
+		      selection_matches_thread(selection, thread->tid, thread_name(thread));
 
 	if (!scope_may_see(scope, process)) {
 		tally->met_hidden |= picked;

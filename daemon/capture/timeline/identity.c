@@ -121,6 +121,7 @@ void thread_unref(void *data)
 		return;
 	--*thread->process->identity_count;
 	text_assign(&thread->title, NULL);
+	text_assign(&thread->runtime_name, NULL);
 	thread_forget_stacks(thread);
 	process_unref(thread->process);
 	g_free(thread);

@@ -78,7 +78,8 @@ struct thread {
 	uint32_t tid;
 	struct process *process;
 	uint64_t start_ns;
-	char name[COMM_BYTES + 1]; /* label */
+	char comm[COMM_BYTES + 1]; /* label */
+	text_t *runtime_name;	   /* label; may be NULL */
 
 	uint64_t pid_ns;
 	uint32_t inner_tid;
@@ -95,7 +96,7 @@ struct thread {
 	uint32_t block_index;
 };
 
-#define IDENTITY_BYTES 304
+#define IDENTITY_BYTES 312
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);
@@ -118,6 +119,12 @@ gboolean process_key_equal(const void *a, const void *b);
 struct thread *thread_new(struct process *process, const struct thread_status *status);
 struct thread *thread_ref(struct thread *thread);
 void thread_unref(void *data);
+
+/* What its runtime calls it, or else the kernel. A label. */
+static inline const char *thread_name(const struct thread *thread)
+{
+	return thread->runtime_name && *thread->runtime_name ? thread->runtime_name : thread->comm;
+}
 
 /* Lets go of the stacks that only a living thread needs. */
 void thread_forget_stacks(struct thread *thread);

@@ -50,19 +50,32 @@ static void title_update(GMutex *lock, struct thread *thread, const struct recor
 	g_mutex_unlock(lock);
 }
 
+static void runtime_name_update(GMutex *lock, struct thread *thread, const struct record *record,
+				struct texts *texts)
+{
+	g_autoptr(text_t) name = record_thread_name(record, texts);
+
+	if (!name)
+		return;
+	g_mutex_lock(lock);
+	text_assign(&thread->runtime_name, name);
+	g_mutex_unlock(lock);
+}
+
 void labels_update(GMutex *lock, struct thread *thread, const struct record *record,
 		   GHashTable *cgroups, struct texts *texts)
 {
 	const struct thread_status *status = record->status;
 	struct process *process = thread->process;
 
-	if (!(status->header.flags & RECORD_IN_EXEC) || !thread->name[0]) {
-		name_update(lock, thread->name, status->comm);
+	if (!(status->header.flags & RECORD_IN_EXEC) || !thread->comm[0]) {
+		name_update(lock, thread->comm, status->comm);
 		name_update(lock, process->comm, status->process_comm);
 	}
 	owner_update(lock, process, status);
 	cgroup_update(lock, process, status->cgroup_id, cgroups);
 	title_update(lock, thread, record, texts);
+	runtime_name_update(lock, thread, record, texts);
 	thread->exit_futex = status->exit_futex;
 	process->uid = status->uid;
 	process->gid = status->gid;

@@ -106,7 +106,7 @@ static void classify_by_program(struct verdict *verdict, const struct path_clues
 static bool kind_is_exclusive(enum lock_kind kind)
 {
 	return kind == LOCK_MUTEX || kind == LOCK_RWLOCK || kind == LOCK_SPINLOCK ||
-	       kind == LOCK_OTHER || kind == LOCK_FILE_LOCK;
+	       kind == LOCK_OTHER || kind == LOCK_FILE_LOCK || kind == LOCK_GIL;
 }
 
 static struct verdict classify_running(const struct wait_facts *facts,
@@ -141,15 +141,18 @@ struct verdict wait_classify(enum sched_state state, const struct wait_facts *fa
 	};
 	/* A thread that is stopped, or in a page fault, is not waiting for what its callers want.
 	 */
-	bool by_program = clues->program && !(facts->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE));
+	bool by_program = clues->program && facts->kind != LOCK_GIL &&
+			  !(facts->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE));
 	bool idle = by_program && clues->program->kind == LOCK_NONE;
 
 	if (facts->kind == LOCK_FUTEX)
 		classify_futex(&verdict, facts, clues);
+	if (facts->kind == LOCK_GIL)
+		verdict.address = facts->owner_addr;
 	if (by_program && !idle)
 		classify_by_program(&verdict, clues);
 	if (!idle && (kind_is_exclusive(verdict.kind) || (facts->flags & WAIT_UNINTERRUPTIBLE)))
 		verdict.flags |= WAIT_STUCK;
-	verdict.state = verdict.kind && verdict.kind <= LOCK_OTHER ? STATE_WAITING : STATE_BLOCKED;
+	verdict.state = lock_kind_is_primitive(verdict.kind) ? STATE_WAITING : STATE_BLOCKED;
 	return verdict;
 }

@@ -60,6 +60,19 @@ static void gather_futex(struct wait_facts *facts, const struct tracker *tracker
 		facts->flags |= WAIT_HOLDER_GONE;
 }
 
+static void gather_gil(struct wait_facts *facts, const struct tracker *tracker,
+		       const struct thread *thread, const struct wait_context *wait)
+{
+	const struct thread *holder = tracker_find_inner(tracker, thread->pid_ns, wait->owner);
+
+	facts->kind = LOCK_GIL;
+	facts->flags |= WAIT_TIMED;
+	facts->owner_addr = wait->owner_addr;
+	/* A thread that has just taken it may still wait for the mutexes inside. */
+	if (holder && holder != thread && holder->process == thread->process)
+		facts->holder_tid = holder->tid;
+}
+
 static void gather_child(struct wait_facts *facts, const struct tracker *tracker,
 			 const struct thread *thread, const struct wait_context *wait)
 {
@@ -125,6 +138,9 @@ struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct 
 	case WAIT_CALL_FUTEX:
 	case WAIT_CALL_PI_FUTEX:
 		gather_futex(&facts, tracker, thread, record->wait);
+		break;
+	case WAIT_CALL_GIL:
+		gather_gil(&facts, tracker, thread, record->wait);
 		break;
 	case WAIT_CALL_DESCRIPTOR:
 	case WAIT_CALL_FILE_LOCK:

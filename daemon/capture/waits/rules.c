@@ -49,7 +49,7 @@ static bool rule_parse(char *text, struct wait_rule *rule)
 	*rule = (struct wait_rule){pattern, LOCK_NONE, false, *g_strstrip(rest) ? rest : NULL};
 	if (strcmp(kind, "idle") == 0)
 		return !rule->name;
-	for (rule->kind = LOCK_NONE + 1; rule->kind < N_LOCK_KINDS; rule->kind++)
+	for (rule->kind = LOCK_NONE + 1; rule->kind < LOCK_GIL; rule->kind++)
 		if (strcmp(kind, lock_kind_name(rule->kind)) == 0)
 			return true;
 	return false;

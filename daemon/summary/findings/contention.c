@@ -34,6 +34,8 @@ static uint64_t lock_key(const struct view *view, const struct profile_entry *en
 
 	if (!entry_is_asleep(entry) || (wait->flags & WAIT_STOPPED))
 		return 0;
+	if (view_lock(view, wait->lock)->kind == LOCK_GIL)
+		return 0; /* It has a finding of its own. */
 	if (wait->lock == NO_LOCK)
 		return view_process_of(view, entry->thread)->pid ? 0 : caller_key(view, entry);
 	return wait_is_contended(view, wait) ? wait->lock : 0;

@@ -54,7 +54,7 @@ static const struct profile_entry *find_awaited(const struct search *search,
 	enum lock_kind kind = kind_awaited(search->inquiry, present);
 
 	if (!entry_is_asleep(present) || (present->wait.flags & WAIT_HOLDER_GONE) ||
-	    (kind != LOCK_MUTEX && kind != LOCK_RWLOCK && kind != LOCK_JOIN))
+	    (kind != LOCK_MUTEX && kind != LOCK_RWLOCK && kind != LOCK_JOIN && kind != LOCK_GIL))
 		return NULL;
 	return roster_find_present(search->roster, present->wait.holder_tid);
 }
@@ -63,6 +63,14 @@ static bool is_for_good(const struct profile_entry *present)
 {
 	return entry_is_asleep(present) && present->ns >= WAIT_SETTLED_NS &&
 	       !(present->wait.flags & (WAIT_TIMED | WAIT_STOPPED));
+}
+
+/* A wait for the GIL starts anew every 5 ms, so it is as lasting as its holder's wait. */
+static const struct profile_entry *find_lasting(const struct search *search,
+						const struct profile_entry *member)
+{
+	return kind_awaited(search->inquiry, member) == LOCK_GIL ? find_awaited(search, member)
+								 : member;
 }
 
 static struct node *node_of(const struct search *search, const struct profile_entry *present)
@@ -76,7 +84,7 @@ static struct knot *tie_cycle(struct search *search, const struct profile_entry 
 	const struct profile_entry *member = first;
 
 	do {
-		if (!is_for_good(member))
+		if (!is_for_good(find_lasting(search, member)))
 			return NULL;
 		member = find_awaited(search, member);
 	} while (member != first);
@@ -148,7 +156,8 @@ static const char *say_cycle(struct inquiry *inquiry, const GPtrArray *members)
 		const struct profile_entry *member = members->pdata[i];
 		const struct profile_entry *next = members->pdata[(i + 1) % members->len];
 
-		if (member->ns < youngest->ns)
+		if (kind_awaited(inquiry, youngest) == LOCK_GIL ||
+		    (kind_awaited(inquiry, member) != LOCK_GIL && member->ns < youngest->ns))
 			youngest = member;
 		if (i < MAX_MEMBERS_NAMED)
 			chain = say(inquiry, "%s%s %s", chain, i ? ", which" : "",

@@ -12,10 +12,16 @@ static const struct {
 	finding_rule *run;
 	bool survives_pruning; /* it needs neither true leaves nor all of a thread's time */
 } rules[] = {
-	{"deadlock", find_deadlocks, true},  {"stopped", find_stopped, true},
-	{"contention", find_contention},     {"uninterruptible", find_uninterruptible, true},
-	{"spinning", find_spinning},	     {"cpu-starvation", find_cpu_starvation},
-	{"hot-function", find_hot_function}, {"poor-data", find_poor_data},
+	{"deadlock", find_deadlocks, true},
+	{"stopped", find_stopped, true},
+	{"contention", find_contention},
+	{"gil", find_gil},
+	{"uninterruptible", find_uninterruptible, true},
+	{"spinning", find_spinning},
+	{"cpu-starvation", find_cpu_starvation},
+	{"hot-function", find_hot_function},
+	{"poor-data", find_poor_data},
+	{"native-python", find_native_python, true},
 };
 
 struct found {
