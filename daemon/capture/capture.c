@@ -56,9 +56,10 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 	capture->timeline = timeline_new(capture->options.timeline_bytes, capture->started_ns);
 	capture->tracker =
 		tracker_new(capture->bpf, capture->timeline, capture->spaces, &capture->code);
+	capture->jits = jits_new(&capture->code, capture->modules, capture->tracker);
 	capture->stacks = stacks_new(&(struct stacks_parts){
 		capture->bpf, capture->tracker, capture->timeline, capture->spaces,
-		capture->modules, capture->namer, &capture->losses});
+		capture->modules, capture->namer, &capture->losses, capture->jits});
 	capture->leases = leases_new(&capture->options, capture->bpf, capture->timers,
 				     capture->sweeper, capture->tracker);
 	return true;
@@ -144,6 +145,7 @@ void capture_free(struct capture *capture)
 	wait_rules_free(capture->rules);
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
+	jits_free(capture->jits);
 	tracker_clear(capture->tracker);
 	timeline_free(capture->timeline);
 	tracker_free(capture->tracker);

@@ -75,7 +75,7 @@ struct capture_status {
 	uint64_t bpf_run_ns;  /* 0 unless the kernel keeps BPF statistics */
 	pid_t worker_pids[2]; /* 0 where none runs */
 	size_t n_losses;
-	struct capture_counter losses[24];
+	struct capture_counter losses[32];
 };
 
 /* Returns once sampling has begun and every thread has been seen. */

@@ -159,6 +159,7 @@ static bool engine_round(struct capture *capture)
 	mailbox_deliver(capture->mailbox);
 	spaces_open_new_files(capture->spaces, describe_if_sampled, capture);
 	stacks_resume(capture->stacks, now_ns);
+	jits_maintain(capture->jits, clock_now_ns());
 	engine_maintain(capture, now_ns);
 	engine_publish_status(capture, now_ns);
 	return mailbox_serve_waiters(capture->mailbox);

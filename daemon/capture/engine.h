@@ -26,6 +26,7 @@ struct capture {
 	struct spaces *spaces;
 	struct timeline *timeline;
 	struct tracker *tracker;
+	struct jits *jits;
 	struct stacks *stacks;
 	struct leases *leases;
 	struct wait_rules *rules;

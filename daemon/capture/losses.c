@@ -17,6 +17,8 @@ static const struct capture_counter descriptions[N_LOSSES] = {
 	[LOSS_FILES] = {"files", "mapped files that could not be opened or read"},
 	[LOSS_WORKERS] = {"worker_restarts", "symbolizer workers that died or were stopped"},
 	[LOSS_HISTORY] = {"history_evictions", "stretches of history dropped early for room"},
+	[LOSS_JIT_CONTESTED] = {"jit_contested", "JIT frames in code that was just being replaced"},
+	[LOSS_JIT_LIMITS] = {"jit_limits", "JIT frames left unnamed by a limit on time or memory"},
 	[LOSS_TRUNCATED + TRUNCATION_STACK_LIMIT] = {"truncated_stack_limit",
 						     "stacks deeper than their snapshot"},
 	[LOSS_TRUNCATED + TRUNCATION_NO_MAPPING] = {"truncated_no_mapping",

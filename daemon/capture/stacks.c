@@ -50,6 +50,7 @@ static void task_free(void *data)
 {
 	struct task *task = data;
 
+	task->thread->process->n_waiting_stacks--;
 	wait_unref(task->wait);
 	thread_unref(task->thread);
 	scene_assign(&task->scene, NULL);
@@ -124,8 +125,10 @@ static void task_locate_lock(struct stacks *stacks, struct task *task, struct lo
 static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 {
 	struct stacks_parts *parts = &stacks->parts;
-	struct locator locator = {parts->spaces, parts->modules,       task->space,
-				  &task->target, task->record.context, may_wait};
+	struct locator locator = {
+		parts->spaces, parts->modules,	      task->space,
+		&task->target, task->record.context,  may_wait,
+		parts->jits,   task->thread->process, task->record.status->header.time_ns};
 	struct unwind_memory memory = {record_read_word, &task->record};
 	struct unwinding unwinding = {&locator, &memory, stacks->user_sites};
 	struct mapped_file *program = task->space->image->program;
@@ -209,6 +212,7 @@ static void stacks_enqueue(struct stacks *stacks, const struct task *borrowed)
 
 	record_parse(&task->record, g_memdup2(borrowed->record.status, size), size);
 	thread_ref(task->thread);
+	task->thread->process->n_waiting_stacks++;
 	address_space_ref(task->space);
 	if (task->wait)
 		wait_ref(task->wait);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/capture/jit/jits.h"
 #include "daemon/capture/kernel/programs.h"
 #include "daemon/capture/timeline/tracker.h"
 
@@ -17,6 +18,7 @@ struct stacks_parts {
 	struct modules *modules;
 	struct namer *namer;
 	struct losses *losses;
+	struct jits *jits;
 };
 
 struct stacks *stacks_new(const struct stacks_parts *parts);

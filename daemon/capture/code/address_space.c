@@ -219,6 +219,17 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 	return mapping;
 }
 
+void address_space_for_each_file(const struct address_space *space,
+				 void (*visit)(void *data, const struct mapped_file *file),
+				 void *data)
+{
+	GArray *lists[] = {space->announced, space->image->listed};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		for (size_t j = 0; lists[i] && j < lists[i]->len; j++)
+			visit(data, mappings_at(lists[i], j)->file);
+}
+
 static const struct mapping *mappings_find_below(GArray *mappings, uint64_t addr)
 {
 	size_t index = mappings ? mappings_below(mappings, addr) : 0;

@@ -67,6 +67,11 @@ void address_space_set_listed(struct address_space *space, GArray *listed);
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr);
 
+/* Visits the file of each mapping, even of one that another has since covered. */
+void address_space_for_each_file(const struct address_space *space,
+				 void (*visit)(void *data, const struct mapped_file *file),
+				 void *data);
+
 /* The highest mapping that starts below @runtime_addr, or NULL. */
 const struct mapping *address_space_find_below(const struct address_space *space,
 					       uint64_t runtime_addr);

@@ -1,5 +1,7 @@
 #include "daemon/capture/code/locator.h"
 
+#include "daemon/capture/jit/jits.h"
+
 #define NOT_IN_TIME "it could not be read in time"
 
 static struct site *locator_stand_in(struct locator *locator, const char *path, const char *problem,
@@ -82,6 +84,17 @@ static struct site *locator_find_remapped_text(struct locator *locator, uint64_t
 		module, addr - context->code_start + module->layout->segments[0].elf_vaddr, exact);
 }
 
+static struct site *locator_find_generated(struct locator *locator, uint64_t addr)
+{
+	struct jit_frame frame = {locator->process, locator->space, addr, locator->time_ns,
+				  locator->may_wait};
+	struct site *site = jits_locate(locator->jits, &frame);
+
+	if (!site)
+		locator_wait(locator, &locator->process->awaits_jit);
+	return site;
+}
+
 static struct site *locator_find_in(struct locator *locator, const struct mapping *mapping,
 				    uint64_t addr, bool exact)
 {
@@ -104,8 +117,7 @@ static struct site *locator_find_in(struct locator *locator, const struct mappin
 	if (site || locator->busy)
 		return site;
 	if (file->backing == BACKING_ANONYMOUS)
-		return locator_stand_in(locator, "[anon]", "it is code made at run time", addr,
-					exact);
+		return locator_find_generated(locator, addr);
 	return locator_stand_in(locator, file->clue.path,
 				module ? "it runs code outside its executable segments" : problem,
 				file_offset, exact);

@@ -4,6 +4,9 @@
 #include "bpf/shared.h"
 #include "daemon/capture/code/spaces.h"
 
+struct jits;
+struct process;
+
 struct locator {
 	struct spaces *spaces;
 	struct modules *modules;
@@ -11,9 +14,11 @@ struct locator {
 	const struct target *target;
 	const struct user_context *context;
 	bool may_wait;
+	struct jits *jits;
+	struct process *process;
+	uint64_t time_ns;
 
-	/* Set when an answer has to wait: true until it is worth asking again. It lasts as @space.
-	 */
+	/* Set when an answer has to wait: true until it is worth asking again. */
 	const bool *busy;
 	bool hurried; /* an answer would have been better for waiting */
 };

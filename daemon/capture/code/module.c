@@ -203,5 +203,6 @@ void site_name_free(struct site_name *name)
 	}
 	text_unref(name->instruction);
 	text_unref(name->kernel_module);
+	module_unref(name->module);
 	g_free(name);
 }

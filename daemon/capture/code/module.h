@@ -77,6 +77,7 @@ struct site_name {
 	uint64_t function_addr;
 	text_t *instruction;   /* may be NULL */
 	text_t *kernel_module; /* for a kernel site */
+	struct module *module; /* a reference, if the name came late and is of another module */
 	uint32_t n_frames;
 	struct site_frame frames[]; /* innermost first */
 };

@@ -68,7 +68,11 @@ static bool refresh_is_waiting(struct refresh *refresh)
 				  : 0;
 	if (swept && (refresh->wait_for_exits || refresh->scope->selection->pid))
 		refresh_for_each_thread(refresh, thread_check_released, &releases_due);
-	return !swept || releases_due || refresh->n_late;
+
+	bool maps_due = refresh->wait_for_stacks && !jits_catch_up(capture->jits, refresh->begun_ns,
+								   scope_includes, refresh->scope);
+
+	return !swept || maps_due || releases_due || refresh->n_late;
 }
 
 static void thread_note_holder(struct refresh *refresh, struct thread *thread, void *tids_seen)

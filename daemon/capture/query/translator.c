@@ -36,9 +36,15 @@ void translator_free(struct translator *translator)
 	g_free(translator);
 }
 
+/* Hold the labels lock. */
+static const struct module *site_shown_module(const struct site *site)
+{
+	return site->name && site->name->module ? site->name->module : site->module;
+}
+
 static uint32_t translate_module(struct translator *translator, const struct site *site)
 {
-	const struct module *module = site->module;
+	const struct module *module = site_shown_module(site);
 	const char *kernel_module = site->name ? site->name->kernel_module : NULL;
 	const void *key = kernel_module ? (const void *)kernel_module : module;
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(translator->modules, key));
@@ -70,7 +76,7 @@ static uint32_t translate_function(struct translator *translator, const struct s
 		.name = frame->function,
 		.file = frame->decl_file,
 		.module = translate_module(translator, site),
-		.kind = function_kind_of(site->module),
+		.kind = function_kind_of(site_shown_module(site)),
 		.unnamed = !frame->function,
 	};
 	uint64_t addr = site->name ? site->name->function_addr : site->addr;
@@ -79,7 +85,8 @@ static uint32_t translate_function(struct translator *translator, const struct s
 	/* A kernel address would give away where the kernel is loaded. */
 	if (function.unnamed)
 		made_up = in_kernel ? g_strdup("[unknown]")
-				    : g_strdup_printf("%s+0x%" PRIx64, site->module->name, addr);
+				    : g_strdup_printf("%s+0x%" PRIx64,
+						      site_shown_module(site)->name, addr);
 	function.name = function.unnamed ? made_up : function.name;
 	return profile_intern_function(translator->with.profile, &function);
 }

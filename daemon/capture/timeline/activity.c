@@ -79,6 +79,11 @@ uint32_t activity_holder_tid(const struct thread *thread)
 	return thread->wait ? thread->wait->scene.facts.holder_tid : 0;
 }
 
+const GPtrArray *activity_waiting_sites(const struct thread *thread)
+{
+	return thread->wait ? thread->wait->scene.sites : NULL;
+}
+
 static bool sites_equal(const GPtrArray *a, const GPtrArray *b)
 {
 	return a->len == b->len && memcmp(a->pdata, b->pdata, a->len * sizeof(void *)) == 0;

@@ -27,6 +27,9 @@ void wait_unref(struct wait *wait);
 /* The thread that @thread now waits for, or 0. */
 uint32_t activity_holder_tid(const struct thread *thread);
 
+/* The stack in which @thread now waits, or NULL. */
+const GPtrArray *activity_waiting_sites(const struct thread *thread);
+
 /* A scene that differs from the one before, as when a lock changes hands, starts a new interval. */
 void wait_set_scene(struct wait *wait, const struct scene *scene);
 

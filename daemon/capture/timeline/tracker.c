@@ -132,6 +132,8 @@ static struct thread *thread_add(struct tracker *tracker, struct process *proces
 
 	g_hash_table_insert(process->threads, GUINT_TO_POINTER(thread->tid), thread);
 	tracker->n_living_threads++;
+	if (thread->tid == process->key.pid)
+		process->inner_pid = status->inner_tid;
 	if (!process->ended_ns)
 		g_hash_table_add(tracker->inner, thread);
 	if (process->ended_ns)
@@ -166,6 +168,7 @@ static void process_inherit(struct tracker *tracker, struct process *process, st
 	struct process *parent = tracker_find(tracker, status->parent_pid);
 
 	process->parent_pid = status->parent_pid;
+	process->begun_ns = is_exec ? status->header.time_ns : process->key.start_ns;
 	process->tenure = is_exec ? tenure_ref(old->tenure) : tenure_new(process->key.pid);
 	if (is_exec) {
 		process_set_ancestors(process, old->ancestors, old->n_ancestors);
