@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import churn
 import export
 import first_report
 import history
@@ -27,6 +28,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "week": history.run_week,
     "symbols": lambda settings: symbols.run(settings.build.directory),
     "export": export.run,
+    "churn": churn.run,
 }
 
 

@@ -28,6 +28,7 @@ foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockste
 endforeach()
 
 workload(dead_file_system)
+workload(generated SOURCES generated_x86_64.c LINK -static)
 
 foreach(name last_call prologue signal_handler)
   workload(${name} SOURCES ${name}.c edges_x86_64.S)

@@ -1,0 +1,34 @@
+// node paths.js spin|block|worker|brief: stays in outer() > inner(), or in their twins.
+'use strict';
+const fs = require('fs');
+const {Worker, isMainThread} = require('worker_threads');
+
+function inner(n) {
+  let sum = 0;
+  for (let i = 0; i < n; i++) sum += Math.sqrt(i); // the hot line
+  return sum;
+}
+
+function outer(rounds) {
+  for (let i = 0; i < rounds; i++) inner(1e5);
+}
+
+function innerRead() {
+  fs.writeSync(1, 'ready\n');
+  fs.readSync(0, Buffer.alloc(1));
+}
+
+function outerRead() {
+  innerRead();
+}
+
+const mode = isMainThread ? process.argv[2] : 'spin';
+if (mode === 'worker') {
+  new Worker(__filename);
+} else if (mode === 'block') {
+  outerRead();
+} else {
+  outer(100);
+  fs.writeSync(1, 'ready\n');
+  outer(mode === 'brief' ? 1000 : Infinity);
+}
