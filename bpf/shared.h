@@ -90,6 +90,7 @@ enum segment_type {
 	SEGMENT_TITLE,	      /* data: the argument area; value: the length of the arguments */
 	SEGMENT_WAIT,	      /* data: a struct wait_context */
 	SEGMENT_DESCRIPTOR,   /* data: the used part of a struct descriptor; value: its number */
+	SEGMENT_GO,	      /* data: a struct go_context */
 	SEGMENT_HELD,	      /* value: the owner_addr of a contended lock that the thread holds */
 	SEGMENT_THREAD_NAME, /* data: the characters of its name in Python; value: the bytes of each
 			      */
@@ -109,6 +110,18 @@ struct user_context {
 	__u64 code_start;	      /* the main program's text */
 	__u64 code_end;
 	__u64 initial_sp; /* at the process's first instruction */
+};
+
+/* The two stacks of a thread of Go's. */
+struct go_context {
+	__u64 stack_low; /* the goroutine's; these four are 0 if the thread has none */
+	__u64 stack_high;
+	__u64 saved_sp; /* where it last left that stack */
+	__u64 saved_pc;
+	__u64 system_sp; /* where the system stack was last left */
+	__u64 system_high;
+	__u32 is_current; /* the runtime takes the thread to be in the goroutine */
+	__u32 has_libc;
 };
 
 #define NAME_LIST_BYTES 1024

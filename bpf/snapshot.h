@@ -1,6 +1,7 @@
 /* A thread's user stack: its registers and the live part of its stack, for the daemon to unwind. */
 #pragma once
 
+#include "bpf/goroutine.h"
 #include "bpf/walk.h"
 #include "bpf/x86_64.h"
 
@@ -88,6 +89,27 @@ static __always_inline struct user_context *record_add_user_context(struct scrat
 	return context;
 }
 
+/* The goroutine's stack comes first: the system stack may end in a large thread-local area. */
+static __always_inline bool stack_copy_go(struct stack_copy *copy, const struct go_context *go,
+					  __u64 sp, __u64 fp, struct task_struct *remote)
+{
+	__u64 goroutine_sp = go_goroutine_sp(go, sp, fp, remote);
+	bool whole = true;
+
+	if (goroutine_sp) {
+		stack_copy_range(copy, goroutine_sp, go->stack_high, remote);
+		whole = copy->next_addr >= copy->end_addr;
+	}
+	/* Under a goroutine, the system stack matters only if C has called back. */
+	if (goroutine_sp == sp && !go->has_libc)
+		return whole;
+	if (goroutine_sp == sp)
+		sp = go->system_sp;
+	stack_copy_range(copy, sp, go->has_libc ? stack_end(copy->task, sp) : go->system_high,
+			 remote);
+	return whole && copy->next_addr >= copy->end_addr;
+}
+
 /* Adds @task's user stack, walked or copied. Returns false if @max_bytes cut it short. */
 static __always_inline bool record_add_user_stack(struct scratch *scratch, struct task_struct *task,
 						  struct task_struct *remote, __u64 max_bytes)
@@ -101,8 +123,11 @@ static __always_inline bool record_add_user_stack(struct scratch *scratch, struc
 
 	__u64 sp = context->regs[REGS_SP];
 	__u64 alternate_end = task->sas_ss_sp + task->sas_ss_size;
+	const struct go_context *go = record_add_go_context(scratch, task, remote);
+	/* Go's chain of frame pointers skips frames, or dangles, where it changes stacks. */
+	bool may_walk = !go || (!go->has_libc && go_stack_holds(go, sp));
 
-	if (bpf_map_lookup_elem(&walkable, &status->process) &&
+	if (may_walk && bpf_map_lookup_elem(&walkable, &status->process) &&
 	    record_add_user_chain(scratch, context->regs[REGS_FP], remote)) {
 		stack_copy_range(&copy, sp, sp + LEAF_FRAME_BYTES, remote);
 		return true;
@@ -111,6 +136,8 @@ static __always_inline bool record_add_user_stack(struct scratch *scratch, struc
 		stack_copy_range(&copy, sp, alternate_end, remote);
 		sp = signal_interrupted_sp(alternate_end, remote);
 	}
+	if (sp && go)
+		return stack_copy_go(&copy, go, sp, context->regs[REGS_FP], remote);
 	if (sp)
 		stack_copy_range(&copy, sp, stack_end(task, sp), remote);
 	return copy.next_addr >= copy.end_addr;

@@ -46,7 +46,7 @@ struct code_layout {
 	struct code_segment *segments; /* by address */
 	size_t n_segments;
 	uint64_t end_vaddr;	    /* of all that is loaded, data included */
-	bool keeps_frame_pointers;  /* code without a rule keeps them by its language's ABI: Go */
+	bool keeps_frame_pointers;  /* by its language's ABI: Go whose own table is unusable */
 	struct unwind_table *table; /* never NULL; may be empty */
 };
 

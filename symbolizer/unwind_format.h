@@ -38,6 +38,12 @@ enum unwind_rule_flags {
 	UNWIND_RULE_FRAME_POINTER = 1 << 2,
 };
 
+/* The flags also hold an enum unwind_go. */
+enum {
+	UNWIND_RULE_GO_SHIFT = 12,
+	UNWIND_RULE_GO_MASK = 7,
+};
+
 /* Values of cfa_reg besides the registers. */
 enum {
 	UNWIND_CFA_EXPRESSION = UNWIND_N_REGS,

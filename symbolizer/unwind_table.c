@@ -225,6 +225,11 @@ bool unwind_rule_is_signal_frame(const struct unwind_rule *rule)
 	return rule->flags & UNWIND_RULE_SIGNAL_FRAME;
 }
 
+enum unwind_go unwind_rule_go(const struct unwind_rule *rule)
+{
+	return rule->flags >> UNWIND_RULE_GO_SHIFT & UNWIND_RULE_GO_MASK;
+}
+
 bool unwind_rule_is_outermost(const struct unwind_rule *rule)
 {
 	return rule->flags & UNWIND_RULE_OUTERMOST;

@@ -32,6 +32,18 @@ enum unwind_step {
 	UNWIND_STEP_BAD_RULE,  /* the rule needs an unknown register or an unsupported operation */
 };
 
+/* What a function of Go's does to the stack besides making a frame. */
+enum unwind_go {
+	UNWIND_NOT_GO,
+	UNWIND_GO_PLAIN,
+	UNWIND_GO_INTERRUPTS,  /* its caller was interrupted, at an instruction */
+	UNWIND_GO_CLONE,       /* whatever it calls is on a new thread */
+	UNWIND_GO_SYSTEMSTACK, /* these three go from a goroutine's stack to the system stack */
+	UNWIND_GO_MORESTACK,
+	UNWIND_GO_CALLS_C,
+	UNWIND_GO_CALLBACK, /* and this one back */
+};
+
 void unwind_table_free(struct unwind_table *table);
 size_t unwind_table_bytes(const struct unwind_table *table);
 
@@ -50,6 +62,8 @@ enum unwind_step unwind_rule_step(const struct unwind_table *table, const struct
 
 /* The caller was interrupted: its address is that of an instruction, not one after a call. */
 bool unwind_rule_is_signal_frame(const struct unwind_rule *rule);
+
+enum unwind_go unwind_rule_go(const struct unwind_rule *rule);
 
 /* The frame has no caller: a thread's entry point. */
 bool unwind_rule_is_outermost(const struct unwind_rule *rule);

@@ -133,6 +133,8 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 	struct unwinding unwinding = {&locator, &memory, stacks->user_sites};
 	struct mapped_file *program = task->space->image->program;
 
+	if (task->record.go)
+		unwinding.go = *task->record.go;
 	if (task->record.user_stack && stacks_expand(stacks, task->record.user_stack))
 		unwind_chain(&unwinding, (uint64_t *)stacks->addrs->data, stacks->addrs->len);
 	else

@@ -4,6 +4,7 @@
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/worker/arch.h"
 #include "symbolizer/worker/cfi_program.h"
+#include "symbolizer/worker/go/go_rules.h"
 #include "symbolizer/worker/range_index.h"
 
 /* Where rules come from, best first. */
@@ -11,12 +12,15 @@ enum source {
 	EH_FRAME,
 	DEBUG_FRAME,
 	PLT,
+	GO_TABLE, /* which is the only source for the code that it covers */
 	N_SOURCES,
 };
 
 struct sources {
 	struct cfi_section cfi[PLT];
 	GArray *stubs;
+	const struct elf_file *file;
+	const struct go_table *go; /* or NULL */
 	GArray *ranges[N_SOURCES];
 	guint n_taken[N_SOURCES];
 };
@@ -63,9 +67,30 @@ static bool is_code(const GArray *segments, const struct range *range)
 	return false;
 }
 
-static void sources_init(struct sources *sources, struct elf_file *file, size_t max_inflated_bytes)
+static GArray *index_go_functions(const struct go_table *go)
 {
-	*sources = (struct sources){.stubs = arch_find_plt_stubs(file)};
+	GArray *ranges = range_index_new();
+	struct go_function function;
+
+	for (uint32_t i = 0; go && i < go_table_count(go); i++) {
+		if (!go_table_function(go, i, &function))
+			continue;
+
+		struct go_series run = go_function_frame_sizes(go, &function);
+
+		while (go_series_next(&run))
+			continue;
+		range_index_add(ranges, function.low_vaddr, run.high_vaddr, i);
+	}
+	range_index_seal(ranges);
+	return ranges;
+}
+
+static void sources_init(struct sources *sources, struct elf_file *file, const struct go_table *go,
+			 size_t max_inflated_bytes)
+{
+	*sources = (struct sources){.stubs = arch_find_plt_stubs(file), .file = file, .go = go};
+	sources->ranges[GO_TABLE] = index_go_functions(go);
 	sources->cfi[EH_FRAME] = cfi_section_eh_frame(file);
 	sources->cfi[DEBUG_FRAME] = cfi_section_debug_frame(file, max_inflated_bytes);
 	sources->ranges[EH_FRAME] = cfi_section_index(&sources->cfi[EH_FRAME]);
@@ -100,7 +125,8 @@ static const struct range *sources_take(struct sources *sources, enum source *ta
 		const struct range *range =
 			&g_array_index(sources->ranges[source], struct range, next);
 
-		if (!lowest || range->low < lowest->low) {
+		if (!lowest || range->low < lowest->low ||
+		    (source == GO_TABLE && range->low == lowest->low)) {
 			lowest = range;
 			*taken_from = source;
 		}
@@ -115,18 +141,23 @@ static void add_rules(struct sources *sources, const GArray *segments,
 {
 	enum source source = EH_FRAME;
 	struct cfi_function function;
+	struct go_function go_function;
 	const struct range *range;
 	uint64_t end_vaddr = 0;
 
 	while ((range = sources_take(sources, &source))) {
 		if (range->low < end_vaddr || !is_code(segments, range))
 			continue;
-		if (source == PLT)
+		if (source == GO_TABLE) {
+			if (go_table_function(sources->go, range->value, &go_function))
+				go_rules_add(sources->file, sources->go, &go_function, builder);
+		} else if (source == PLT) {
 			arch_add_plt_rows(
 				&g_array_index(sources->stubs, struct plt_stub, range->value),
 				builder);
-		else if (cfi_section_read(&sources->cfi[source], range->value, &function))
+		} else if (cfi_section_read(&sources->cfi[source], range->value, &function)) {
 			cfi_program_run(&sources->cfi[source], &function, builder);
+		}
 		end_vaddr = range->high;
 	}
 }
@@ -135,16 +166,17 @@ void layout_write(struct elf_file *file, size_t max_inflated_bytes, GByteArray *
 {
 	g_autoptr(GArray) segments = list_code_segments(file);
 	struct table_builder *builder = table_builder_new();
+	struct go_table *go = go_file_read_table(file);
 	struct wire_layout header = {
 		.end_vaddr = loaded_end_vaddr(file),
-		.keeps_frame_pointers = arch_is_native(file) && elf_file_is_go(file),
+		.keeps_frame_pointers = arch_is_native(file) && elf_file_is_go(file) && !go,
 		.n_segments = segments->len,
 	};
 
 	if (arch_is_native(file)) {
 		struct sources sources;
 
-		sources_init(&sources, file, max_inflated_bytes);
+		sources_init(&sources, file, go, max_inflated_bytes);
 		add_rules(&sources, segments, builder);
 		sources_clear(&sources);
 	}
@@ -152,4 +184,5 @@ void layout_write(struct elf_file *file, size_t max_inflated_bytes, GByteArray *
 	payload_add_array(payload, segments);
 	table_builder_write(builder, payload);
 	table_builder_free(builder);
+	go_table_free(go);
 }

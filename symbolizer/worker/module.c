@@ -2,6 +2,7 @@
 
 #include "symbolizer/worker/debug_info.h"
 #include "symbolizer/worker/function_name.h"
+#include "symbolizer/worker/go/go_file.h"
 #include "symbolizer/worker/variable_table.h"
 
 /* Shares of the memory limit, as divisors. With module_cache.c's they leave an eighth for replies.
@@ -24,6 +25,8 @@ struct module {
 	GArray *variables; /* NULL until one is asked for */
 	struct debug_info *dwarf;
 	bool is_go;
+	struct go_table *go;
+	bool is_all_go; /* so its table says all that DWARF would */
 
 	struct function named; /* the last function found, which the next address often shares */
 	char *name;
@@ -34,7 +37,7 @@ static void load_dwarf(struct module *module, const struct module_options *optio
 {
 	struct elf_file *file = module->debug ?: module->binary;
 
-	if (options->skip_dwarf || file->memory || !elf_file_section(file, ".debug_info"))
+	if (options->skip_dwarf || module->is_all_go || file->memory || !elf_file_section(file, ".debug_info"))
 		return;
 	/* Without its supplement, most of the names in it are missing. */
 	if (debug_files_needs_supplement(file)) {
@@ -63,6 +66,8 @@ struct module *module_open(int fd, const struct module_options *options, GError 
 
 	module->binary = binary;
 	module->is_go = elf_file_is_go(binary);
+	module->go = go_file_read_table(binary);
+	module->is_all_go = module->go && !elf_file_section(binary, ".eh_frame");
 	if (!elf_file_section(binary, ".debug_info") && !(options->skip_dwarf && has_symtab))
 		module->debug = debug_files_find(&options->search, binary);
 	if (!module->debug && !has_symtab && !elf_file_section(binary, ".debug_info"))
@@ -78,6 +83,7 @@ void module_free(struct module *module)
 	if (!module)
 		return;
 	debug_info_free(module->dwarf);
+	go_table_free(module->go);
 	function_table_free(module->functions);
 	g_clear_pointer(&module->variables, g_array_unref);
 	elf_file_free(module->supplement);
@@ -94,7 +100,9 @@ const struct elf_file *module_binary(const struct module *module)
 
 enum symbol_source module_source(const struct module *module)
 {
-	return module->dwarf ? SYMBOL_SOURCE_DWARF : function_table_source(module->functions);
+	if (module->dwarf || module->is_all_go)
+		return SYMBOL_SOURCE_DWARF;
+	return function_table_source(module->functions);
 }
 
 static size_t file_bytes(const struct elf_file *file)
@@ -126,8 +134,27 @@ static const char *name_function(struct module *module, struct function function
 	return module->name;
 }
 
+/* Go's table wins over symbols and DWARF, so that stripping changes no name. */
+static struct symbol find_in_go(struct module *module, uint64_t elf_vaddr)
+{
+	struct symbol symbol = {.frames = module->frames};
+	struct go_function function;
+
+	if (module->go && go_table_find(module->go, elf_vaddr, &function)) {
+		symbol.function_vaddr = function.low_vaddr;
+		symbol.n_frames = go_function_frames(module->go, &function, elf_vaddr,
+						     module->frames, WIRE_MAX_FRAMES);
+	}
+	return symbol;
+}
+
 struct symbol module_find(struct module *module, uint64_t elf_vaddr, bool use_dwarf)
 {
+	struct symbol in_go = find_in_go(module, elf_vaddr);
+
+	if (in_go.n_frames)
+		return in_go;
+
 	struct function function = function_table_find(module->functions, elf_vaddr);
 	struct symbol symbol = {.function_vaddr = function.elf_vaddr, .frames = module->frames};
 

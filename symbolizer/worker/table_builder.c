@@ -100,6 +100,7 @@ static uint16_t rule_flags(const struct frame_rule *rule)
 {
 	uint16_t flags = rule->is_signal_frame ? UNWIND_RULE_SIGNAL_FRAME : 0;
 
+	flags |= rule->go << UNWIND_RULE_GO_SHIFT;
 	if (rule->saves[UNWIND_PC].kind == UNWIND_SAVE_UNDEFINED)
 		flags |= UNWIND_RULE_OUTERMOST;
 	if (rule->cfa_reg == UNWIND_FP && rule->cfa_operand == -UNWIND_RECORD_FP_OFFSET &&

@@ -10,6 +10,7 @@ struct frame_rule {
 	uint8_t cfa_reg;
 	bool is_signal_frame;
 	int32_t cfa_operand;
+	enum unwind_go go;
 	struct unwind_save saves[UNWIND_N_REGS]; /* by register; their @reg is not read */
 };
 

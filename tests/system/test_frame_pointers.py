@@ -4,7 +4,7 @@ import pytest
 from harness import weight
 from harness.paths import assert_mostly, assert_path, matching, through
 
-GO_MAIN = (r"runtime\.goexit(\.abi0)?", r"runtime\.main", r"main\.main", r"main\.outer")
+GO_MAIN = (r"runtime\.goexit", r"runtime\.main", r"main\.main", r"main\.outer")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #include "daemon/capture/code/unwinder.h"
 
 #include "daemon/capture/code/frame_x86_64.h"
+#include "daemon/capture/code/go_frames.h"
 
 /* A snapshot has room for no more return addresses, so only a loop could exceed it. */
 #define MAX_FRAMES (SNAPSHOT_MAX_BYTES / 8)
@@ -68,7 +69,9 @@ static void frame_rename_as_planted(struct unwinding *unwinding, struct site *si
 static void note_pointers(struct unwinding *unwinding, const struct site *site,
 			  const struct unwind_rule *rule, bool is_leaf)
 {
-	if (site_keeps_pointers(site)) {
+	if (rule && unwind_rule_go(rule) && unwinding->go.has_libc) {
+		unwinding->evidence = POINTERS_OMITTED;
+	} else if (site_keeps_pointers(site) || (rule && unwind_rule_go(rule))) {
 		if (unwinding->evidence != POINTERS_OMITTED)
 			unwinding->evidence = POINTERS_PROMISED;
 	} else if (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
@@ -107,11 +110,33 @@ static bool step_by_rule(struct unwinding *unwinding, struct cursor *cursor, str
 	return true;
 }
 
+static bool step_in_go(struct unwinding *unwinding, struct cursor *cursor, const struct site *site,
+		       const struct unwind_rule *rule)
+{
+	enum unwind_step step =
+		go_frame_step(&unwinding->go, site->module->layout->table, rule,
+			      cursor->kind == ADDRESS_INSTRUCTION, unwinding->memory, &cursor->regs);
+
+	if (step == UNWIND_STEP_OUTERMOST)
+		return end_whole(unwinding);
+	if (step != UNWIND_STEP_OK)
+		return end_truncated(unwinding, step == UNWIND_STEP_NO_MEMORY
+							? TRUNCATION_STACK_LIMIT
+							: TRUNCATION_BAD_RULE);
+	cursor->kind =
+		unwind_rule_go(rule) == UNWIND_GO_INTERRUPTS ? ADDRESS_INSTRUCTION : ADDRESS_RETURN;
+	return true;
+}
+
 static bool step_by_pointer(struct unwinding *unwinding, struct cursor *cursor,
 			    const struct site *site)
 {
 	if (site_keeps_pointers(site) && cursor->regs.value[UNWIND_FP] == 0)
 		return end_whole(unwinding);
+	/* A goroutine's stack may lie below the system stack. */
+	if (site_keeps_pointers(site) && cursor->regs.value[UNWIND_SP] >= unwinding->go.stack_high)
+		cursor->regs.value[UNWIND_SP] =
+			MIN(cursor->regs.value[UNWIND_SP], cursor->regs.value[UNWIND_FP]);
 	if (!frame_step_by_pointer(unwinding->memory, &cursor->regs))
 		return end_truncated(unwinding, TRUNCATION_NO_RULE);
 	cursor->kind = ADDRESS_GUESS;
@@ -197,6 +222,8 @@ static bool step(struct unwinding *unwinding, struct cursor *cursor, struct site
 	note_pointers(unwinding, site, rule, is_leaf);
 	if (!rule)
 		return step_without_rule(unwinding, cursor, site, may_speculate);
+	if (unwind_rule_go(rule))
+		return step_in_go(unwinding, cursor, site, rule);
 	if (!site_keeps_pointers(site) || unwind_rule_is_outermost(rule))
 		return step_by_rule(unwinding, cursor, site, rule);
 	if (!is_leaf || !leaf_step_if_frameless(unwinding, site, &cursor->regs))
@@ -253,6 +280,33 @@ static bool chain_begin(struct unwinding *unwinding, struct site *leaf, struct u
 	return skipped && regs->value[UNWIND_FP] == fp;
 }
 
+/*
+ * Go's leaves, and some of its assembly, have no frame and so hide their callers from the chain.
+ * This goes by the rules as far as the top of the stack was copied. Returns how many of the chain's
+ * addresses it has passed, and leaves the last frame in @site.
+ */
+static size_t chain_begin_in_go(struct unwinding *unwinding, struct site **site,
+				struct unwind_regs regs)
+{
+	const struct unwind_memory *memory = unwinding->memory;
+	struct cursor cursor = {regs, ADDRESS_INSTRUCTION};
+	uint64_t fp = regs.value[UNWIND_FP];
+	const struct unwind_rule *rule;
+	size_t n_passed = 0;
+
+	while (*site && (rule = site_rule(*site)) && unwind_rule_go(rule) &&
+	       unwinding->sites->len < MAX_FRAMES && step_in_go(unwinding, &cursor, *site, rule)) {
+		note_pointers(unwinding, *site, rule, false);
+		if (cursor.regs.value[UNWIND_SP] == fp + FRAME_RECORD_BYTES) {
+			if (!memory->read(memory->context, fp, &fp))
+				break;
+			n_passed++;
+		}
+		*site = frame_add(unwinding, cursor.regs.value[UNWIND_PC], cursor.kind, false);
+	}
+	return n_passed;
+}
+
 void unwind_chain(struct unwinding *unwinding, const uint64_t *return_addrs, size_t n_addrs)
 {
 	struct unwind_regs regs;
@@ -261,7 +315,14 @@ void unwind_chain(struct unwinding *unwinding, const uint64_t *return_addrs, siz
 
 	struct site *site = frame_add(unwinding, regs.value[UNWIND_PC], ADDRESS_INSTRUCTION, true);
 
-	if (site && !chain_begin(unwinding, site, &regs)) {
+	if (site && site_rule(site) && unwind_rule_go(site_rule(site))) {
+		size_t n_passed = chain_begin_in_go(unwinding, &site, regs);
+
+		if (unwinding->whole)
+			return;
+		return_addrs += MIN(n_passed, n_addrs);
+		n_addrs -= MIN(n_passed, n_addrs);
+	} else if (site && !chain_begin(unwinding, site, &regs)) {
 		if (!site_keeps_pointers(site))
 			unwinding->evidence = POINTERS_OMITTED;
 		end_truncated(unwinding, TRUNCATION_NO_RULE);

@@ -1,6 +1,7 @@
 /* Walks a user stack, from a snapshot or from the chain of frame pointers that the kernel read. */
 #pragma once
 
+#include "bpf/shared.h"
 #include "daemon/capture/code/locator.h"
 
 /* What a stack says about leaving its process's stacks for the kernel to walk. */
@@ -15,6 +16,7 @@ struct unwinding {
 	struct locator *locator;
 	const struct unwind_memory *memory;
 	GPtrArray *sites; /* appended to, leaf first, with a reference to each */
+	struct go_context go; /* zeroed unless the thread is Go's */
 
 	bool whole;
 	enum truncation truncation; /* unless whole */

@@ -36,6 +36,8 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 			record->descriptor = segment;
 		else if (segment->type == SEGMENT_WAIT)
 			record->wait = (const struct wait_context *)segment->data;
+		else if (segment->type == SEGMENT_GO)
+			record->go = (const struct go_context *)segment->data;
 		else if (segment->type == SEGMENT_HELD)
 			record->held_owner_addr = segment->value;
 		else if (segment->type == SEGMENT_USER_CONTEXT)

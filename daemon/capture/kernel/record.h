@@ -15,6 +15,7 @@ struct record {
 	uint64_t weight_ns;
 	const struct segment *kernel_stack;
 	const struct segment *user_stack;
+	const struct go_context *go;
 	const struct segment *title;
 	const struct segment *thread_name;
 	const struct segment *descriptor;

@@ -331,7 +331,7 @@ Test(unwind, reports_segments_whose_offset_is_not_their_address)
 	cr_assert_not(self->layout->keeps_frame_pointers);
 }
 
-Test(unwind, go_keeps_frame_pointers_and_has_rules_for_its_leaves)
+Test(unwind, go_has_rules_of_its_own)
 {
 	require_tools("go");
 	shell("printf 'package main\\n//go:noinline\\nfunc cold() { println() }\\n"
@@ -341,7 +341,7 @@ Test(unwind, go_keeps_frame_pointers_and_has_rules_for_its_leaves)
 	g_autoptr(subject) self = load("app");
 	uint64_t cold = address_of("app", "main.cold");
 
-	cr_assert(self->layout->keeps_frame_pointers);
 	cr_assert_not_null(unwind_table_find(self->layout->table, cold));
+	cr_assert_eq(unwind_rule_go(unwind_table_find(self->layout->table, cold)), UNWIND_GO_PLAIN);
 	assert_chain(self, cold, "main.cold main.go:3");
 }
