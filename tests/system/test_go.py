@@ -34,7 +34,7 @@ def output(*argv, **options):
 def go(request, require, build, tmp_path_factory):
     """go(package, *flags) builds a package of tests/workloads/go, once."""
     compiler = require(request.param)
-    cache = build.workload("spin_go").parent / "go-cache"
+    cache = build.directory / "tests/workloads/go-cache"
 
     @functools.cache
     def make(package, *flags):
@@ -166,7 +166,7 @@ def test_names_are_those_of_dwarf(go, build, require, scratch, package, flags):
     chance = random.Random(1)
     picks = chance.choices(functions, weights=[size for _, size in functions], k=4000)
     addresses = "".join(f"{low + chance.randrange(size):#x}\n" for low, size in picks)
-    symbolize = build.workload("spin_go").parent.parent / "symbolize"
+    symbolize = build.directory / "tests/symbolize"
 
     ours = output(symbolize, bare, input=addresses)
     assert ours == output(symbolize, program, input=addresses)
