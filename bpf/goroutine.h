@@ -109,7 +109,8 @@ record_add_go_context(struct scratch *scratch, struct task_struct *task, struct 
 	__builtin_memset(go, 0, sizeof(*go));
 	go->system_sp = search.system_sp;
 	go->system_high = search.system_high;
-	/* A C library's thread control block starts with its own address (psABI, TLS variant II). */
+	/* A C library's thread control block starts with its own address (psABI, TLS variant II).
+	 */
 	go->has_libc = go_word(search.thread_pointer, remote) == search.thread_pointer;
 	go_read_goroutine(go, &search, remote);
 	segment_close(scratch, segment, SEGMENT_GO, sizeof(*go), 0);

@@ -37,7 +37,8 @@ static void load_dwarf(struct module *module, const struct module_options *optio
 {
 	struct elf_file *file = module->debug ?: module->binary;
 
-	if (options->skip_dwarf || module->is_all_go || file->memory || !elf_file_section(file, ".debug_info"))
+	if (options->skip_dwarf || module->is_all_go || file->memory ||
+	    !elf_file_section(file, ".debug_info"))
 		return;
 	/* Without its supplement, most of the names in it are missing. */
 	if (debug_files_needs_supplement(file)) {

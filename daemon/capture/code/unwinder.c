@@ -113,9 +113,9 @@ static bool step_by_rule(struct unwinding *unwinding, struct cursor *cursor, str
 static bool step_in_go(struct unwinding *unwinding, struct cursor *cursor, const struct site *site,
 		       const struct unwind_rule *rule)
 {
-	enum unwind_step step =
-		go_frame_step(&unwinding->go, site->module->layout->table, rule,
-			      cursor->kind == ADDRESS_INSTRUCTION, unwinding->memory, &cursor->regs);
+	enum unwind_step step = go_frame_step(&unwinding->go, site->module->layout->table, rule,
+					      cursor->kind == ADDRESS_INSTRUCTION,
+					      unwinding->memory, &cursor->regs);
 
 	if (step == UNWIND_STEP_OUTERMOST)
 		return end_whole(unwinding);

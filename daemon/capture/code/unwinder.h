@@ -15,7 +15,7 @@ enum pointer_evidence {
 struct unwinding {
 	struct locator *locator;
 	const struct unwind_memory *memory;
-	GPtrArray *sites; /* appended to, leaf first, with a reference to each */
+	GPtrArray *sites;     /* appended to, leaf first, with a reference to each */
 	struct go_context go; /* zeroed unless the thread is Go's */
 
 	bool whole;

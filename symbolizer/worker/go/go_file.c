@@ -6,8 +6,9 @@ struct go_table *go_file_read_table(const struct elf_file *file)
 		return NULL;
 
 	/* An external linker merges the table of a position-independent file with other data. */
-	const struct elf_section *section = elf_file_section(file, ".gopclntab")
-						    ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+	const struct elf_section *section =
+		elf_file_section(file, ".gopclntab")
+			?: elf_file_section(file, ".data.rel.ro.gopclntab");
 	g_autofree struct go_segment *segments = g_new(struct go_segment, file->n_segments);
 	struct go_image image = {segments, .table_vaddr = section ? section->header.sh_addr : 0};
 	struct cursor relocations = elf_file_at(file, elf_file_dynamic(file, DT_RELA));

@@ -195,7 +195,8 @@ static struct go_series series_at(const struct go_table *table, const struct go_
 	};
 }
 
-/* A run is the change of value, zig-zag encoded, and a length. Only the first may change nothing. */
+/* A run is the change of value, zig-zag encoded, and a length. Only the first may change nothing.
+ */
 bool go_series_next(struct go_series *series)
 {
 	uint32_t change = cursor_uleb(&series->rest);
@@ -307,8 +308,8 @@ static bool inline_trees_are_sound(const struct go_table *table)
 		const char *name = read_call(table, &function, 0, &call_vaddr);
 
 		/* Zeros read as a call of the first name. */
-		if (!name || (name == (const char *)table->names.next &&
-			      call_vaddr == function.low_vaddr))
+		if (!name ||
+		    (name == (const char *)table->names.next && call_vaddr == function.low_vaddr))
 			return false;
 		n_checked++;
 	}
@@ -353,14 +354,16 @@ static bool find_module(struct go_table *table, uint64_t table_vaddr)
 
 		while (segment->is_writable && rest.left && n_tried < MAX_CANDIDATES) {
 			slot = segment->elf_vaddr + (segment->bytes.left - rest.left);
-			if (cursor_u64(&rest) == table_vaddr && (n_tried++, read_module(table, slot)))
+			if (cursor_u64(&rest) == table_vaddr &&
+			    (n_tried++, read_module(table, slot)))
 				return true;
 		}
 	}
 	return false;
 }
 
-/* The format whose header starts with @word: the magic, two zeros, the quantum, a pointer's size. */
+/* The format whose header starts with @word: the magic, two zeros, the quantum, a pointer's size.
+ */
 static const struct format *format_of(uint64_t word)
 {
 	if ((word >> 32 & 0xff00ffff) != WORD_BYTES << 24)

@@ -95,7 +95,8 @@ Test(go, survives_a_damaged_table)
 	for (int round = 0; round < ROUNDS; round++) {
 		size_t length = g_bytes_get_size(pristine);
 		uint8_t *copy = g_memdup2(g_bytes_get_data(pristine, NULL), length);
-		int32_t span = round % 2 ? 72 : (int32_t)(round % 4 ? size : length - offset - 4096);
+		int32_t span =
+			round % 2 ? 72 : (int32_t)(round % 4 ? size : length - offset - 4096);
 
 		for (int i = round % 2 ? 1 : 1 << round % 13; i > 0; i--)
 			copy[offset + g_rand_int_range(random, 0, span)] = g_rand_int(random);

@@ -3,7 +3,13 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { COMPUTE, BLOCK, CALLBACK, NESTED, THREAD };
+enum {
+	COMPUTE,
+	BLOCK,
+	CALLBACK,
+	NESTED,
+	THREAD
+};
 
 void goCallback(int mode);
 void c_inner(int mode);
