@@ -44,7 +44,7 @@ static const struct option_row when_rows[] = {
 static const struct option_row file_rows[] = {
 	{"input", "FILE",
 	 "read a file, or stdin for -: a saved profile, pprof, speedscope,\n"
-	 "Chrome trace JSON, .cpuprofile, perf script text or folded stacks"},
+	 "Chrome trace JSON, .cpuprofile, node --prof logs,\nperf script text or folded stacks"},
 	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
 	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
 	{NULL},

@@ -7,7 +7,7 @@
 static const struct option_row table_rows[] = {
 	{"section", "LIST",
 	 "of findings, threads, timeline, modules, functions, details, locks,\npaths, graph, "
-	 "index (the default); top-down, bottom-up, flat, top;\nor all"},
+	 "index (the default); top-down, bottom-up, flat, top,\nentries; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},

@@ -3,7 +3,9 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 add_library(profd_formats STATIC
   folded.c folded_export.c folded_import.c formats.c gzip.c saved.c)
 target_sources(profd_formats PRIVATE
-  cpuprofile.c importing.c json_cursor.c perf_import.c perf_line.c trace_events.c trace_import.c)
+  cpuprofile.c importing.c json_cursor.c perf_import.c perf_line.c trace_events.c trace_import.c
+  lines.c v8_log.c v8_log_native.c)
+target_link_libraries(profd_formats PRIVATE profd_jit profd_symbolizer)
 target_link_libraries(profd_formats PUBLIC profd_profile PRIVATE profd_html profd_render PkgConfig::ZLIB)
 
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)

@@ -13,6 +13,7 @@ struct node {
 	const char *name; /* NULL while it has only been referred to */
 	const char *url;
 	uint32_t line;
+	uint32_t column;
 	uint32_t hits;
 	uint32_t stack;
 	enum {
@@ -109,6 +110,7 @@ static void add_node(cpuprofile *v8, const json_t *tree, json_cursor *cursor)
 	const json_t *parent = json_object_get(tree, "parent");
 	const json_t *children = json_object_get(tree, "children");
 	double line = number_or(json_object_get(frame, "lineNumber"), -1);
+	double column = number_or(json_object_get(frame, "columnNumber"), -1);
 	double hits = number_or(json_object_get(tree, "hitCount"), 0);
 	struct node *node = find_node(v8, number_or(json_object_get(tree, "id"), -1), cursor);
 
@@ -125,6 +127,7 @@ static void add_node(cpuprofile *v8, const json_t *tree, json_cursor *cursor)
 		g_string_chunk_insert_const(v8->strings, json_text_or(frame, "functionName", ""));
 	node->url = g_string_chunk_insert_const(v8->strings, json_text_or(frame, "url", ""));
 	node->line = is_count(line) ? (uint32_t)line + 1 : 0; /* V8 counts from 0 */
+	node->column = is_count(column) ? (uint32_t)column + 1 : 0;
 	node->hits = (uint32_t)hits;
 	if (json_is_number(parent))
 		link_nodes(find_node(v8, json_number_value(parent), cursor), node, cursor);
@@ -186,28 +189,12 @@ bool cpuprofile_get_period(const cpuprofile *v8, int64_t *since_ns, int64_t *unt
 
 static uint32_t intern_frame(struct profile *profile, const struct node *node)
 {
-	const char *script = basename(node->url), *file = *node->url ? node->url : NULL;
-	g_autofree char *anonymous = NULL;
+	g_auto(code_name) name = {0};
+	/* "(program)", "(idle)" and "(garbage collector)" are V8 itself. */
+	bool is_v8 = !*node->url && *node->name == '(';
 
-	if (g_str_has_prefix(node->url, "file://"))
-		file += strlen("file://");
-	if (g_str_has_prefix(node->url, "node:") || !*script)
-		script = file ? node->url : "V8";
-	if (!*node->name)
-		anonymous = node->line ? g_strdup_printf("(anonymous %s:%u)", script, node->line)
-				       : g_strdup("(anonymous)");
-
-	struct profile_function function = {
-		.name = anonymous ?: node->name,
-		.file = file,
-		.module = profile_intern_module(profile, &(struct profile_module){script, file}),
-		/* "(program)", "(idle)" and "(garbage collector)" are V8 itself. */
-		.kind = !file && *node->name == '(' ? FUNCTION_NATIVE : FUNCTION_JIT,
-	};
-
-	/* No line: the node's is where the function starts, not where the time went. */
-	return profile_intern_frame(
-		profile, &(struct profile_frame){profile_intern_function(profile, &function)});
+	code_name_of_script(&name, CODE_TIER_NONE, node->name, node->url, node->line, node->column);
+	return import_script_frame(profile, &name, is_v8 ? FUNCTION_NATIVE : FUNCTION_JIT);
 }
 
 /* Gives a stack to @node and its ancestors. @path is scratch space. */

@@ -8,6 +8,7 @@
 #include "client/formats/saved.h"
 #include "client/formats/speedscope.h"
 #include "client/formats/trace_import.h"
+#include "client/formats/v8_log.h"
 #include "client/render/html/html.h"
 
 #include <string.h>
@@ -42,6 +43,7 @@ static const struct importer {
 	{"speedscope", speedscope_recognise, speedscope_import},
 	{".cpuprofile", cpuprofile_recognise, cpuprofile_import},
 	{"Chrome trace JSON", trace_recognise, trace_import},
+	{"node --prof logs", v8_log_recognise, v8_log_import},
 	{"perf script text", perf_recognise, perf_import},
 	{"folded stacks", folded_recognise, folded_import},
 };

@@ -54,6 +54,18 @@ bool import_us_to_ns(double us, int64_t *ns)
 	return true;
 }
 
+uint32_t import_script_frame(struct profile *profile, const struct code_name *name,
+			     enum function_kind kind)
+{
+	struct profile_module module = {name->module, name->file};
+	struct profile_function function = {name->function, name->definition,
+					    profile_intern_module(profile, &module), kind};
+	struct profile_frame frame = {profile_intern_function(profile, &function),
+				      .file = name->file};
+
+	return profile_intern_frame(profile, &frame);
+}
+
 void import_warn(char **warning, const char *file_name, const char *format, ...)
 {
 	va_list arguments;

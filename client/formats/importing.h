@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/formats/formats.h"
+#include "symbolizer/jit/code_name.h"
 
 /* The exported_states of a profile of CPU time alone. */
 #define IMPORT_CPU_STATES (1U << STATE_RUNNING | 1U << STATE_SPINNING)
@@ -24,6 +25,10 @@ bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error);
 
 /* False if @us is beyond IMPORT_MAX_US, either way. */
 bool import_us_to_ns(double us, int64_t *ns);
+
+/* A frame without a line: that of @name is where the function starts, not where the time went. */
+uint32_t import_script_frame(struct profile *profile, const struct code_name *name,
+			     enum function_kind kind);
 
 /* Adds a clause to the one line in *@warning. @warning may be NULL. */
 void import_warn(char **warning, const char *file_name, const char *format, ...)

@@ -1,21 +1,15 @@
 #include "client/formats/perf_import.h"
 
 #include "client/formats/importing.h"
+#include "client/formats/lines.h"
 #include "client/formats/perf_line.h"
 
 #include <string.h>
 
-#define MAX_LINE_BYTES (4 << 20)
 #define MAX_DEPTH 100000
 #define MAX_EVENTS 1000
 #define MAX_EVENTS_NAMED 5
 #define KERNEL_START UINT64_C(0xffff800000000000)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-struct lines {
-	const char *at, *end;
-	size_t number;
-};
 
 struct event {
 	char *name;
@@ -47,34 +41,6 @@ struct reader {
 	bool needs_time;
 	size_t n_lost_records;
 };
-
-static struct lines lines_open(GBytes *content)
-{
-	size_t size;
-	const char *start = g_bytes_get_data(content, &size) ?: "";
-
-	return (struct lines){start, start + size};
-}
-
-/* A line past the limit is cut just after it. Lines end in LF, CRLF or CR. */
-static bool lines_next(struct lines *lines, GString *line)
-{
-	const char *stop = lines->at, *end = lines->end;
-
-	if (stop == end)
-		return false;
-	while (stop < end && *stop != '\n' && *stop != '\r' && stop - lines->at <= MAX_LINE_BYTES)
-		stop++;
-	g_string_append_len(g_string_truncate(line, 0), lines->at, stop - lines->at);
-	if (g_str_has_prefix(line->str, BYTE_ORDER_MARK))
-		g_string_erase(line, 0, strlen(BYTE_ORDER_MARK));
-	while (line->len > 0 && line->len <= MAX_LINE_BYTES &&
-	       g_ascii_isspace(line->str[line->len - 1]))
-		g_string_truncate(line, line->len - 1);
-	lines->at = stop + (stop < end) + (stop + 1 < end && stop[0] == '\r' && stop[1] == '\n');
-	lines->number++;
-	return true;
-}
 
 bool perf_recognise(GBytes *content)
 {

@@ -17,7 +17,7 @@ static const char *const columns[] = {
 static const char *const view_columns[] = {
 	"depth", "self_samples", "total_samples", "self_percent", "total_percent", NULL,
 };
-static const char *const view_sections[] = {"top-down", "bottom-up", "flat", "top"};
+static const char *const view_sections[] = {"top-down", "bottom-up", "flat", "top", "entries"};
 
 struct sheet {
 	FILE *out;

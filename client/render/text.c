@@ -27,6 +27,7 @@ static const struct text_section {
 	{"bottom-up", "Bottom-Up Tree", text_print_bottom_up, "branch", "branches", true},
 	{"flat", "Flat Profile", text_print_flat, "function", "functions", true},
 	{"top", "Top Functions", text_print_top},
+	{"entries", "Native Entry Points", text_print_entries, "function", "functions", true},
 };
 
 /* The words before the name in the titles of @row's sections. */
@@ -131,8 +132,9 @@ static void print_sections(const struct page *page, const struct report_row *row
 
 		if (!rows || !report_has_section(page->report, section->name))
 			continue;
-		/* Most threads wait for no lock, which is news only if nothing else was asked. */
-		if (!first && section->print == text_print_locks && json_array_size(rows) == 0)
+		/* Most threads have no locks or scripts: news only if nothing else was asked. */
+		if (!first && json_array_size(rows) == 0 &&
+		    (section->print == text_print_locks || section->print == text_print_entries))
 			continue;
 		if (first)
 			print_banner(page, row);

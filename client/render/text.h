@@ -48,6 +48,7 @@ section_printer text_print_index;
 section_printer text_print_top_down;
 section_printer text_print_bottom_up;
 section_printer text_print_flat;
+section_printer text_print_entries;
 section_printer text_print_top;
 
 /* Parts that the sections share. */

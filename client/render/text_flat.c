@@ -1,4 +1,4 @@
-/* Flat Profile and Top Functions, and the columns that the trees share with them. */
+/* Flat Profile, Top Functions and Native Entry Points, and the columns that the trees share. */
 #include "client/render/text.h"
 
 #include <string.h>
@@ -82,4 +82,27 @@ void text_print_top(const struct page *page, const json_t *thread G_GNUC_UNUSED,
 	print_top(page, rows, "exclusive", MEASURE_SELF);
 	canvas_end_line(page->canvas);
 	print_top(page, rows, "inclusive", MEASURE_TOTAL);
+}
+
+void text_print_entries(const struct page *page, const json_t *thread G_GNUC_UNUSED,
+			const json_t *rows)
+{
+	const json_t *row;
+	size_t i;
+
+	if (json_array_size(rows) == 0) {
+		canvas_paragraph(page->canvas, STYLE_FAINT,
+				 "No sample is in native code that a script called.");
+		return;
+	}
+	text_put_measure_headings(page, MEASURE_TOTAL);
+	canvas_cell(page->canvas, STYLE_FAINT, strlen("Entries %"), "Entries %%");
+	canvas_put(page->canvas, STYLE_FAINT, "Native function that script code called");
+	canvas_end_line(page->canvas);
+	json_array_foreach(rows, i, row) {
+		text_put_measure(page, row, MEASURE_TOTAL);
+		canvas_cell(page->canvas, STYLE_PLAIN, strlen("Entries %"), "%.2f",
+			    get_number(row, "percent"));
+		end_with_function(page, row);
+	}
 }

@@ -336,6 +336,14 @@ const char *thread_state_name(enum thread_state state);
 const char *lock_kind_name(enum lock_kind kind);
 const char *truncation_name(enum truncation truncation);
 
+/* V8 marks a function's name with its tier: ~ interpreted, ^ baseline, + Maglev, * optimised. */
+static inline const char *function_name_without_tier(enum function_kind kind, const char *name)
+{
+	bool marked = *name == '~' || *name == '^' || *name == '+' || *name == '*';
+
+	return name + (kind == FUNCTION_JIT && marked && name[1]);
+}
+
 static inline bool thread_state_is_on_cpu(enum thread_state state)
 {
 	return state == STATE_RUNNING || state == STATE_SPINNING;

@@ -41,6 +41,14 @@ static bool any_glob_matches(char *const *globs, const char *name, const char *q
 	return false;
 }
 
+static uint8_t match_name(const struct selection *selection, const char *module, const char *name)
+{
+	g_autofree char *qualified = *module ? g_strconcat(module, "::", name, NULL) : NULL;
+
+	return (any_glob_matches(selection->focus, name, qualified) ? MATCH_FOCUS : 0) |
+	       (any_glob_matches(selection->skip, name, qualified) ? MATCH_SKIP : 0);
+}
+
 static uint8_t *match_functions(const struct profile *profile, const struct selection *selection)
 {
 	uint32_t count;
@@ -50,14 +58,14 @@ static uint8_t *match_functions(const struct profile *profile, const struct sele
 
 	for (uint32_t i = 0; i < count; i++) {
 		const char *name = functions[i].name, *module = modules[functions[i].module].name;
-		g_autofree char *qualified = *module ? g_strconcat(module, "::", name, NULL) : NULL;
+		const char *plain = function_name_without_tier(functions[i].kind, name);
 
-		if (any_glob_matches(selection->focus, name, qualified))
-			matches[i] |= MATCH_FOCUS;
+		matches[i] = match_name(selection, module, name);
+		if (plain != name)
+			matches[i] |= match_name(selection, module, plain);
 		/* Without its marker, a broken stack would pass for a whole one. */
-		if (functions[i].kind != FUNCTION_MARKER &&
-		    any_glob_matches(selection->skip, name, qualified))
-			matches[i] |= MATCH_SKIP;
+		if (functions[i].kind == FUNCTION_MARKER)
+			matches[i] &= ~MATCH_SKIP;
 	}
 	return matches;
 }
@@ -219,7 +227,10 @@ static const char *find_similar(const struct profile *profile, const char *glob)
 	seen[STACK_EMPTY] = true;
 	for (uint32_t i = 0; i < n_entries; i++) {
 		for (uint32_t at = entries[i].stack; !seen[at]; at = stacks[at].caller) {
-			const char *name = functions[frames[stacks[at].frame].function].name;
+			const struct profile_function *function =
+				&functions[frames[stacks[at].frame].function];
+			const char *name =
+				function_name_without_tier(function->kind, function->name);
 
 			seen[at] = true;
 			if (strcasestr(name, glob) && (!best || strlen(name) < strlen(best)))

@@ -3,7 +3,7 @@ add_library(profd_summary STATIC
   roster.c snapshot.c unnamed.c view.c waits.c
   change.c diff.c lifetime.c pairing.c processes.c timeline.c trace.c
   sections.c section_details.c section_functions.c section_graph.c section_index.c
-  section_locks.c section_modules.c section_paths.c section_flat.c section_trees.c
+  section_locks.c section_modules.c section_paths.c section_flat.c section_trees.c section_entries.c
   findings/findings.c findings/phrases.c findings/suspects.c
   findings/gil.c findings/native_python.c
   findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/hot_function.c

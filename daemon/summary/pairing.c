@@ -23,17 +23,31 @@ static GHashTable *find_rebuilt_modules(const struct profile *base, const struct
 	return rebuilt;
 }
 
+static bool has_script_files(const struct profile *profile)
+{
+	uint32_t count;
+	const struct profile_function *functions = profile_functions(profile, &count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (functions[i].kind == FUNCTION_JIT && functions[i].file)
+			return true;
+	}
+	return false;
+}
+
 struct matcher {
 	struct pairing *pairing;
 	GHashTable *rebuilt;
 	GHashTable *numbers[2]; /* by name, from 1; the kernel's apart, for it has a read() too */
+	bool by_script;		/* both sides tell which script a function is from */
 };
 
 static uint32_t match_function(const struct matcher *matcher, const struct view_function *function)
 {
 	GArray *functions = matcher->pairing->functions;
 	GHashTable *numbers = matcher->numbers[function->kind == FUNCTION_KERNEL];
-	struct paired_function paired = {function->name, function->module};
+	struct paired_function paired = {function_name_without_tier(function->kind, function->name),
+					 function->module};
 
 	/* An offset in one build says nothing about the other. */
 	if (function->unnamed && g_hash_table_contains(matcher->rebuilt, function->module)) {
@@ -42,11 +56,20 @@ static uint32_t match_function(const struct matcher *matcher, const struct view_
 		paired.name = g_string_chunk_insert_const(matcher->pairing->names, name);
 	}
 
-	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, paired.name));
+	const char *key = paired.name;
+
+	/* Not by path or line, which the next release changes. */
+	if (matcher->by_script && function->kind == FUNCTION_JIT && function->file) {
+		g_autofree char *qualified = g_strconcat(function->module, "\n", key, NULL);
+
+		key = g_string_chunk_insert_const(matcher->pairing->names, qualified);
+	}
+
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, key));
 
 	if (!number) {
 		number = g_array_append_val(functions, paired)->len;
-		g_hash_table_insert(numbers, (void *)paired.name, GUINT_TO_POINTER(number));
+		g_hash_table_insert(numbers, (void *)key, GUINT_TO_POINTER(number));
 	}
 	return number - 1;
 }
@@ -75,7 +98,10 @@ void pairing_init(struct pairing *pairing, const struct profile *base,
 	g_autoptr(GHashTable) rebuilt = find_rebuilt_modules(base, current);
 	g_autoptr(GHashTable) user = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) kernel = g_hash_table_new(g_str_hash, g_str_equal);
-	struct matcher matcher = {pairing, rebuilt, {user, kernel}};
+	struct matcher matcher = {pairing,
+				  rebuilt,
+				  {user, kernel},
+				  has_script_files(base) && has_script_files(current)};
 
 	pairing->functions = g_array_new(false, false, sizeof(struct paired_function));
 	pairing->names = g_string_chunk_new(256);

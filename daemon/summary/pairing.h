@@ -1,6 +1,7 @@
 /*
  * Two profiles with one numbering of their functions and paths. Functions are matched by name
  * alone: the next build's file may be called something else, and a folded file has no modules.
+ * The tiers of a script's function are one, and its module counts if both sides know it.
  */
 #pragma once
 

@@ -28,6 +28,7 @@ enum report_section {
 	SECTION_BOTTOM_UP,
 	SECTION_FLAT,
 	SECTION_TOP,
+	SECTION_ENTRIES,
 	N_SECTIONS,
 };
 

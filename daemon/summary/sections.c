@@ -19,6 +19,7 @@ const struct section sections[N_SECTIONS] = {
 			       &(const struct cutoff){1, 100, 5}},
 	[SECTION_FLAT] = {"flat", section_build_flat, &(const struct cutoff){1, 100, 5}},
 	[SECTION_TOP] = {"top", section_build_top},
+	[SECTION_ENTRIES] = {"entries", section_build_entries, &(const struct cutoff){0.1, 100, 5}},
 };
 
 bool section_get_cutoff(const struct section *section, const struct report_options *options,

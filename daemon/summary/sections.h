@@ -31,3 +31,4 @@ section_builder section_build_top_down;
 section_builder section_build_bottom_up;
 section_builder section_build_flat;
 section_builder section_build_top;
+section_builder section_build_entries;

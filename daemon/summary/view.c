@@ -59,18 +59,26 @@ static struct view_function describe_function(const struct profile_function *fun
 	};
 }
 
+/* Scripts have no linker to keep names unique, and many share a base name. */
+static const char *distinguishing_file(const struct view_function *function)
+{
+	return function->kind == FUNCTION_JIT ? function->file : NULL;
+}
+
 static guint function_hash(gconstpointer data)
 {
 	const struct view_function *function = data;
 
-	return hash_mix((uintptr_t)function->name * 31 + (uintptr_t)function->module);
+	return hash_mix(((uintptr_t)function->name * 31 + (uintptr_t)function->module) * 31 +
+			(uintptr_t)distinguishing_file(function));
 }
 
 static gboolean function_equal(gconstpointer left, gconstpointer right)
 {
 	const struct view_function *a = left, *b = right;
 
-	return a->name == b->name && a->module == b->module && a->kind == b->kind;
+	return a->name == b->name && a->module == b->module && a->kind == b->kind &&
+	       distinguishing_file(a) == distinguishing_file(b);
 }
 
 /* Compilation units reach one header by different paths. */

@@ -1,6 +1,7 @@
 /*
  * A profile as summaries see it: stacks of functions rather than of addresses. Functions with the
  * same name in modules of the same name are one, however many frames and files they came from.
+ * Only those of scripts must also have the same file.
  */
 #pragma once
 

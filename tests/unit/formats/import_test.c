@@ -30,7 +30,7 @@
 	"\t              10 [unknown] ([unknown])\n\n"
 #define PERF_FOLDED \
 	"tmux: a 12;[unknown];(anonymous namespace)::f(int, char);inner_[i];schedule_[k] 10\n"
-#define ANONYMOUS "JavaScript;(anonymous a b.js:1)_[j];(anonymous a b.js:7)_[j]"
+#define ANONYMOUS "JavaScript;(anonymous:1)_[j];(anonymous:7)_[j]"
 
 static const char *const clean_files[][2] = {
 	{"t 1;main;do work 30\nt 1;main 70\n", "t 1;main 70\nt 1;main;do work 30\n"},
@@ -142,8 +142,10 @@ Test(import, damage_has_a_position_and_a_cause)
 	expect_error(NODES ",'samples':[3],'timeDeltas':[1,2]}", "1 samples but 2 timeDeltas");
 	expect_error("{'nodes':[{'id':1,'callFrame':{},'children':[1]}]}", "its own ancestor");
 	expect_error(PERF "oops\n", "line 8: it is neither");
-	expect_error("{'a':1}", ".cpuprofile, Chrome trace JSON, perf script text, folded stacks");
-	expect_error("<html>\n", "Chrome trace JSON, perf script text, folded stacks");
+	expect_error("{'a':1}", ".cpuprofile, Chrome trace JSON, node --prof logs, perf script "
+				"text, folded stacks");
+	expect_error("<html>\n",
+		     "Chrome trace JSON, node --prof logs, perf script text, folded stacks");
 	expect_error("[]", "it holds no samples");
 }
 

@@ -1,0 +1,1 @@
+profd_unit_tests(jit profd_jit)
