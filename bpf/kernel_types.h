@@ -74,6 +74,7 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned short i_mode;
 	unsigned long i_ino;
+	long long i_size;
 	unsigned int i_nlink;
 	__u32 i_generation;
 };

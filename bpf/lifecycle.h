@@ -1,7 +1,7 @@
 /* Fork, exec and exit: identity and final accounts for threads that no sweep would ever meet. */
 #pragma once
 
-#include "bpf/record.h"
+#include "bpf/python_process.h"
 
 struct exec_record {
 	struct thread_status status;
@@ -67,6 +67,8 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 	status_read(&status, RECORD_FORK, child, memo);
 	if (settings.leases && status.tid == status.process.pid)
 		rate_inherit(task_pid(parent), status.tid);
+	if (status.tid == status.process.pid)
+		python_follow_fork(parent, &status.process);
 	if (memo) {
 		memo->process = status.process;
 		memo->tid = status.tid;
@@ -78,12 +80,11 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 /* Whether the daemon should open the program at once: it may be gone by the next reading. */
 static __always_inline bool program_is_fleeting(struct task_struct *task)
 {
-	struct inode *inode = task->mm->exe_file->f_inode;
-	__u64 key = hash_mix(hash_mix(inode->i_sb->s_dev, inode->i_generation), inode->i_ino);
+	__u64 key = program_identify(task);
 	__u8 present = 1;
 
 	if (bpf_map_lookup_elem(&known_programs, &key))
-		return inode->i_nlink == 0;
+		return task->mm->exe_file->f_inode->i_nlink == 0;
 	bpf_map_update_elem(&known_programs, &key, &present, BPF_ANY);
 	return true;
 }
@@ -102,6 +103,7 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	__u64 size = sizeof(record->status);
 
 	status_read(&record->status, RECORD_EXEC, task, memo);
+	python_follow_exec(task, &record->status.process);
 
 	bool watched = process_period_ns(record->status.tid);
 	__u64 title_hash = watched ? title_read(title, task, NULL, 0) : 0;
@@ -127,8 +129,10 @@ int BPF_PROG(follow_exit, struct task_struct *task)
 	if (!task_tid(task))
 		return 0;
 	status_read(&status, RECORD_EXIT, task, memo_find(task));
-	if (task->signal->live.counter == 0)
+	if (task->signal->live.counter == 0) {
 		status.header.flags |= RECORD_LAST_THREAD;
+		python_follow_exit(&status.process);
+	}
 	event_send(&status, sizeof(status), false);
 	return 0;
 }

@@ -42,6 +42,7 @@ struct thread_memo {
 	__u64 swept_ns;
 	__u64 title_hash;
 	__u64 owner_addr;
+	__u64 python_thread_addr;
 	__u32 owner;
 	__u32 tid;
 	__u32 switches;
@@ -51,6 +52,7 @@ struct thread_memo {
 	__u8 state;
 	__u8 stack_need;
 	bool reported;
+	bool observed_as_python;
 };
 
 struct {

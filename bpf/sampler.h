@@ -1,6 +1,7 @@
 /* The CPU sampler: runs in the timer interrupt, on whatever thread it interrupted. */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
 
@@ -50,6 +51,7 @@ int sample_cpu(void *context)
 
 		record_add_held_locks(scratch);
 		title_hash = record_add_title(scratch, task, NULL, title_hash);
+		record_add_python(scratch, task, memo, NULL);
 		if (!record_add_user_stack(scratch, task, NULL,
 					   squeezed ? SNAPSHOT_SQUEEZED_BYTES
 						    : SNAPSHOT_MAX_BYTES) &&

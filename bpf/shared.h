@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "bpf/python_shared.h"
+
 #include <linux/types.h>
 
 enum record_type {
@@ -35,6 +37,7 @@ enum record_flag {
 	RECORD_UNINTERRUPTIBLE = 1 << 6,
 	RECORD_STOPPED = 1 << 7,   /* by a signal, a debugger or the freezer */
 	RECORD_THROTTLED = 1 << 8, /* its cgroup has used up its CPU quota */
+	RECORD_PYTHON = 1 << 9,	   /* its Python frames were looked for */
 };
 
 enum sched_state {
@@ -94,6 +97,10 @@ enum segment_type {
 	SEGMENT_HELD,	      /* value: the owner_addr of a contended lock that the thread holds */
 	SEGMENT_THREAD_NAME, /* data: the characters of its name in Python; value: the bytes of each
 			      */
+	SEGMENT_PYTHON_CODE, /* data: a struct python_code; value: its ID */
+	SEGMENT_PYTHON_FRAME, /* leaf first; data: its bytecode offset; value: the code's ID */
+	SEGMENT_PYTHON_ENTRY, /* value: an address in the C frame that runs the frames before it */
+	SEGMENT_PYTHON_END,   /* value: an enum python_end */
 };
 
 struct segment {
@@ -110,6 +117,7 @@ struct user_context {
 	__u64 code_start;	      /* the main program's text */
 	__u64 code_end;
 	__u64 initial_sp; /* at the process's first instruction */
+	__u64 program_id;
 };
 
 /* The two stacks of a thread of Go's. */
@@ -202,6 +210,7 @@ struct walked_stack {
 /* Where a record is put together. A segment may start anywhere below RECORD_MAX_BYTES. */
 struct scratch {
 	__u64 size;
+	struct python_walk python;
 	__u8 bytes[RECORD_MAX_BYTES + 2 * PAGE_BYTES];
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/goroutine.h"
+#include "bpf/python_process.h"
 #include "bpf/walk.h"
 #include "bpf/x86_64.h"
 
@@ -85,6 +86,7 @@ static __always_inline struct user_context *record_add_user_context(struct scrat
 	context->code_start = task->mm->start_code;
 	context->code_end = task->mm->end_code;
 	context->initial_sp = task->mm->start_stack;
+	context->program_id = program_identify(task);
 	segment_close(scratch, segment, SEGMENT_USER_CONTEXT, sizeof(*context), 0);
 	return context;
 }
@@ -127,7 +129,9 @@ static __always_inline bool record_add_user_stack(struct scratch *scratch, struc
 	/* Go's chain of frame pointers skips frames, or dangles, where it changes stacks. */
 	bool may_walk = !go || (!go->has_libc && go_stack_holds(go, sp));
 
-	if (may_walk && bpf_map_lookup_elem(&walkable, &status->process) &&
+	/* Python's frames are placed by stack address, which a chain does not give. */
+	if (may_walk && !(status->header.flags & RECORD_PYTHON) &&
+	    bpf_map_lookup_elem(&walkable, &status->process) &&
 	    record_add_user_chain(scratch, context->regs[REGS_FP], remote)) {
 		stack_copy_range(&copy, sp, sp + LEAF_FRAME_BYTES, remote);
 		return true;

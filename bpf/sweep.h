@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
 
@@ -43,8 +44,10 @@ static __always_inline bool memory_is_contended(struct task_struct *task)
 }
 
 /* Returns the thread's wait, or NULL. */
-static __always_inline struct wait_context *
-record_add_sleeper(struct scratch *scratch, struct task_struct *task, struct task_struct *remote)
+static __always_inline struct wait_context *record_add_sleeper(struct scratch *scratch,
+							       struct task_struct *task,
+							       struct thread_memo *memo,
+							       struct task_struct *remote)
 {
 	struct thread_status *status = (struct thread_status *)scratch->bytes;
 	bool is_blocked = status->state == SCHED_STATE_BLOCKED;
@@ -61,6 +64,7 @@ record_add_sleeper(struct scratch *scratch, struct task_struct *task, struct tas
 
 	struct wait_context *wait = is_blocked ? record_add_wait(scratch, task, remote) : NULL;
 
+	memo->observed_as_python = record_add_python(scratch, task, memo, remote);
 	record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
 	return wait;
 }
@@ -79,7 +83,7 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 	struct thread_status *status = record_begin(scratch, RECORD_OBSERVATION, task, memo);
 
 	if (status->state != SCHED_STATE_RUNNING) {
-		wait = record_add_sleeper(scratch, task, remote);
+		wait = record_add_sleeper(scratch, task, memo, remote);
 		if (task_switches(task) != status->switches ||
 		    task_state(task) == SCHED_STATE_RUNNING) {
 			status->header.flags |= RECORD_RACED;
@@ -137,6 +141,10 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 		memo->stack_need = STACK_NEEDED;
 	else if (moved && memo->stack_need == STACK_IF_OWNER_CHANGED)
 		memo->stack_need = STACK_NOT_NEEDED;
+	/* It may have fallen asleep before its process was known to run CPython. */
+	if (!moved && state != SCHED_STATE_RUNNING && !memo->observed_as_python &&
+	    memo->stack_need != STACK_OVERDUE && python_find(&status.process))
+		memo->stack_need = STACK_NEEDED;
 	memo_update(memo, &status);
 	memo->sweeps++;
 	return true;

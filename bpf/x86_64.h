@@ -20,6 +20,14 @@
 #define SIGFRAME_SAVED_SP (-288)
 #define SIGFRAME_FPU_POINTER (-224)
 
+/* glibc's struct pthread: the values of the first keys, and the table of blocks that starts there.
+ */
+#define PTHREAD_FIRST_KEYS 0x310
+#define PTHREAD_KEY_BLOCKS 0x510
+#define PTHREAD_KEYS_IN_BLOCK 32
+#define PTHREAD_KEY_BYTES 16
+#define PTHREAD_KEY_VALUE 8
+
 static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include "symbolizer/cpython.h"
+
 #include <stdint.h>
 
 enum {
@@ -54,6 +56,7 @@ struct wire_request {
 
 struct wire_layout {
 	uint64_t end_vaddr;
+	struct cpython_build cpython;
 	uint32_t keeps_frame_pointers;
 	uint32_t n_segments;
 };

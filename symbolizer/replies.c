@@ -49,6 +49,7 @@ struct code_layout *code_layout_decode(struct cursor reply)
 
 	layout->end_vaddr = header.end_vaddr;
 	layout->keeps_frame_pointers = header.keeps_frame_pointers;
+	layout->cpython = header.cpython;
 	layout->n_segments = header.n_segments;
 	layout->segments = g_new(struct code_segment, header.n_segments);
 	if (decode_segments(&reply, layout))

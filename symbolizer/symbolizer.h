@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "symbolizer/cpython.h"
 #include "symbolizer/error.h"
 #include "symbolizer/unwind_table.h"
 
@@ -48,6 +49,7 @@ struct code_layout {
 	uint64_t end_vaddr;	    /* of all that is loaded, data included */
 	bool keeps_frame_pointers;  /* by its language's ABI: Go whose own table is unusable */
 	struct unwind_table *table; /* never NULL; may be empty */
+	struct cpython_build cpython;
 };
 
 struct symbol_frame {

@@ -57,9 +57,13 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 	capture->tracker =
 		tracker_new(capture->bpf, capture->timeline, capture->spaces, &capture->code);
 	capture->jits = jits_new(&capture->code, capture->modules, capture->tracker);
-	capture->stacks = stacks_new(&(struct stacks_parts){
-		capture->bpf, capture->tracker, capture->timeline, capture->spaces,
-		capture->modules, capture->namer, &capture->losses, capture->jits});
+	capture->interpreters = interpreters_new(
+		&(struct interpreters_parts){capture->bpf, capture->sweeper, capture->tracker,
+					     capture->spaces, capture->modules});
+	capture->stacks = stacks_new(
+		&(struct stacks_parts){capture->bpf, capture->tracker, capture->timeline,
+				       capture->spaces, capture->modules, capture->namer,
+				       &capture->losses, capture->jits, capture->interpreters});
 	capture->leases = leases_new(&capture->options, capture->bpf, capture->timers,
 				     capture->sweeper, capture->tracker);
 	return true;
@@ -146,6 +150,7 @@ void capture_free(struct capture *capture)
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
 	jits_free(capture->jits);
+	interpreters_free(capture->interpreters);
 	tracker_clear(capture->tracker);
 	timeline_free(capture->timeline);
 	tracker_free(capture->tracker);

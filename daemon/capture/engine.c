@@ -29,7 +29,10 @@ static void on_record(void *data, const struct record_header *header, size_t siz
 
 static void on_mapped(void *data, const struct mapping_notice *mapping)
 {
-	spaces_map(((struct capture *)data)->spaces, mapping);
+	struct capture *capture = data;
+
+	spaces_map(capture->spaces, mapping);
+	interpreters_note_mapping(capture->interpreters, mapping);
 }
 
 static void on_forked(void *data, uint32_t parent_pid, uint32_t child_pid)
@@ -160,6 +163,7 @@ static bool engine_round(struct capture *capture)
 	spaces_open_new_files(capture->spaces, describe_if_sampled, capture);
 	stacks_resume(capture->stacks, now_ns);
 	jits_maintain(capture->jits, clock_now_ns());
+	interpreters_resume(capture->interpreters, describe_if_sampled, capture);
 	engine_maintain(capture, now_ns);
 	engine_publish_status(capture, now_ns);
 	return mailbox_serve_waiters(capture->mailbox);

@@ -27,6 +27,7 @@ struct capture {
 	struct timeline *timeline;
 	struct tracker *tracker;
 	struct jits *jits;
+	struct interpreters *interpreters;
 	struct stacks *stacks;
 	struct leases *leases;
 	struct wait_rules *rules;

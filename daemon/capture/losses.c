@@ -19,6 +19,7 @@ static const struct capture_counter descriptions[N_LOSSES] = {
 	[LOSS_HISTORY] = {"history_evictions", "stretches of history dropped early for room"},
 	[LOSS_JIT_CONTESTED] = {"jit_contested", "JIT frames in code that was just being replaced"},
 	[LOSS_JIT_LIMITS] = {"jit_limits", "JIT frames left unnamed by a limit on time or memory"},
+	[LOSS_PYTHON_FRAMES] = {"python_frames", "stacks whose Python frames could not be read"},
 	[LOSS_TRUNCATED + TRUNCATION_STACK_LIMIT] = {"truncated_stack_limit",
 						     "stacks deeper than their snapshot"},
 	[LOSS_TRUNCATED + TRUNCATION_NO_MAPPING] = {"truncated_no_mapping",

@@ -3,6 +3,7 @@
 #include "daemon/capture/code/frame_x86_64.h"
 #include "daemon/capture/code/unwinder.h"
 #include "daemon/capture/kernel/walked_stacks.h"
+#include "daemon/capture/python/frames.h"
 #include "daemon/capture/timeline/activity.h"
 #include "daemon/capture/waits/gather.h"
 
@@ -17,6 +18,8 @@ struct stacks {
 	struct walked_stacks *walked;
 	GArray *addrs;
 	GPtrArray *user_sites;
+	GArray *stack_pointers;
+	struct python_codes *python_codes;
 	GQueue waiting;
 	size_t waiting_bytes;
 	uint64_t cpu_samples;
@@ -41,6 +44,9 @@ struct stacks *stacks_new(const struct stacks_parts *parts)
 		.walked = walked_stacks_new(parts->bpf->maps.walked_stacks),
 		.addrs = g_array_new(false, false, sizeof(uint64_t)),
 		.user_sites = g_ptr_array_new_with_free_func(site_unref),
+		.stack_pointers = g_array_new(false, true, sizeof(uint64_t)),
+		.python_codes = python_codes_new(bpf_map__fd(parts->bpf->maps.python_codes),
+						 parts->modules, tracker_texts(parts->tracker)),
 	};
 
 	return g_memdup2(&stacks, sizeof(stacks));
@@ -67,6 +73,8 @@ void stacks_free(struct stacks *stacks)
 	walked_stacks_free(stacks->walked);
 	g_array_unref(stacks->addrs);
 	g_ptr_array_unref(stacks->user_sites);
+	g_array_unref(stacks->stack_pointers);
+	python_codes_free(stacks->python_codes);
 	g_free(stacks);
 }
 
@@ -121,6 +129,16 @@ static void task_locate_lock(struct stacks *stacks, struct task *task, struct lo
 		namer_add(stacks->parts.namer, facts->symbol);
 }
 
+static void task_add_python(struct stacks *stacks, struct task *task, struct unwinding *unwinding)
+{
+	if (interpreters_note_stack(stacks->parts.interpreters, task->thread->process,
+				    &task->record, unwinding->locator, unwinding->sites))
+		unwinding->evidence = POINTERS_OMITTED;
+	if (task->record.python &&
+	    !python_frames_merge(stacks->python_codes, &task->record, unwinding))
+		stacks->parts.losses->count[LOSS_PYTHON_FRAMES]++;
+}
+
 /* Leaves the user stack in stacks->user_sites. False if the task has to wait. */
 static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 {
@@ -130,7 +148,9 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 		&task->target, task->record.context,  may_wait,
 		parts->jits,   task->thread->process, task->record.status->header.time_ns};
 	struct unwind_memory memory = {record_read_word, &task->record};
-	struct unwinding unwinding = {&locator, &memory, stacks->user_sites};
+	struct unwinding unwinding = {&locator, &memory, stacks->user_sites,
+				      .stack_pointers =
+					      g_array_set_size(stacks->stack_pointers, 0)};
 	struct mapped_file *program = task->space->image->program;
 
 	if (task->record.go)
@@ -146,6 +166,7 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 		g_ptr_array_set_size(stacks->user_sites, 0);
 		return false;
 	}
+	task_add_python(stacks, task, &unwinding);
 	if (!unwinding.whole) {
 		sites_add_marker(stacks, stacks->user_sites, unwinding.truncation);
 		parts->losses->count[LOSS_TRUNCATED + unwinding.truncation]++;
@@ -192,7 +213,7 @@ static bool task_run(struct stacks *stacks, struct task *task, bool may_wait)
 	for (size_t i = 0; i < task->scene.sites->len; i++)
 		namer_add(stacks->parts.namer, task->scene.sites->pdata[i]);
 	if (task->wait)
-		wait_set_scene(task->wait, &task->scene);
+		wait_set_scene(task->wait, &task->scene, task->record.status->header.time_ns);
 	else
 		activity_add_sample(stacks->parts.timeline, task->thread, &task->scene,
 				    task->record.status->header.time_ns, task->record.weight_ns);
@@ -236,6 +257,7 @@ void stacks_add(struct stacks *stacks, struct thread *thread, const struct recor
 	if (!is_sample && (!task.wait || (header->flags & RECORD_RACED)))
 		return;
 	losses[LOSS_UNAVAILABLE] += !!(header->flags & RECORD_UNAVAILABLE);
+	python_frames_learn(stacks->python_codes, record);
 	text_assign(&task.scene.title, thread->title);
 	task.scene.facts = wait_facts_gather(stacks->parts.tracker, thread, record);
 	/* In the midst of exec or exit, there is no user stack to speak of. */
@@ -264,6 +286,7 @@ void stacks_resume(struct stacks *stacks, uint64_t now_ns)
 	}
 	stacks_regulate(stacks);
 	walked_stacks_maintain(stacks->walked);
+	python_codes_maintain(stacks->python_codes, now_ns);
 }
 
 size_t stacks_count_waiting(const struct stacks *stacks, uint64_t until_ns,

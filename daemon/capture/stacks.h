@@ -6,6 +6,7 @@
 
 #include "daemon/capture/jit/jits.h"
 #include "daemon/capture/kernel/programs.h"
+#include "daemon/capture/python/interpreters.h"
 #include "daemon/capture/timeline/tracker.h"
 
 struct stacks;
@@ -19,6 +20,7 @@ struct stacks_parts {
 	struct namer *namer;
 	struct losses *losses;
 	struct jits *jits;
+	struct interpreters *interpreters;
 };
 
 struct stacks *stacks_new(const struct stacks_parts *parts);

@@ -4,6 +4,7 @@
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/worker/arch.h"
 #include "symbolizer/worker/cfi_program.h"
+#include "symbolizer/worker/cpython.h"
 #include "symbolizer/worker/go/go_rules.h"
 #include "symbolizer/worker/range_index.h"
 
@@ -170,6 +171,7 @@ void layout_write(struct elf_file *file, size_t max_inflated_bytes, GByteArray *
 	struct wire_layout header = {
 		.end_vaddr = loaded_end_vaddr(file),
 		.keeps_frame_pointers = arch_is_native(file) && elf_file_is_go(file) && !go,
+		.cpython = cpython_detect(file),
 		.n_segments = segments->len,
 	};
 

@@ -35,9 +35,10 @@ struct module {
 	unsigned int refs;
 	enum module_kind kind;
 	char *name;
-	char *path;	/* NULL where there is none */
-	char *build_id; /* label */
-	char *problem;	/* label */
+	char *path;	 /* NULL where there is none */
+	char *build_id;	 /* label */
+	char *problem;	 /* label */
+	bool is_cpython; /* label: it holds an interpreter whose frames can be read */
 	GHashTable *sites;
 	size_t *site_count; /* over all modules */
 

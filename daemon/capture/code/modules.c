@@ -2,6 +2,7 @@
 
 #include "daemon/capture/clock.h"
 #include "daemon/capture/code/proc_maps.h"
+#include "daemon/capture/python/versions.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -254,6 +255,17 @@ static void loading_run(struct job *job)
 	}
 }
 
+static void module_note_cpython(struct modules *modules, struct module *module)
+{
+	const struct cpython_build *build = &module->layout->cpython;
+
+	g_mutex_lock(modules->context->labels);
+	module->is_cpython = python_offsets_find(build) != NULL;
+	if (build->evaluator_vaddr && !module->is_cpython && !module->problem)
+		module->problem = python_describe_unknown(build);
+	g_mutex_unlock(modules->context->labels);
+}
+
 static void module_set_layout(struct modules *modules, struct module *module,
 			      struct code_layout *layout)
 {
@@ -262,8 +274,10 @@ static void module_set_layout(struct modules *modules, struct module *module,
 	g_clear_pointer(&module->layout, code_layout_free);
 	module->layout = layout;
 	module->layout_serial++;
-	if (layout)
-		modules->table_bytes += unwind_table_bytes(layout->table);
+	if (!layout)
+		return;
+	modules->table_bytes += unwind_table_bytes(layout->table);
+	module_note_cpython(modules, module);
 }
 
 static void loading_finish(struct job *job)

@@ -232,12 +232,22 @@ static bool step(struct unwinding *unwinding, struct cursor *cursor, struct site
 	return true;
 }
 
+static void frame_note_stack_pointer(struct unwinding *unwinding, uint64_t sp)
+{
+	if (!unwinding->stack_pointers)
+		return;
+	g_array_set_size(unwinding->stack_pointers, unwinding->sites->len - 1);
+	g_array_append_val(unwinding->stack_pointers, sp);
+}
+
 static void walk(struct unwinding *unwinding, struct cursor cursor, bool may_speculate)
 {
 	for (size_t depth = 0; depth < MAX_FRAMES; depth++) {
 		struct site *site = frame_add(unwinding, cursor.regs.value[UNWIND_PC], cursor.kind,
 					      may_speculate && depth == 0);
 
+		if (site)
+			frame_note_stack_pointer(unwinding, cursor.regs.value[UNWIND_SP]);
 		if (!site || !step(unwinding, &cursor, site, may_speculate))
 			return;
 	}

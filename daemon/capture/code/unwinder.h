@@ -15,8 +15,9 @@ enum pointer_evidence {
 struct unwinding {
 	struct locator *locator;
 	const struct unwind_memory *memory;
-	GPtrArray *sites;     /* appended to, leaf first, with a reference to each */
-	struct go_context go; /* zeroed unless the thread is Go's */
+	GPtrArray *sites;	/* appended to, leaf first, with a reference to each */
+	struct go_context go;	/* zeroed unless the thread is Go's */
+	GArray *stack_pointers; /* of as many of those as have one, or 0; may be NULL */
 
 	bool whole;
 	enum truncation truncation; /* unless whole */

@@ -2,8 +2,7 @@
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
-/* The segment after @segment, or the first for NULL; NULL at the end. */
-static const struct segment *segment_next(const struct record *record,
+const struct segment *record_next_segment(const struct record *record,
 					  const struct segment *segment)
 {
 	const uint8_t *end = (const uint8_t *)record->status + record->size;
@@ -16,12 +15,17 @@ static const struct segment *segment_next(const struct record *record,
 	return next;
 }
 
+static bool segment_is_python(const struct segment *segment)
+{
+	return segment->type >= SEGMENT_PYTHON_CODE && segment->type <= SEGMENT_PYTHON_END;
+}
+
 void record_parse(struct record *record, const struct thread_status *status, size_t size)
 {
 	const struct segment *segment = NULL;
 
 	*record = (struct record){.status = status, .size = size};
-	while ((segment = segment_next(record, segment))) {
+	while ((segment = record_next_segment(record, segment))) {
 		if (segment->type == SEGMENT_WEIGHT)
 			record->weight_ns = segment->value;
 		else if (segment->type == SEGMENT_KERNEL_STACK)
@@ -42,6 +46,8 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 			record->held_owner_addr = segment->value;
 		else if (segment->type == SEGMENT_USER_CONTEXT)
 			record->context = (const struct user_context *)segment->data;
+		else if (segment_is_python(segment) && !record->python)
+			record->python = segment;
 		else if (segment->type == SEGMENT_MEMORY && !record->memory)
 			record->memory = segment;
 	}
@@ -60,11 +66,11 @@ bool record_read_word(void *data, uint64_t runtime_addr, uint64_t *word)
 
 	/* Unwinding climbs the stack, so the word is nearly always here or in the next page. */
 	if (segment && !segment_holds(segment, runtime_addr))
-		segment = segment_next(record, segment);
+		segment = record_next_segment(record, segment);
 	if (!segment_holds(segment, runtime_addr))
 		segment = record->memory;
 	while (segment && !segment_holds(segment, runtime_addr))
-		segment = segment_next(record, segment);
+		segment = record_next_segment(record, segment);
 	if (!segment)
 		return false;
 	record->last_read = segment;

@@ -22,11 +22,16 @@ struct record {
 	const struct wait_context *wait;
 	uint64_t held_owner_addr;
 	const struct user_context *context;
+	const struct segment *python; /* the first, as for the next */
 	const struct segment *memory; /* the first; the others follow it */
 	const struct segment *last_read;
 };
 
 void record_parse(struct record *record, const struct thread_status *status, size_t size);
+
+/* The segment after @segment, or the first for NULL; NULL at the end. */
+const struct segment *record_next_segment(const struct record *record,
+					  const struct segment *segment);
 
 /* Reads a word of the copied stack. @record is a struct record. */
 bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);

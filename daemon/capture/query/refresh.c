@@ -137,11 +137,24 @@ static void refresh_request_sweep(struct refresh *refresh)
 	refresh->ticket = sweeper_request(capture->sweeper, (uint32_t *)pids->data, pids->len);
 }
 
+/* The stacks just read may have revealed an interpreter, whose threads are being observed again. */
+static bool refresh_extend(struct refresh *refresh)
+{
+	uint64_t ticket = interpreters_ticket(refresh->capture->interpreters);
+
+	if (!refresh->wait_for_stacks || refresh->extended || ticket <= refresh->ticket)
+		return false;
+	refresh->extended = true;
+	refresh->ticket = ticket;
+	refresh->swept_ns = 0;
+	return refresh_is_waiting(refresh);
+}
+
 bool refresh_step(struct refresh *refresh, bool time_is_up)
 {
 	if (!refresh->ticket)
 		refresh_request_sweep(refresh);
-	if (refresh_is_waiting(refresh) && !time_is_up)
+	if ((refresh_is_waiting(refresh) || refresh_extend(refresh)) && !time_is_up)
 		return false;
 	if (!refresh->swept_ns)
 		refresh_for_each_thread(refresh, thread_count_if_unswept, NULL);

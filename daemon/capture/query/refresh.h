@@ -14,6 +14,7 @@ struct refresh {
 	size_t n_late;		 /* stacks and threads that it had to do without */
 	uint32_t holder_pids[8]; /* processes outside the scope that hold what it waits for */
 	size_t n_holders;
+	bool extended; /* by one more sweep */
 	uint64_t ticket;
 	uint64_t swept_ns;
 };

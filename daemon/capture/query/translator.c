@@ -1,21 +1,24 @@
 #include "daemon/capture/query/translator.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/capture/python/plumbing.h"
 
 #include <inttypes.h>
 
 struct translator {
 	struct translator_options with;
-	GHashTable *modules; /* to their index in the profile, plus one */
-	GHashTable *sites;   /* to their place in @frames, plus one */
-	GArray *frames;	     /* for each site a count, then its frames, outermost first */
-	GPtrArray *rules;    /* by function in the profile, as far as they have been looked up */
+	GHashTable *modules;  /* to their index in the profile, plus one */
+	GHashTable *sites;    /* to their place in @frames, plus one */
+	GHashTable *plumbing; /* sites of an interpreter, to whether they are */
+	GArray *frames;	      /* for each site a count, then its frames, outermost first */
+	GPtrArray *rules;     /* by function in the profile, as far as they have been looked up */
 };
 
 struct translator *translator_new(const struct translator_options *options)
 {
 	struct translator translator = {
 		*options,
+		g_hash_table_new(NULL, NULL),
 		g_hash_table_new(NULL, NULL),
 		g_hash_table_new(NULL, NULL),
 		g_array_new(false, false, sizeof(uint32_t)),
@@ -31,6 +34,7 @@ void translator_free(struct translator *translator)
 		return;
 	g_hash_table_unref(translator->modules);
 	g_hash_table_unref(translator->sites);
+	g_hash_table_unref(translator->plumbing);
 	g_array_unref(translator->frames);
 	g_ptr_array_unref(translator->rules);
 	g_free(translator);
@@ -163,6 +167,24 @@ static void translate_clues(struct translator *translator, struct path_clues *cl
 	path_clues_add(clues, site->module, functions[index].name, translator->rules->pdata[index]);
 }
 
+static bool site_is_plumbing(struct translator *translator, const struct site *site)
+{
+	void *known;
+
+	if (g_hash_table_lookup_extended(translator->plumbing, site, NULL, &known))
+		return known != NULL;
+	g_mutex_lock(translator->with.labels);
+
+	const struct site_name *name = site->name;
+	bool is_plumbing =
+		site->module->is_cpython &&
+		python_is_plumbing(name ? name->frames[name->n_frames - 1].function : NULL);
+
+	g_mutex_unlock(translator->with.labels);
+	g_hash_table_insert(translator->plumbing, (void *)site, GINT_TO_POINTER(is_plumbing));
+	return is_plumbing;
+}
+
 struct translated_node *translator_translate(struct translator *translator,
 					     const struct block_view *view, const bool *used)
 {
@@ -181,10 +203,13 @@ struct translated_node *translator_translate(struct translator *translator,
 			nodes[i].truncation = site->addr + 1;
 
 		const uint32_t *frames = translate_site(translator, site);
+		bool hidden = nodes[i].in_script && site_is_plumbing(translator, site);
 
+		nodes[i].in_script |= site->module->kind == MODULE_SCRIPT;
 		for (uint32_t j = 1; j <= frames[0]; j++) {
-			nodes[i].stack = profile_intern_stack(translator->with.profile,
-							      nodes[i].stack, frames[j]);
+			if (!hidden)
+				nodes[i].stack = profile_intern_stack(translator->with.profile,
+								      nodes[i].stack, frames[j]);
 			if (site->module->kind != MODULE_KERNEL)
 				translate_clues(translator, &nodes[i].clues, site, frames[j]);
 		}

@@ -16,6 +16,7 @@ struct wait {
 	enum sched_state state;
 	uint32_t switches;
 	bool observed;
+	uint64_t scene_ns; /* when the scene was observed */
 	uint64_t since_ns;
 	uint64_t until_ns;
 	uint32_t first_sweep;
@@ -101,8 +102,12 @@ static void wait_resume(struct wait *wait, GPtrArray *sites)
 			       wait->sleeps};
 }
 
-void wait_set_scene(struct wait *wait, const struct scene *scene)
+void wait_set_scene(struct wait *wait, const struct scene *scene, uint64_t observed_ns)
 {
+	/* An earlier observation may have waited longer for a file. */
+	if (observed_ns < wait->scene_ns)
+		return;
+	wait->scene_ns = observed_ns;
 	if (wait->state == SCHED_STATE_BLOCKED && wait == wait->thread->wait)
 		wait_resume(wait, scene->sites);
 	if (wait->scene.facts.holder_tid && wait->scene.facts.holder_tid != scene->facts.holder_tid)

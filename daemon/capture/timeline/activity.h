@@ -31,7 +31,7 @@ uint32_t activity_holder_tid(const struct thread *thread);
 const GPtrArray *activity_waiting_sites(const struct thread *thread);
 
 /* A scene that differs from the one before, as when a lock changes hands, starts a new interval. */
-void wait_set_scene(struct wait *wait, const struct scene *scene);
+void wait_set_scene(struct wait *wait, const struct scene *scene, uint64_t observed_ns);
 
 void activity_add_sample(struct timeline *timeline, struct thread *thread,
 			 const struct scene *scene, uint64_t time_ns, uint64_t weight_ns);

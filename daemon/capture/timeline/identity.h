@@ -60,6 +60,8 @@ struct process {
 	bool awaits_jit; /* some of those wait for its perf map or jitdump to be read */
 	enum walker walker;
 	unsigned int stacks_with_pointers;
+	bool python_in_stack;
+	uint64_t python_announced_ns; /* to the BPF programs; 0: never */
 };
 
 /* Where a thread was at one moment. Any part may be missing. */

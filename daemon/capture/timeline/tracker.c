@@ -92,6 +92,9 @@ static void process_end(struct tracker *tracker, struct process *process, uint64
 	g_hash_table_remove(tracker->living, GUINT_TO_POINTER(process->key.pid));
 	if (process->walker == WALKER_KERNEL)
 		bpf_map_delete_elem(bpf_map__fd(tracker->bpf->maps.walkable), &process->key);
+	if (process->python_announced_ns)
+		bpf_map_delete_elem(bpf_map__fd(tracker->bpf->maps.python_processes),
+				    &process->key);
 	process->walker = WALKER_DAEMON;
 	g_hash_table_iter_init(&iter, process->threads);
 	while (g_hash_table_iter_next(&iter, NULL, &thread))
