@@ -21,9 +21,16 @@ static const char *const trampoline_names[] = {
 	"pythread_wrapper",
 	"ret_from_fork",
 	"ret_from_fork_asm",
-	"runtime.goexit",
+	"runtime.mstart",
+	"runtime.mstart0",
+	"runtime.mstart1",
 	"execute_native_thread_routine",
 	NULL,
+};
+
+/* Goroutines move between threads, so one says nothing of the thread that it was seen on. */
+static const char *const go_scheduler_roots[] = {
+	"runtime.goexit", "runtime.mcall", "runtime.morestack", "runtime.gogo", "gogo", NULL,
 };
 
 /* Searched for, since the name of a C++ template starts with its return type. */
@@ -53,8 +60,8 @@ static bool is_trampoline(const struct view_function *function)
 	       contains_any(name, strcspn(name, "("), trampoline_parts);
 }
 
-static const struct view_function *find_routine(const struct view *view, uint32_t stack,
-						bool has_user_space)
+/* NULL if @stack does not say. */
+static const char *find_routine(const struct view *view, uint32_t stack, bool has_user_space)
 {
 	g_autoptr(GPtrArray) leaf_first = g_ptr_array_new();
 
@@ -66,8 +73,10 @@ static const struct view_function *find_routine(const struct view *view, uint32_
 		if (function->kind == FUNCTION_MARKER ||
 		    (function->kind == FUNCTION_KERNEL && has_user_space))
 			return NULL;
+		if (g_strv_contains(go_scheduler_roots, function->name))
+			return has_user_space ? "runtime.schedule" : "";
 		if (!is_trampoline(function))
-			return function;
+			return function->unnamed ? "" : function->name;
 	}
 	return NULL;
 }
@@ -89,10 +98,9 @@ const char *subject_start_routine(const struct subject *subject)
 	if (view->pruned)
 		return "";
 
-	const struct view_function *routine =
-		find_routine(view, group->heaviest->stack, has_user_space);
+	const char *routine = find_routine(view, group->heaviest->stack, has_user_space);
 
 	for (uint32_t i = 0; !routine && i < MIN(group->n_entries, MAX_STACKS_TRIED); i++)
 		routine = find_routine(view, group->entries[i]->stack, has_user_space);
-	return routine && !routine->unnamed ? routine->name : "";
+	return routine ?: "";
 }

@@ -2,29 +2,30 @@
 
 /* What asmcgocall takes from the system stack, with its alignment. */
 #define C_CALL_MAX_BYTES 80
+/* The largest frame of a stub that cgo writes. */
+#define STUB_MAX_BYTES 96
+
+/* The space that asmcgocall reserves, and where it saves two words: since Go 1.22, and before. */
+static const struct {
+	uint8_t slot, reserved;
+} c_calls[] = {{0, 16}, {40, 64}};
 
 static bool is_on_goroutine(const struct go_context *stacks, uint64_t addr)
 {
 	return addr >= stacks->stack_low && addr < stacks->stack_high;
 }
 
-/*
- * Called on the system stack, asmcgocall stays there. It then saves its stack pointer, and a nil g,
- * at the top of 16 bytes; or of 64, before Go 1.22.
- */
+/* Called on the system stack, asmcgocall stays there, and saves its stack pointer and a nil g. */
 static bool undo_c_alignment(const struct unwind_memory *memory, uint64_t *sp)
 {
-	static const struct {
-		uint8_t slot, reserved;
-	} layouts[] = {{0, 16}, {40, 64}};
 	uint64_t saved, g;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
-		uint64_t slot = *sp + layouts[i].slot;
+	for (size_t i = 0; i < G_N_ELEMENTS(c_calls); i++) {
+		uint64_t slot = *sp + c_calls[i].slot;
 
 		if (memory->read(memory->context, slot, &saved) &&
 		    memory->read(memory->context, slot + 8, &g) && !g &&
-		    ((saved - layouts[i].reserved) & ~15ULL) == *sp) {
+		    ((saved - c_calls[i].reserved) & ~15ULL) == *sp) {
 			*sp = saved;
 			return true;
 		}
@@ -105,4 +106,27 @@ enum unwind_step go_frame_step(struct go_context *stacks, const struct unwind_ta
 		break;
 	}
 	return found ? unwind_rule_step(table, rule, memory, regs) : UNWIND_STEP_NO_MEMORY;
+}
+
+/* Called from a goroutine, asmcgocall saves the depth of that stack, which identifies its frame. */
+bool go_frame_step_from_stub(const struct go_context *stacks, const struct unwind_memory *memory,
+			     struct unwind_regs *regs)
+{
+	uint64_t depth, return_addr;
+
+	if (!is_on_goroutine(stacks, stacks->saved_sp))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(c_calls); i++) {
+		uint64_t sp = (stacks->system_sp - c_calls[i].reserved) & ~15ULL;
+
+		if (sp - 8 - regs->value[UNWIND_SP] <= STUB_MAX_BYTES &&
+		    memory->read(memory->context, sp + c_calls[i].slot, &depth) &&
+		    depth == stacks->stack_high - stacks->saved_sp &&
+		    memory->read(memory->context, sp - 8, &return_addr)) {
+			regs->value[UNWIND_SP] = sp;
+			regs->value[UNWIND_PC] = return_addr;
+			return true;
+		}
+	}
+	return false;
 }

@@ -196,6 +196,10 @@ static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor
 		return end_truncated(unwinding, TRUNCATION_NO_FILE);
 	if (layout && initial_sp - cursor->regs.value[UNWIND_SP] <= ENTRY_FRAME_BYTES)
 		return end_whole(unwinding);
+	if (layout && go_frame_step_from_stub(&unwinding->go, unwinding->memory, &cursor->regs)) {
+		cursor->kind = ADDRESS_RETURN;
+		return true;
+	}
 	/* No rule covers a clone() that switches stacks, since it would be wrong for one side. */
 	if (layout && !layout->keeps_frame_pointers && unwinding->sites->len == 1 &&
 	    frame_is_newborn(unwinding->locator->context))
