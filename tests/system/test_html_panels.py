@@ -313,7 +313,7 @@ def test_a_state_that_was_not_selected_has_no_figure(browser, saved, offline, sc
 
 def test_the_header_says_what_focus_and_skip_did(browser, folded):
     browser.open(folded("t;main;a;x 30\nt;main;b 70\n", "--focus", "a", "--skip", "x").page)
-    assert fact(browser, "Focus").startswith("only what lies under a") and "30" in fact(browser, "Focus")
+    assert fact(browser, "Focus") == "only what lies under a, which is 30.0% of the whole"
     assert fact(browser, "Skip").startswith("x:") and names(browser, FUNCTIONS) == ["a"]
 
 

@@ -46,6 +46,7 @@ declare namespace Doc {
   interface Pruning {
     focus?: string[];
     skip?: string[];
+    percent?: number;
   }
   interface Source {
     window: Window;

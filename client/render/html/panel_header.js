@@ -77,9 +77,10 @@
   }
 
   /** @param {Doc.Pruning} pruning @returns {Fact[]} */
-  function describePruning({ focus = [], skip = [] } = {}) {
+  function describePruning({ focus = [], skip = [], percent } = {}) {
+    const kept = percent === undefined ? "" : `, which is ${percent.toFixed(1)}% of the whole`;
     return [
-      ["Focus", focus.length > 0 && warn(`only what lies under ${focus.join(", ")}`)],
+      ["Focus", focus.length > 0 && warn(`only what lies under ${focus.join(", ")}${kept}`)],
       ["Skip", skip.length > 0 && warn(`${skip.join(", ")}: their time goes to the caller`)],
     ];
   }
