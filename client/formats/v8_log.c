@@ -30,8 +30,10 @@ struct reader {
 	GArray *addrs; /* of the tick being read, leaf first */
 
 	uint64_t n_ticks;
-	uint64_t first_us;
 	uint64_t last_us;
+	uint64_t running_us; /* the gaps before running ticks */
+	uint64_t n_running_gaps;
+	bool has_times;
 	uint64_t n_unaccounted;
 	uint64_t n_unknown_callers;
 	uint64_t n_overflows;
@@ -250,6 +252,8 @@ static uint32_t push_addr(struct reader *reader, uint32_t stack, uint64_t addr, 
 static void add_tick(struct reader *reader, uint64_t time_us, uint64_t vm_state, bool truncated)
 {
 	struct profile_entry entry = {.samples = 1};
+	bool is_first = reader->n_ticks++ == 0;
+	uint64_t gap_us = is_first ? 0 : MAX(time_us, reader->last_us) - reader->last_us;
 
 	if (truncated)
 		entry.stack = profile_intern_stack(
@@ -258,10 +262,16 @@ static void add_tick(struct reader *reader, uint64_t time_us, uint64_t vm_state,
 	for (guint i = reader->addrs->len; i-- > 0;)
 		entry.stack = push_addr(reader, entry.stack,
 					g_array_index(reader->addrs, uint64_t, i), i == 0);
-	if (vm_state == VM_IDLE || vm_state == VM_ATOMICS_WAIT)
+	/* libuv holds the signal back while it polls, so a whole wait has one tick, at its end. */
+	if (vm_state == VM_IDLE || vm_state == VM_ATOMICS_WAIT) {
 		entry.state = STATE_BLOCKED;
+		entry.ns = gap_us * 1000;
+	} else {
+		reader->running_us += gap_us;
+		reader->n_running_gaps += !is_first;
+	}
 	profile_add_entry(reader->profile, &entry);
-	reader->first_us = reader->n_ticks++ ? MIN(reader->first_us, time_us) : time_us;
+	reader->has_times |= gap_us > 0;
 	reader->last_us = MAX(reader->last_us, time_us);
 }
 
@@ -323,22 +333,22 @@ static void read_line(struct reader *reader, char *line)
 	}
 }
 
-/* V8 takes fewer ticks than it means to, so each stands for the mean time between two. */
+/* V8 takes fewer ticks than it means to, so a running one stands for their mean gap. */
 static void add_times(const struct reader *reader)
 {
-	uint64_t tick_ns =
-		(reader->last_us - reader->first_us) * 1000 / MAX(reader->n_ticks - 1, 1);
+	uint64_t tick_ns = reader->running_us * 1000 / MAX(reader->n_running_gaps, 1);
 	uint32_t count;
 
 	profile_entries(reader->profile, &count);
 	for (uint32_t i = 0; i < count; i++) {
 		struct profile_entry entry = profile_entries(reader->profile, NULL)[i];
 
-		entry.ns = entry.samples * tick_ns;
+		entry.ns = entry.state == STATE_RUNNING ? entry.samples * tick_ns : 0;
 		entry.samples = 0;
 		profile_add_entry(reader->profile, &entry);
 	}
-	profile_set_info(reader->profile, &(struct profile_info){.counts_only = tick_ns == 0});
+	profile_set_info(reader->profile,
+			 &(struct profile_info){.counts_only = !reader->has_times});
 	profile_count_quality(reader->profile);
 }
 

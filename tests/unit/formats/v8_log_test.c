@@ -58,8 +58,8 @@ Test(v8_log, follows_callbacks_frameless_calls_and_idleness)
 		      "tick,0x1,150,1,0x800000,6,0x1004\n"
 		      "tick,0x400010,300,0,0x410001,8\n",
 		      WEIGHT_MICROSECONDS,
-		      "^f_[j];Builtin:ArrayMap_[j] 100\n^f_[j];node+0x400000 100\n"
-		      "node+0x10;[blocked] 100\n"
+		      "^f_[j];Builtin:ArrayMap_[j] 50\n^f_[j];node+0x400000 50\n"
+		      "node+0x10;[blocked] 150\n"
 		      "in: /absent/node has offsets for names: the file cannot be opened here; "
 		      "for C++ names, read the log where it was written");
 }
