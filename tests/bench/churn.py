@@ -10,7 +10,7 @@ from scenario import Settings
 
 STEPS = 10
 FLAGS = {"perf map": "--perf-basic-prof", "jitdump": "--perf-prof"}
-RUN_MS, REST_MS = 10, 30
+RUN_MS, REST_MS = 40, 60
 # The timeline keeps the names of its samples, so memory levels off only once it is full.
 TIMELINE = "2M"
 MIB = 2**20
@@ -31,15 +31,12 @@ def run(settings: Settings) -> list[str]:
     config = f"timeline_memory = {TIMELINE}\n"
     with Daemon(settings.build, config=config) as daemon, Processes() as spawn:
         nodes = [start_churn(spawn, f, daemon.directory, RUN_MS, REST_MS) for f in FLAGS.values()]
-        perf_map = Path(f"/tmp/perf-{nodes[0].pid}.map")
         begun = time.monotonic()
-        try:
-            for step in range(1, STEPS + 1):
-                time.sleep(max(0, begun + step * settings.seconds - time.monotonic()))
-                lines.append(f"{step * settings.seconds:>5.0f} s" + measure(daemon, nodes, settings))
-            lines.append("the first process compiled %d jobs at %d addresses" % count_jobs(perf_map))
-        finally:
-            perf_map.unlink(missing_ok=True)
+        for step in range(1, STEPS + 1):
+            time.sleep(max(0, begun + step * settings.seconds - time.monotonic()))
+            lines.append(f"{step * settings.seconds:>5.0f} s" + measure(daemon, nodes, settings))
+        jobs, addresses = count_jobs(daemon.directory / f"perf-{nodes[0].pid}.map")
+        lines.append(f"The first process compiled {jobs} functions, at {addresses} addresses.")
     return lines
 
 

@@ -15,6 +15,12 @@ const markers = Array.from({length: MARKERS}, (_, k) =>
     `(function marker_${k}() { let s = 0; for (let i = 0; i < 20000; i++) s ^= i; return s; })`,
     'markers.js'));
 
+// Code that is run once, and shifts the addresses of the rest.
+function litter(n) {
+  for (let i = 0; i < (n % 7) * 5; i++)
+    vm.runInThisContext(`(function litter_${n}_${i}() { return ${i}; })()`, 'litter.js');
+}
+
 function runJob(n) {
   const job = vm.runInThisContext(
     `(function job_${n}(marker, end) { while (Date.now() < end) marker(); })`, 'jobs.js');
@@ -23,6 +29,7 @@ function runJob(n) {
 
 fs.writeSync(1, 'ready\n');
 for (let n = 0; ; n++) {
+  litter(n);
   runJob(n);
   if (n % JOBS_PER_COLLECTION === 0) gc();
   Atomics.wait(cell, 0, 0, restMs);

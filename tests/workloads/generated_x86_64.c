@@ -2,7 +2,7 @@
  * A JIT without a map, so that a test can write one. It prints the address of its generated
  * function, and then takes a command from each line of its input:
  *
- *   a, b   call first_marker() or second_marker() through that function, for 0.1 s of CPU time
+ *   a, b   call first_marker() or second_marker() through that function, for 40 ms of CPU time
  *   s      sleep below that function until the next line
  *
  * It prints "ready" when a call is done, or the sleep begins, and exits at the end of its input.
@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#define BURN_CLOCKS (CLOCKS_PER_SEC / 10)
+#define BURN_CLOCKS (CLOCKS_PER_SEC / 25)
 
 static volatile unsigned long sink;
 
@@ -44,8 +44,8 @@ FRAME static void sleep_marker(void)
 
 int main(void)
 {
-	/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+	/* push %rbp; mov %rsp,%rbp; mov $1<<26,%ecx; 1: dec %ecx; jnz 1b; call *%rdi; pop %rbp; ret */
+	static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xb9, 0, 0, 0, 4, 0xff, 0xc9, 0x75, 0xfc, 0xff, 0xd7, 0x5d, 0xc3};
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	void (*generated)(void (*)(void)) = page;

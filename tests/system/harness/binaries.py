@@ -60,3 +60,12 @@ def in_container(image: Path, root: Path, *argv: object) -> list[object]:
     script = 'mount -t tmpfs image "$1" && cp -a "$0/." "$1" && exec chroot "$@"'
     unshare = ("unshare", "--mount", "--pid", "--fork", "--kill-child")
     return [*unshare, "sh", "-c", script, image, root, *argv]
+
+
+def with_tmp(directory: Path, *argv: object) -> list[object]:
+    """A command that becomes `argv`, with `directory` as its /tmp.
+
+    A perf map is named for a PID alone, so those of two PID namespaces would collide in one /tmp.
+    """
+    script = 'mount --bind "$0" /tmp && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, directory, *argv]

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .binaries import WORKLOADS
+from .binaries import WORKLOADS, install, with_tmp
 from .folded import Stack
 from .process import Process, Processes
 
 MARKERS = 61
 # Every function gets machine code at once, and keeps a frame of its own.
 FLAGS = ("--expose-gc", "--always-sparkplug", "--no-opt", "--no-compilation-cache")
-NO_LOG = ("--no-logfile-per-isolate", "--logfile=/dev/null")
 
 
 @dataclass
@@ -29,8 +28,9 @@ class Verdicts:
 
 
 def start_churn(spawn: Processes, flag: str, directory: Path, run_ms: int, rest_ms: int) -> Process:
-    script = WORKLOADS / "churn.js"
-    return spawn("node", flag, *FLAGS, *NO_LOG, script, run_ms, rest_ms, cwd=directory).wait_ready()
+    """Its perf map or jitdump goes in `directory`."""
+    argv = ("node", flag, *FLAGS, install(WORKLOADS / "churn.js", directory / "churn.js"))
+    return spawn(*with_tmp(directory, *argv, run_ms, rest_ms), cwd=directory).wait_ready()
 
 
 def judge(stacks: Sequence[Stack]) -> Verdicts:
@@ -51,6 +51,6 @@ def judge(stacks: Sequence[Stack]) -> Verdicts:
 
 
 def count_jobs(perf_map: Path) -> tuple[int, int]:
-    """How many jobs were compiled, and at how many addresses."""
-    starts = re.findall(r"^(\w+) \w+ JS:\^job_", perf_map.read_text(), re.MULTILINE)
+    """How many functions were compiled to be discarded, and at how many addresses."""
+    starts = re.findall(r"^(\w+) \w+ JS:\^(?:job|litter)_", perf_map.read_text(), re.MULTILINE)
     return len(starts), len(set(starts))
