@@ -1,7 +1,5 @@
 """Node's functions are named from its perf map or its jitdump."""
 
-import json
-
 import pytest
 from harness.binaries import WORKLOADS, install, with_tmp
 from harness.churn import count_jobs, judge, start_churn
@@ -12,6 +10,8 @@ from harness.waits import settle
 MAP, DUMP = "--perf-basic-prof", "--perf-prof"
 # Inlined functions have no name of their own in either file.
 FRAMES = ("--interpreted-frames-native-stack", "--no-turbo-inlining")
+# Node's main() leaves no frame: it jumps to node::Start().
+START = (*MAIN[:-1], "node::Start")
 OUTER, INNER = r"[~^*]outer_\[j\]", r"[~^*]inner_\[j\]"
 
 
@@ -30,14 +30,11 @@ def in_script(stacks):
     return [stack for stack in stacks if any("JSEntry" in frame for frame in stack.user)]
 
 
-def hot_samples(profctl, process, pid=None):
-    """Enough that those of the start, taken at the same rate, are few."""
-    process.freeze()
-    pid = pid or process.pid
-    return in_script(profctl.samples("--pid", pid))
+def hot_samples(profctl, process):
+    return in_script(profctl.samples("--pid", process.freeze().pid))
 
 
-def assert_on_path(stacks, root=MAIN):
+def assert_on_path(stacks, root=START):
     hot = [stack for stack in stacks if any("outer" in frame for frame in stack.user)]
     assert_mostly(hot, stacks, 0.5)
     assert_mostly(matching(hot, *root, ".*", OUTER, INNER + "(;.*)?"), hot, 0.95)
@@ -50,7 +47,7 @@ def test_running(node, profctl, flags):
 
 def test_worker_thread(node, profctl):
     stacks = hot_samples(profctl, node("worker", MAP).burn(0.4))
-    assert_on_path([stack for stack in stacks if "main" not in stack.user], THREAD)
+    assert_on_path([stack for stack in stacks if "_start" not in stack.user], THREAD)
 
 
 def test_blocked(node, profctl):
@@ -60,7 +57,7 @@ def test_blocked(node, profctl):
     stacks = profctl.folded("--tid", process.pid, "--state", "blocked")
     stacks = [stack for stack in stacks if any("pipe_read" in frame for frame in stack.kernel)]
     path = (r"~outerRead_\[j\]", r"~innerRead_\[j\]", r"~readSync_\[j\]", ".*", "[^;]*read")
-    assert_mostly(matching(stacks, *MAIN, ".*", *path), stacks, 0.95)
+    assert_mostly(matching(stacks, *START, ".*", *path), stacks, 0.95)
 
 
 def test_in_a_container(node, profctl, scratch):
@@ -85,11 +82,13 @@ def test_names_outlive_the_process_and_its_files(node, profctl, scratch, flag):
 def test_jitdump_gives_lines(node, profctl, scratch):
     process = node("brief", MAP, DUMP)
     assert process.wait() == 0
-    lines = (scratch / "paths.js").read_text().splitlines()
+    script = scratch / "paths.js"
+    lines = script.read_text().splitlines()
     hot_line = next(n for n, text in enumerate(lines, 1) if "the hot line" in text)
-    report = profctl.report("--pid", process.pid)
-    print(json.dumps(report)[:100], list(report))
-    print(profctl("report", "--pid", process.pid, "--sections", "lines"))
+    threads = profctl.threads("--pid", process.pid)
+    (inner,) = (d for t in threads for d in t.get("details", []) if d["name"] == "*inner")
+    assert inner["module"] == "paths.js"
+    assert (inner["lines"][0]["file"], inner["lines"][0]["line"]) == (str(script), hot_line)
 
 
 def test_without_flags_addresses_do_not_flood_the_tables(node, profctl):
@@ -102,9 +101,8 @@ def test_without_flags_addresses_do_not_flood_the_tables(node, profctl):
 @pytest.mark.parametrize("flag", [MAP, DUMP])
 def test_discarded_functions_leave_no_stale_names(require, spawn, profctl, scratch, flag):
     require("node")
-    process = start_churn(spawn, flag, scratch, run_ms=20, rest_ms=0).burn(2).freeze()
+    process = start_churn(spawn, flag, scratch, run_ms=20, rest_ms=0).burn(1.5)
     verdicts = judge(profctl.samples("--pid", process.pid))
-    print(verdicts)
     if flag == MAP:
         jobs, addresses = count_jobs(scratch / f"perf-{process.pid}.map")
         assert addresses < jobs / 2

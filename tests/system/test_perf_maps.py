@@ -47,7 +47,7 @@ class Jit:
         return {UNNAMED if n.startswith(UNNAMED) else n.removesuffix("_[j]") for n in names}
 
     def problems(self):
-        modules = self.profctl.report("--pid", self.pid)["quality"]["unnamed_modules"]
+        modules = self.profctl.report("--pid", self.pid)["unnamed_modules"]
         return " ".join(module["problem"] for module in modules if module["name"] == UNNAMED)
 
 

@@ -44,8 +44,10 @@ FRAME static void sleep_marker(void)
 
 int main(void)
 {
-	/* push %rbp; mov %rsp,%rbp; mov $1<<26,%ecx; 1: dec %ecx; jnz 1b; call *%rdi; pop %rbp; ret */
-	static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xb9, 0, 0, 0, 4, 0xff, 0xc9, 0x75, 0xfc, 0xff, 0xd7, 0x5d, 0xc3};
+	/* push %rbp; mov %rsp,%rbp; mov $1<<26,%ecx; 1: dec %ecx; jnz 1b; call *%rdi; pop %rbp; ret
+	 */
+	static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xb9, 0,	 0,    0,   4,
+					     0xff, 0xc9, 0x75, 0xfc, 0xff, 0xd7, 0x5d, 0xc3};
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	void (*generated)(void (*)(void)) = page;

@@ -228,8 +228,7 @@ struct site *jits_locate(struct jits *jits, const struct jit_frame *frame)
 		return followed_wait(followed);
 	if (is_read)
 		match = jit_listing_find(followed->listing, frame->addr, time_ns);
-	if (match.provisional && (match.code || match.contested) && frame->may_wait &&
-	    time_ns < state->dumped_ns + DUMP_IS_BUSY_NS &&
+	if (match.provisional && frame->may_wait && time_ns < state->dumped_ns + DUMP_IS_BUSY_NS &&
 	    followed->checked_ns < time_ns + DUMP_PATIENCE_NS)
 		return followed_wait(followed);
 	if (match.contested)

@@ -9,6 +9,7 @@
 
 #define MAX_MAP_BYTES ((size_t)32 << 20)
 #define WATCH_STEP_US 3000
+#define REUSE_NS (20 * NS_PER_S)
 
 /* A perf map has no clock, so its lines are dated by when it was seen to have which length. */
 struct growth {
@@ -300,12 +301,18 @@ struct jit_match jit_listing_find_dumped(const struct jit_listing *listing, uint
 					 uint64_t time_ns)
 {
 	struct jit_match match = {.runtime = listing->runtime};
-	uint64_t offset;
+	bool is_reused = false;
+	uint64_t offset = 0;
 
 	if (!map_file_is_in_use(&listing->dump_file))
 		return match;
 	match.provisional = jitdump_counts(listing->dump_reader)->last_moment < time_ns;
-	match.code = code_map_find(listing->dump_code, time_ns, addr, &offset);
+	/* Where code has lately been replaced, an unwritten record is too likely to do so again. */
+	if (match.provisional)
+		code_map_find_sole(listing->dump_code, sub_or_zero(time_ns, REUSE_NS), time_ns,
+				   addr, &is_reused);
+	if (!is_reused)
+		match.code = code_map_find(listing->dump_code, time_ns, addr, &offset);
 	match.line = match.code ? code_line_at(match.code, offset) : 0;
 	return match;
 }
