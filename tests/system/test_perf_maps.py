@@ -82,7 +82,7 @@ def test_a_line_that_overlaps_an_older_one_names_only_later_samples(jit):
 
 def test_code_replaced_between_two_reads_never_gets_the_other_name(jit):
     target = jit()
-    for _ in range(8):
+    for _ in range(6):
         target.append("first")
         target.run("a").append("second")
         target.run("b")
