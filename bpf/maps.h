@@ -34,6 +34,7 @@ enum stack_need {
 	STACK_NEEDED,
 	STACK_OVERDUE,		/* needed still, and already reported as unavailable */
 	STACK_IF_OWNER_CHANGED, /* a lock passes from holder to holder while its waiter sleeps */
+	STACK_IF_RENAMED,
 };
 
 /* What was last reported of a thread. While that stays true, its interval grows by itself. */
@@ -43,6 +44,9 @@ struct thread_memo {
 	__u64 title_hash;
 	__u64 owner_addr;
 	__u64 python_thread_addr;
+	__u64 name_hash; /* of its name in Python */
+	__u64 name_read_ns;
+	__u64 named_thread_addr; /* its PyThreadState, as of its last observation */
 	__u32 owner;
 	__u32 tid;
 	__u32 switches;
@@ -51,6 +55,7 @@ struct thread_memo {
 	__u32 lost;
 	__u8 state;
 	__u8 stack_need;
+	__u8 gil_tid_offset; /* while it waits for a GIL */
 	bool reported;
 	bool observed_as_python;
 };

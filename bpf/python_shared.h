@@ -26,6 +26,13 @@ struct python_offsets {
 	__u16 code_instructions;
 	__u16 ascii_data;
 	__u16 unicode_data;
+	__u16 runtime_gil; /* 0 where each interpreter points to its GIL */
+	__u16 interpreter_gil;
+	__u16 thread_native_id;
+	__u16 thread_chunk; /* datastack_chunk, which datastack_top follows */
+	__u16 type_shared_keys;
+	__u8 values_first;
+	__u8 has_values_pointer; /* before an object, beside that to its dict */
 	__u8 has_cframes;
 	__u8 has_entry_frames; /* each call of the evaluator links a frame from its own C frame */
 };
@@ -59,6 +66,15 @@ enum python_end {
 	PYTHON_END_BROKEN,
 };
 
+/* The search for an attribute of an object. */
+struct python_attribute {
+	__u64 key_addr; /* in the first entry */
+	__u64 stride;
+	__u64 value_addr; /* the first; 0 where each follows its key */
+	__u64 found_addr;
+	__u64 str_type;
+};
+
 #define PYTHON_OBJECT_BYTES 256
 #define PYTHON_RECENT_CODES 64
 
@@ -77,6 +93,7 @@ struct python_walk {
 	__u64 code_end; /* in the record */
 	__u64 code_bytes;
 	__u64 end;
+	struct python_attribute attribute;
 	__u8 frame[PYTHON_OBJECT_BYTES];
 	__u8 code[PYTHON_OBJECT_BYTES];
 	struct {

@@ -1,7 +1,7 @@
 /* The CPU sampler: runs in the timer interrupt, on whatever thread it interrupted. */
 #pragma once
 
-#include "bpf/python.h"
+#include "bpf/python_name.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
 
@@ -42,7 +42,7 @@ int sample_cpu(void *context)
 
 	struct thread_memo *memo = memo_find(task);
 	struct thread_status *status = record_begin(scratch, RECORD_SAMPLE, task, memo);
-	__u64 title_hash = memo ? memo->title_hash : 0;
+	__u64 title_hash = memo ? memo->title_hash : 0, name_hash = 0;
 
 	segment_close(scratch, (struct segment *)(status + 1), SEGMENT_WEIGHT, 0, weight_ns);
 	record_add_own_kernel_stack(scratch, context);
@@ -51,7 +51,8 @@ int sample_cpu(void *context)
 
 		record_add_held_locks(scratch);
 		title_hash = record_add_title(scratch, task, NULL, title_hash);
-		record_add_python(scratch, task, memo, NULL);
+		if (record_add_python(scratch, task, memo, NULL))
+			name_hash = record_add_own_name(scratch, memo);
 		if (!record_add_user_stack(scratch, task, NULL,
 					   squeezed ? SNAPSHOT_SQUEEZED_BYTES
 						    : SNAPSHOT_MAX_BYTES) &&
@@ -64,6 +65,8 @@ int sample_cpu(void *context)
 	if (record_send(&samples, scratch, false)) {
 		if (memo)
 			memo->title_hash = title_hash;
+		if (memo && name_hash)
+			memo->name_hash = name_hash;
 	} else {
 		loss_count(BPF_LOSS_SAMPLES);
 		if (memo)

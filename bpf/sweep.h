@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "bpf/python.h"
+#include "bpf/python_name.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
 
@@ -65,6 +65,8 @@ static __always_inline struct wait_context *record_add_sleeper(struct scratch *s
 	struct wait_context *wait = is_blocked ? record_add_wait(scratch, task, remote) : NULL;
 
 	memo->observed_as_python = record_add_python(scratch, task, memo, remote);
+	if (wait && (status->header.flags & RECORD_PYTHON))
+		wait_recognise_gil(wait, &scratch->python, remote);
 	record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
 	return wait;
 }
@@ -75,7 +77,7 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 {
 	struct scratch *scratch = sweeper_find_scratch();
 	struct wait_context *wait = NULL;
-	__u64 title_hash = memo->title_hash;
+	__u64 title_hash = memo->title_hash, name_hash = memo->name_hash;
 
 	if (!scratch)
 		return SWEEP_NEXT;
@@ -92,6 +94,7 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 	}
 	memo->owner_addr = wait ? wait->owner_addr : 0;
 	memo->owner = wait ? wait->owner : 0;
+	memo->gil_tid_offset = wait ? wait->gil_tid_offset : 0;
 
 	bool unavailable = status->header.flags & RECORD_UNAVAILABLE;
 
@@ -99,18 +102,25 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 		return SWEEP_NEXT;
 	if (remote && task_has_image(task) && !memory_is_contended(task))
 		title_hash = record_add_title(scratch, task, remote, title_hash);
+	if (remote && (status->header.flags & RECORD_PYTHON)) {
+		name_hash = record_add_thread_name(scratch, name_hash, remote);
+		memo->named_thread_addr = scratch->python.thread_addr;
+	}
 	if (!record_send(&observations, scratch, false)) {
 		memo->stack_need = STACK_NEEDED;
 		return SWEEP_RETRY;
 	}
 	memo_update(memo, status);
 	memo->title_hash = title_hash;
+	memo->name_hash = name_hash;
 	if (unavailable)
 		memo->stack_need = STACK_OVERDUE;
+	else if (memo->gil_tid_offset)
+		memo->stack_need = STACK_NEEDED; /* its holder changes all the time */
 	else
 		memo->stack_need = memo->owner_addr ? STACK_IF_OWNER_CHANGED : STACK_NOT_NEEDED;
 	if (memo->owner)
-		contended_note(&memo->process, memo->owner_addr);
+		contended_note(&memo->process, memo->owner_addr, memo->gil_tid_offset);
 	return SWEEP_NEXT;
 }
 
@@ -145,6 +155,10 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 	if (!moved && state != SCHED_STATE_RUNNING && !memo->observed_as_python &&
 	    memo->stack_need != STACK_OVERDUE && python_find(&status.process))
 		memo->stack_need = STACK_NEEDED;
+	/* Another thread can rename one that sleeps. */
+	if (!moved && state == SCHED_STATE_BLOCKED && memo->name_hash &&
+	    memo->stack_need == STACK_NOT_NEEDED)
+		memo->stack_need = STACK_IF_RENAMED;
 	memo_update(memo, &status);
 	memo->sweeps++;
 	return true;
@@ -193,8 +207,16 @@ int sweep_stacks(struct bpf_iter__task *context)
 	if (memo->stack_need == STACK_IF_OWNER_CHANGED &&
 	    (memory_is_contended(task) || owner_read(memo->owner_addr, task) == memo->owner)) {
 		if (memo->owner)
-			contended_note(&memo->process, memo->owner_addr);
+			contended_note(&memo->process, memo->owner_addr, 0);
 		return SWEEP_NEXT;
+	}
+	if (memo->stack_need == STACK_IF_RENAMED) {
+		struct scratch *scratch = sweeper_find_scratch();
+
+		memo->stack_need = STACK_NOT_NEEDED;
+		if (!scratch || memory_is_contended(task) ||
+		    !thread_was_renamed(scratch, memo, task))
+			return SWEEP_NEXT;
 	}
 	return thread_observe(task, memo, task);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/descriptor.h"
+#include "bpf/python_gil.h"
 #include "bpf/syscalls_x86_64.h"
 
 #include <linux/futex.h>
@@ -26,6 +27,7 @@ struct contended_locks {
 	struct {
 		__u64 owner_addr;
 		__u64 seen_ns;
+		__u32 gil_tid_offset; /* 0 for any other lock */
 	} slots[CONTENDED_SLOTS];
 };
 
@@ -36,7 +38,8 @@ struct {
 	__type(value, struct contended_locks);
 } contended SEC(".maps");
 
-static __always_inline void contended_note(const struct process_key *process, __u64 owner_addr)
+static __always_inline void contended_note(const struct process_key *process, __u64 owner_addr,
+					   __u32 gil_tid_offset)
 {
 	static const struct contended_locks none;
 	struct contended_locks *locks = bpf_map_lookup_elem(&contended, process);
@@ -58,6 +61,7 @@ static __always_inline void contended_note(const struct process_key *process, __
 			slot = i;
 	}
 	locks->slots[slot].owner_addr = owner_addr;
+	locks->slots[slot].gil_tid_offset = gil_tid_offset;
 	locks->slots[slot].seen_ns = bpf_ktime_get_ns();
 }
 
@@ -81,10 +85,14 @@ static __always_inline void record_add_held_locks(struct scratch *scratch)
 	for (__u32 i = 0; locks && segment && i < CONTENDED_SLOTS; i++) {
 		__u64 slot = (first + i) % CONTENDED_SLOTS,
 		      owner_addr = locks->slots[slot].owner_addr;
+		__u32 gil_tid_offset = locks->slots[slot].gil_tid_offset;
 
-		if (owner_addr &&
-		    status->header.time_ns - locks->slots[slot].seen_ns < CONTENDED_NS &&
-		    owner_read(owner_addr, NULL) == status->inner_tid) {
+		if (!owner_addr ||
+		    status->header.time_ns - locks->slots[slot].seen_ns >= CONTENDED_NS)
+			continue;
+		if (status->inner_tid ==
+		    (gil_tid_offset ? gil_read_holder(owner_addr, gil_tid_offset, NULL)
+				    : owner_read(owner_addr, NULL))) {
 			segment_close(scratch, segment, SEGMENT_HELD, 0, owner_addr);
 			return;
 		}

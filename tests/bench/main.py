@@ -12,6 +12,7 @@ import export
 import first_report
 import history
 import overhead
+import python_shares
 import symbols
 import waits
 import whole_stacks
@@ -29,6 +30,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "symbols": lambda settings: symbols.run(settings.build.directory),
     "export": export.run,
     "churn": churn.run,
+    "python": python_shares.run,
 }
 
 

@@ -330,7 +330,7 @@ static void examine(struct inquiry *inquiry, const struct suspect *gil, const GA
 		starvation_weigh(&starvation, waits);
 	if (sleeper) {
 		report_sleeping_holder(&starvation, sleeper);
-	} else if (waits && took_much_time(&starvation)) {
+	} else if (starvation.waiters.rows && took_much_time(&starvation)) {
 		starvation_find_holdings(&starvation);
 		report_share(&starvation);
 	}
