@@ -30,16 +30,6 @@ bool code_name_is_v8(const char *written)
 	return after_any(written, script_tags) || after_any(written, stub_tags);
 }
 
-static char *printable(const char *text)
-{
-	char *valid = g_utf8_make_valid(text, -1);
-
-	for (char *c = valid; *c; c++)
-		if (g_ascii_iscntrl(*c))
-			*c = ' ';
-	return valid;
-}
-
 /* Where a final ":123" starts in the first @length bytes of @text, or NULL. */
 static const char *final_number(const char *text, size_t length, uint32_t *number)
 {
@@ -81,7 +71,7 @@ static char *file_of(const char *url)
 
 	if (g_str_has_prefix(url, "file:///"))
 		path = g_uri_unescape_string(url + strlen("file://"), NULL);
-	return printable(path ?: url);
+	return g_utf8_make_valid(path ?: url, -1);
 }
 
 static char *spell_position(uint32_t line, uint32_t column)
@@ -94,7 +84,7 @@ static char *spell_position(uint32_t line, uint32_t column)
 void code_name_of_script(struct code_name *name, enum code_tier tier, const char *function,
 			 const char *url, uint32_t line, uint32_t column)
 {
-	g_autofree char *plain = printable(function);
+	g_autofree char *plain = g_utf8_make_valid(function, -1);
 	g_autofree char *position = spell_position(line, column);
 	const char mark[] = {(char)tier, '\0'};
 
@@ -188,7 +178,7 @@ void code_name_parse(struct code_name *name, const char *written, enum code_runt
 		written = method;
 	}
 	*name = (struct code_name){
-		.function = printable(*written ? written : "(anonymous)"),
+		.function = g_utf8_make_valid(*written ? written : "(anonymous)", -1),
 		.module = g_strdup(modules[runtime]),
 		.runtime = runtime,
 	};

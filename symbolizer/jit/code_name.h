@@ -31,7 +31,7 @@ enum code_tier {
 	CODE_TIER_OPTIMIZED = '*',
 };
 
-/* The strings are valid UTF-8 without control characters. */
+/* The strings are valid UTF-8. Whoever prints them escapes their control characters. */
 struct code_name {
 	char *function; /* with its tier's mark; never empty */
 	char *module;

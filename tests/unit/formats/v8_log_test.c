@@ -39,7 +39,7 @@ Test(v8_log, names_each_tick_by_the_code_that_was_there)
 		      "tick,0x20zz\n"
 		      "tick,0x2009,30,0,0x0,0,0x20",
 		      WEIGHT_SAMPLES,
-		      "*two lines_[j];~a, b_[j] 1\n~a, b_[j] 1\n~a, b_[j];[unaccounted] 1\n"
+		      "*two\\x0alines_[j];~a, b_[j] 1\n~a, b_[j] 1\n~a, b_[j];[unaccounted] 1\n"
 		      "in: damaged records left out: 1, the first at line 10; "
 		      "ticks in unknown code, shown as [unaccounted]: 1; "
 		      "callers in unknown code, left out: 1; moves and deletions of unknown code: 1; "

@@ -12,7 +12,7 @@ Test(code_name, splits_what_runtimes_write)
 		{"JS:+ file:///a%20b/m.mjs:9:7", "m.mjs|+(anonymous:9:7)|/a b/m.mjs:9:7"},
 		{"JS:~load node:internal/fs/utils:5:6",
 		 "node:internal/fs/utils|~load|node:internal/fs/utils:5:6"},
-		{"JS:~a\n\033b\xff x.js:1:1", "x.js|~a  b\uFFFD|x.js:1:1"},
+		{"JS:~a\n\033b\xff x.js:1:1", "x.js|~a\n\033b\uFFFD|x.js:1:1"},
 		{"Eval:~ :1:1", "[eval]|~(anonymous:1:1)|"},
 		{"Script:~ /srv/app.js", "app.js|~(anonymous)|/srv/app.js"},
 		{"JS:", "[v8]|(anonymous)|"},
