@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness import Daemon, Processes, Stack, parse_folded
+from harness.process import FAVOURED
 from scenario import FREQUENCY_HZ, Settings
 
 SCRIPT = Path(__file__).parents[1] / "workloads/python_mix.py"
@@ -44,12 +45,16 @@ def run(settings: Settings) -> list[str]:
         Processes() as spawn,
         TemporaryDirectory() as directory,
     ):
-        process = spawn("/usr/bin/python3", SCRIPT).wait_ready().burn(1)
+        process = spawn(*FAVOURED, "/usr/bin/python3", SCRIPT).favour().wait_ready().burn(1)
         output = Path(directory) / "py-spy.folded"
-        # The thread with the GIL is the one that runs, which is what profd samples.
-        options = ("--gil", "--format", "raw", "--rate", FREQUENCY_HZ, "--duration", seconds)
-        argv = ("py-spy", "record", *options, "--output", output, "--pid", process.pid)
-        subprocess.run([str(word) for word in argv], check=True, stdout=subprocess.DEVNULL)
+        # py-spy samples the GIL's holder and profd what runs: the same, while it has a CPU.
+        spy = spawn(
+            *(*FAVOURED, "py-spy", "record", "--gil", "--nonblocking", "--format", "raw"),
+            *("--rate", FREQUENCY_HZ, "--duration", seconds, "--output", output),
+            *("--pid", process.pid),
+            stdout=subprocess.DEVNULL,
+        )
+        assert spy.favour().popen.wait() == 0, "py-spy failed"
         stacks = daemon.profctl.samples("--pid", process.pid, "--last", f"{seconds}s")
         ours, theirs = map(count_by_function, (stacks, parse_folded(output.read_text())))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import wait_until
+from harness.process import FAVOURED
 from harness.waits import (
     STUCK_S,
     age,
@@ -21,7 +22,6 @@ from harness.waits import (
 SCRIPT = Path(__file__).parents[1] / "workloads/gil.py"
 IDLERS = ("in-queue", "in-event", "in-sleep")
 LOCK_FINDINGS = {"gil", "contention", "deadlock"}
-NICE = -10
 DEBIAN = "/usr/bin/python3"
 
 every_version = pytest.mark.parametrize("python", [DEBIAN, "python3.12", "python3.13"])
@@ -30,14 +30,7 @@ every_version = pytest.mark.parametrize("python", [DEBIAN, "python3.12", "python
 @pytest.fixture
 def scene(spawn, require):
     """It runs ahead of other load, under which a waiter that wakes would mostly be runnable."""
-
-    def start(name, python=DEBIAN):
-        process = spawn("nice", "-n", NICE, require(python), SCRIPT, name)
-        if (session := Path(f"/proc/{process.pid}/autogroup")).exists():
-            session.write_text(str(NICE))
-        return process
-
-    return start
+    return lambda name, python=DEBIAN: spawn(*FAVOURED, require(python), SCRIPT, name).favour()
 
 
 def watch(profctl, process, seconds=1.5):
@@ -110,10 +103,11 @@ def test_a_holder_that_sleeps_in_native_code(scene, profctl):
 
     def find():
         answer = snapshot(profctl, "--pid", pid)
-        return [f["text"] for f in answer["findings"] if "has slept" in f["text"]]
+        texts = (found["text"] for found in answer["findings"])
+        return [text for text in texts if mentions(text, "has slept", "heartbeat")]
 
     [text] = wait_until(find, "a finding about the sleeper")
-    assert mentions(text, "dozer", "sleep", "doze", "heartbeat")
+    assert mentions(text, "dozer", "sleep", "doze")
 
 
 def test_a_cycle_through_the_gil_is_a_deadlock(scene, profctl):

@@ -295,6 +295,21 @@ static void report_share(struct starvation *starvation)
 			     view_thread(inquiry->view, worst->key)->tid, worst->heaviest->entry);
 }
 
+static const char *say_waiting(struct inquiry *inquiry, const GPtrArray *now)
+{
+	const char *list = "";
+
+	for (guint i = 0; i < MIN(now->len, MAX_STARVED_NAMED); i++) {
+		const struct profile_entry *waiter = now->pdata[i];
+
+		list = say(inquiry, "%s%s%s", list, i ? ", " : "",
+			   say_thread(inquiry, waiter->thread));
+	}
+	if (now->len > MAX_STARVED_NAMED)
+		return say(inquiry, "%s and %u more", list, now->len - MAX_STARVED_NAMED);
+	return list;
+}
+
 static void report_sleeping_holder(struct starvation *starvation,
 				   const struct profile_entry *holder)
 {
@@ -304,12 +319,11 @@ static void report_sleeping_holder(struct starvation *starvation,
 	const struct profile_entry *waiter = now->pdata[0];
 	uint32_t leaf = view_sample(view, holder).leaf, script = find_script(view, leaf);
 	const char *text = say(
-		inquiry, "The GIL is held by %s, which has slept for %s in %s%s. It starves %s%s.",
+		inquiry, "The GIL is held by %s, which has slept for %s in %s%s. It starves %s.",
 		say_thread(inquiry, holder->thread), say_waited(inquiry, holder),
 		say_name(inquiry, view->functions[view_find_call_site(view, leaf).callee].name),
 		script ? say(inquiry, " from %s", say_script(inquiry, script)) : "",
-		say_thread(inquiry, waiter->thread),
-		now->len > 1 ? say(inquiry, " and %u more", now->len - 1) : "");
+		say_waiting(inquiry, now));
 	json_t *finding =
 		finding_add(inquiry, SEVERITY_WARNING, waiter->thread, text,
 			    say_stacks_command(inquiry, waiter->thread, false, "--section locks"));

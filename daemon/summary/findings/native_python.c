@@ -61,8 +61,8 @@ void find_native_python(struct inquiry *inquiry)
 
 		finding_add(inquiry, SEVERITY_INFO, thread,
 			    say(inquiry,
-				"%s, so %s (PID %u) shows only native frames, and neither its "
-				"threads' Python names nor who holds the GIL.",
+				"%s, so %s (PID %u) shows only native frames, and not who "
+				"holds its GIL.",
 				say_problem(inquiry, problem), say_name(inquiry, process->comm),
 				process->pid),
 			    say_report_command(inquiry, thread, false, "--section modules"));

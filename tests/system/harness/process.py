@@ -16,6 +16,10 @@ T = TypeVar("T")
 # Only a failing test waits this long, so it can allow for a machine that is busy with other work.
 PATIENCE_S = 60.0
 
+NICE = -15
+# Before a command, with Process.favour(): it then runs nearly as on an idle machine.
+FAVOURED = ("nice", "-n", NICE)
+
 
 def wait_until(condition: Callable[[], T | None], what: str, interval_s: float = 0.02) -> T:
     """The first true value that `condition` returns."""
@@ -110,6 +114,12 @@ class Process:
             (task / "comm").read_text(errors="replace")[:-1]: int(task.name)
             for task in Path(f"/proc/{self.pid}/task").iterdir()
         }
+
+    def favour(self) -> "Process":
+        """Puts its session ahead of other load, where the kernel shares the CPUs by session."""
+        if (session := Path(f"/proc/{self.pid}/autogroup")).exists():
+            session.write_text(str(NICE))
+        return self
 
     def send(self, number: signal.Signals) -> None:
         self.popen.send_signal(number)
