@@ -90,7 +90,11 @@ def test_running(sample, stripped, package, mode, path):
     ("mode", "function", "path"),
     [
         ("clock", "time.Now", rf"{MAIN};main\.clock;time\.Now"),
-        ("trace", "runtime.Stack.func1", rf"{MAIN};main\.trace;runtime\.Stack;runtime\.systemstack"),
+        (
+            "trace",
+            "runtime.Stack.func1",
+            rf"{MAIN};main\.trace;runtime\.Stack;runtime\.systemstack",
+        ),
         (
             "grow",
             "runtime.copystack",
@@ -122,7 +126,10 @@ def test_the_standard_library_calls_libc_through_stubs_without_rules(sample, str
 
 @pytest.mark.parametrize(
     ("package", "path"),
-    [("pure", rf"{MAIN};main\.block;(syscall\.Read;)?syscall\.read"), ("cgo", rf"{MAIN};{INTO_C};pause")],
+    [
+        ("pure", rf"{MAIN};main\.block;(syscall\.Read;)?syscall\.read"),
+        ("cgo", rf"{MAIN};{INTO_C};pause"),
+    ],
     ids=["plain", "cgo"],
 )
 def test_blocked(workload, profctl, stripped, package, path):
@@ -135,7 +142,7 @@ def test_blocked(workload, profctl, stripped, package, path):
     assert_whole(stacks)
     assert_mostly([stack for stack in on_path(in_main, path) if stack.kernel], in_main, 0.95)
     assert through(stacks, "runtime.sysmon")
-    assert "debug symbols" not in report
+    assert f"{package} lacks names" not in report
     # A busy machine may starve it, but the scheduler's idle threads wait for no lock.
     kinds = {finding["kind"] for finding in profctl.report("--pid", pid)["findings"]}
     assert kinds <= {"cpu-starvation", "poor-data"}

@@ -48,10 +48,10 @@ static const struct treatment treatments[] = {
 static struct treatment treatment_of(const struct go_table *table,
 				     const struct go_function *function)
 {
-	/* The wrapper that adapts assembly to Go's calling convention has the same name. */
+	/* Assembly shares its name with a wrapper in Go. In Go 1.16, mstart is Go itself. */
 	for (size_t i = 0; i < G_N_ELEMENTS(treatments); i++)
 		if (strcmp(function->name, treatments[i].name) == 0 &&
-		    go_function_is_assembly(table, function))
+		    (treatments[i].shape == ROOT || go_function_is_assembly(table, function)))
 			return treatments[i];
 	return (struct treatment){NULL, function->writes_sp ? REALIGNS : PLAIN, UNWIND_GO_PLAIN};
 }
