@@ -16,18 +16,18 @@ static const char *const java_primitives[] = {
 	"void ", "boolean ", "byte ", "char ", "short ", "int ", "long ", "float ", "double ", NULL,
 };
 
-/* What follows one of @prefixes in @text, or NULL. */
-static const char *after_any(const char *text, const char *const *prefixes)
+/* The length of the one of @prefixes that starts @text, or 0. */
+static size_t prefix_length(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
 		if (g_str_has_prefix(text, *prefixes))
-			return text + strlen(*prefixes);
-	return NULL;
+			return strlen(*prefixes);
+	return 0;
 }
 
 bool code_name_is_v8(const char *written)
 {
-	return after_any(written, script_tags) || after_any(written, stub_tags);
+	return prefix_length(written, script_tags) || prefix_length(written, stub_tags);
 }
 
 /* Where a final ":123" starts in the first @length bytes of @text, or NULL. */
@@ -48,7 +48,7 @@ bool code_name_is_complete(const char *written)
 	uint32_t number;
 	const char *column = final_number(written, strlen(written), &number);
 
-	return after_any(written, script_tags) && column &&
+	return prefix_length(written, script_tags) && column &&
 	       final_number(written, column - written, &number);
 }
 
@@ -152,7 +152,7 @@ static const char *java_method(const char *written, enum code_runtime runtime)
 	if (!memchr(space + 1, '.', length) || memchr(space + 1, ' ', length) ||
 	    memchr(written, ':', open - written))
 		return NULL;
-	if (runtime == CODE_RUNTIME_JVM || after_any(written, java_primitives) ||
+	if (runtime == CODE_RUNTIME_JVM || prefix_length(written, java_primitives) ||
 	    memchr(written, '.', space - written) || (space > written && space[-1] == ']'))
 		return space + 1;
 	return NULL;
@@ -165,13 +165,14 @@ void code_name_parse(struct code_name *name, const char *written, enum code_runt
 		[CODE_RUNTIME_V8] = "[v8]",
 		[CODE_RUNTIME_JVM] = "[java]",
 	};
-	const char *script = after_any(written, script_tags), *method;
+	size_t tag_length = prefix_length(written, script_tags);
+	const char *method;
 
-	if (script) {
-		parse_script(name, script);
+	if (tag_length) {
+		parse_script(name, written + tag_length);
 		return;
 	}
-	if (after_any(written, stub_tags)) {
+	if (prefix_length(written, stub_tags)) {
 		runtime = CODE_RUNTIME_V8;
 	} else if (runtime != CODE_RUNTIME_V8 && (method = java_method(written, runtime))) {
 		runtime = CODE_RUNTIME_JVM;

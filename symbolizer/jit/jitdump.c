@@ -219,7 +219,8 @@ static void read_load(struct jitdump *reader, struct cursor record)
 		reader->counts.malformed++;
 		return;
 	}
-	code.name = name = g_strndup((const char *)record.next, record.left);
+	name = g_strndup((const char *)record.next, record.left);
+	code.name = name;
 	if (reader->debug_info && !read_lines(reader, start, &code, lines)) {
 		reader->counts.lines_lost++;
 		g_array_set_size(lines, 0);
