@@ -3,6 +3,7 @@
 import os
 import random
 import stat
+import subprocess
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -146,7 +147,7 @@ def test_a_map_written_at_exit(jit):
     assert target.names("first_marker") == {"last"}
 
 
-def test_names_reach_history(build, start_daemon, jit, scratch):
+def test_names_reach_history(start_daemon, jit, scratch):
     daemon = start_daemon("--freq", 999, "--state-dir", scratch / "state")
     target = jit()
     target.profctl = daemon.profctl
@@ -231,14 +232,31 @@ def test_the_users_own_map(jit):
     assert target.run("a").names("first_marker") == {"mine"}
 
 
-@pytest.mark.parametrize("way_out", ["", "../../../../.."], ids=["absolute", "relative"])
-def test_a_link_does_not_lead_out_of_the_container(build, spawn, profctl, scratch, way_out):
+@pytest.fixture
+def contained(build, spawn, profctl, scratch):
     install(build.workload("generated"), scratch / "image/generated")
     (scratch / "image/tmp").mkdir()
     process = spawn(*in_container(scratch / "image", scratch / "root", "/generated"))
     address = int(process.read_line(), 16)
     (pid,) = descendants(process.pid)
-    target = Jit(process, pid, address, Path(f"/proc/{pid}/root/tmp/perf-1.map"), profctl)
+    return Jit(process, pid, address, Path(f"/proc/{pid}/root/tmp/perf-1.map"), profctl)
+
+
+def test_a_map_written_as_the_container_ends_is_read_and_let_go(contained, daemon):
+    def holds_the_map():
+        links = subprocess.run(["ls", "-l", f"/proc/{daemon.pid}/fd"], capture_output=True).stdout
+        return b"perf-1.map" in links
+
+    assert contained.run("a").names("first_marker") == {UNNAMED}
+    contained.append("last")
+    contained.process.kill()
+    assert contained.names("first_marker") == {"last"}
+    wait_until(lambda: not holds_the_map(), "profd to close the map")
+
+
+@pytest.mark.parametrize("way_out", ["", "../../../../.."], ids=["absolute", "relative"])
+def test_a_link_does_not_lead_out_of_the_container(contained, scratch, way_out):
+    target = contained
     (scratch / "outside").write_text(target.line("outside"))
     target.map.symlink_to(f"{way_out}{scratch}/outside")
     assert target.run("a").names("first_marker") == {UNNAMED}

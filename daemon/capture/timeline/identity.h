@@ -46,18 +46,18 @@ struct process {
 	bool exited;	   /* rather than having become another program */
 
 	GHashTable *threads; /* by TID, while the tracker follows it */
-	uint32_t parent_pid;
 	uint64_t cgroup_id;
+	uint32_t parent_pid;
 	uint32_t mount_ns;
 	uint32_t uid;
 	uint32_t gid;
 	bool owner_known;
+	bool awaits_jit;	  /* stacks wait for its perf map or jitdump to be read */
 	bool just_forked;	  /* nothing has been seen of it but its fork */
 	uint64_t exec_ends_by_ns; /* until then, its registers may be those of the old image */
 	uint64_t begun_ns;	  /* its fork, or its exec if that was seen */
 	uint32_t inner_pid;	  /* in its own PID namespace */
 	uint32_t n_waiting_stacks;
-	bool awaits_jit; /* some of those wait for its perf map or jitdump to be read */
 	enum walker walker;
 	unsigned int stacks_with_pointers;
 	bool python_in_stack;
