@@ -24,8 +24,8 @@ struct module {
 	struct function_table *functions;
 	GArray *variables; /* NULL until one is asked for */
 	struct debug_info *dwarf;
-	bool is_go;
 	struct go_table *go;
+	bool is_go;
 	bool is_all_go; /* so its table says all that DWARF would */
 
 	struct function named; /* the last function found, which the next address often shares */

@@ -69,9 +69,12 @@ static void frame_rename_as_planted(struct unwinding *unwinding, struct site *si
 static void note_pointers(struct unwinding *unwinding, const struct site *site,
 			  const struct unwind_rule *rule, bool is_leaf)
 {
-	if (rule && unwind_rule_go(rule) && unwinding->go.has_libc) {
-		unwinding->evidence = POINTERS_OMITTED;
-	} else if (site_keeps_pointers(site) || (rule && unwind_rule_go(rule))) {
+	if (rule && unwind_rule_go(rule)) {
+		/* With cgo, any stack may pass through C that keeps none. */
+		if (unwinding->evidence != POINTERS_OMITTED)
+			unwinding->evidence =
+				unwinding->go.has_libc ? POINTERS_OMITTED : POINTERS_PROMISED;
+	} else if (site_keeps_pointers(site)) {
 		if (unwinding->evidence != POINTERS_OMITTED)
 			unwinding->evidence = POINTERS_PROMISED;
 	} else if (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
