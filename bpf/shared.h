@@ -111,12 +111,14 @@ struct segment {
 };
 
 #define SAVED_REGS_WORDS 21
+#define LEAF_CODE_BYTES 32
 
 struct user_context {
 	__u64 regs[SAVED_REGS_WORDS]; /* the kernel's struct pt_regs */
 	__u64 code_start;	      /* the main program's text */
 	__u64 code_end;
-	__u64 initial_sp; /* at the process's first instruction */
+	__u64 initial_sp;		 /* at the process's first instruction */
+	__u8 leaf_code[LEAF_CODE_BYTES]; /* at the program counter of a sample; else zeros */
 	__u64 program_id;
 };
 

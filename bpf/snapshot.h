@@ -122,6 +122,8 @@ static __always_inline bool record_add_user_stack(struct scratch *scratch, struc
 
 	if (!context)
 		return false;
+	if (remote || !user_read(context->leaf_code, LEAF_CODE_BYTES, context->regs[REGS_PC], NULL))
+		__builtin_memset(context->leaf_code, 0, LEAF_CODE_BYTES);
 
 	__u64 sp = context->regs[REGS_SP];
 	__u64 alternate_end = task->sas_ss_sp + task->sas_ss_size;

@@ -5,6 +5,7 @@
 
 /* Words of struct pt_regs. */
 #define REGS_FP 4
+#define REGS_PC 16
 #define REGS_SP 19
 
 /* A function may keep data this far below the stack pointer (psABI 3.2.2). */

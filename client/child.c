@@ -18,13 +18,13 @@ struct child {
 		      */
 };
 
-G_GNUC_NORETURN static void wait_and_exec(int gate_fd, char *const *argv)
+G_GNUC_NORETURN static void wait_and_exec(int gate_fd, char *const *argv, char *const *environment)
 {
 	char go;
 
 	if (read(gate_fd, &go, 1) == 1) {
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-		execvp(argv[0], argv);
+		execvpe(argv[0], argv, environment);
 
 		int cause = errno;
 
@@ -33,7 +33,7 @@ G_GNUC_NORETURN static void wait_and_exec(int gate_fd, char *const *argv)
 	_exit(EXIT_NOT_RUN);
 }
 
-struct child *child_new(char *const *argv, GError **error)
+struct child *child_new(char *const *argv, char *const *environment, GError **error)
 {
 	g_autoptr(child_t) child = g_new(struct child, 1);
 	int gate[2];
@@ -44,7 +44,7 @@ struct child *child_new(char *const *argv, GError **error)
 		child->pid = fork();
 		if (child->pid == 0) {
 			close(gate[0]);
-			wait_and_exec(gate[1], argv);
+			wait_and_exec(gate[1], argv, environment);
 		}
 		close(gate[1]);
 	}

@@ -11,7 +11,7 @@
 struct child;
 
 /* Its standard output will be profctl's standard error. @argv must outlive it. */
-struct child *child_new(char *const *argv, GError **error);
+struct child *child_new(char *const *argv, char *const *environment, GError **error);
 
 /* A child that is still held ends without having run. One that runs is left running. */
 void child_free(struct child *child);

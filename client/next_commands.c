@@ -36,7 +36,7 @@ static void repeat_command(GString *command, const struct source *source)
 
 	if (g_str_equal(rest, command->str))
 		return;
-	g_string_printf(command, "%s --", rest);
+	g_string_printf(command, "%s%s --", rest, source->as_typed ? " --no-runtime-flags" : "");
 	for (char *const *word = source->command; *word; word++)
 		append_word(command, "", *word);
 }

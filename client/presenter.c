@@ -8,7 +8,8 @@ static const struct option_row rows[] = {
 	{"fail-on", "KINDS",
 	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\nuninterruptible, "
 	 "spinning, "
-	 "cpu-starvation, hot-function,\npoor-data, native-python; or of any"},
+	 "cpu-starvation, hot-function,\npoor-data, native-python, unnamed-jit, "
+	 "jvm-frame-pointers;\nor of any"},
 	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
 	{NULL},
 };

@@ -21,6 +21,7 @@
 struct link {
 	struct remote *remote;
 	struct private_daemon *private_daemon; /* NULL when the daemon is the host's */
+	struct launch *launch;		       /* NULL without a command */
 	bool glance;			       /* the question is about this instant */
 };
 
@@ -77,7 +78,7 @@ static bool link_open(struct link *link, struct source *source, GError **error)
 	return info != NULL;
 }
 
-static bool link_sample(const struct link *link, struct source *source, GError **error)
+static bool link_sample(struct link *link, struct source *source, GError **error)
 {
 	g_autofree char *announcement =
 		link->private_daemon ? describe_private_daemon(link, source) : NULL;
@@ -87,7 +88,7 @@ static bool link_sample(const struct link *link, struct source *source, GError *
 	/* A command's life is all in the period. */
 	if (source->command)
 		source->selection.recent_buckets = 0;
-	return sample_afresh(link->remote, source, announcement, error);
+	return sample_afresh(link->remote, source, announcement, &link->launch, error);
 }
 
 /* Calls @method with @parameters and the selection. */
@@ -103,6 +104,7 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 				    REMOTE_QUERY_TIMEOUT_MS, error);
 	}
 	source->asked_private_daemon = link.private_daemon != NULL;
+	launch_free(link.launch);
 	remote_free(link.remote);
 	private_daemon_free(link.private_daemon);
 	return reply;

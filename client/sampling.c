@@ -173,7 +173,7 @@ static bool run_command(struct child *child, const char *announcement, GError **
 }
 
 bool sample_afresh(struct remote *remote, struct source *source, const char *announcement,
-		   GError **error)
+		   struct launch **launched, GError **error)
 {
 	struct selection *selection = &source->selection;
 
@@ -181,9 +181,10 @@ bool sample_afresh(struct remote *remote, struct source *source, const char *ann
 		return attach(remote, selection, source->frequency_hz, error) &&
 		       sample_for_duration(remote, source, announcement, error);
 
-	g_autoptr(child_t) child = child_new(source->command, error);
+	struct launch *launch = *launched = launch_new(source->command, source->as_typed);
+	g_autoptr(child_t) child = child_new(launch->argv, launch->environment, error);
 
-	if (!child)
+	if (!child || !launch_watch(launch, child_get_pid(child), error))
 		return false;
 	selection->pid = child_get_pid(child);
 	selection->children = selection->after_exec = true;

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "client/remote.h"
+#include "client/runtimes/runtimes.h"
 #include "client/source.h"
 
 /*
  * Samples the source's command to its end, and narrows the selection to that command and its
  * descendants; or else samples for the source's duration, ending early if its PID or TID goes away.
  * @announcement, which may be NULL, is printed once sampling has begun.
+ * A command sets *@launched, even on failure. Free that once the daemon has answered.
  */
 bool sample_afresh(struct remote *remote, struct source *source, const char *announcement,
-		   GError **error);
+		   struct launch **launched, GError **error);

@@ -38,6 +38,7 @@ static const struct option_row when_rows[] = {
 	{"around", "T", "the 2 minutes around then, or as long as --last"},
 	{"duration", "TIME", "sample afresh for this long; Ctrl-C prints what there is"},
 	{"freq", "HZ", "samples per second, with --duration or " COMMAND},
+	{"no-runtime-flags", NULL, "with " COMMAND ": add no flags for Node or the JVM"},
 	{NULL},
 };
 
@@ -75,6 +76,7 @@ static const struct {
 } dependencies[] = {
 	{"--children", "--pid", COMMAND},
 	{"--freq", "--duration", COMMAND},
+	{"--no-runtime-flags", COMMAND, COMMAND},
 };
 
 static bool is_given(const struct arguments *arguments, const char *spelling)
@@ -179,6 +181,7 @@ static bool source_read(struct source *source, const struct arguments *arguments
 	source->weight = arguments_get(arguments, "weight");
 	source->socket_path = remote_choose_socket(arguments_get(arguments, "socket"));
 	source->command = arguments_get_command(arguments);
+	source->as_typed = arguments_get(arguments, "no-runtime-flags") != NULL;
 	source->input = arguments_get(arguments, "input");
 	source->format.no_thread_frame = arguments_get(arguments, "no-thread-frame") != NULL;
 	if (source->command && !source->command[0])

@@ -16,6 +16,7 @@ struct source {
 	uint64_t duration_ns;  /* 0 unless sampling afresh for a time */
 	uint32_t frequency_hz; /* 0: the daemon's */
 	char *const *command;  /* NULL unless there is one to run */
+	bool as_typed;	       /* the command gets no flags for its runtime */
 	const char *input;     /* NULL unless reading a file; "-" for stdin */
 	const char *weight;    /* as it was given, or NULL */
 	struct format_options format;

@@ -83,15 +83,30 @@ static void print_unnamed_note(const struct page *page, const json_t *module)
 	print_note(page, note->str);
 }
 
+static bool finding_explains(const struct page *page, const json_t *module)
+{
+	const json_t *finding;
+	size_t i;
+
+	json_array_foreach(json_object_get(page->report, "findings"), i, finding) {
+		if (g_str_equal(get_string(finding, "kind"), "unnamed-jit"))
+			return g_str_equal(get_string(module, "name"), "[anon]");
+	}
+	return false;
+}
+
 void text_print_unnamed_notes(const struct page *page)
 {
 	const json_t *modules = json_object_get(page->report, "unnamed_modules");
 	size_t count = json_array_size(modules);
 
-	if (count > 0)
-		canvas_end_line(page->canvas);
-	for (size_t i = 0; i < MIN(count, MAX_UNNAMED_NOTES); i++)
+	for (size_t i = 0, n_printed = 0; i < MIN(count, MAX_UNNAMED_NOTES); i++) {
+		if (finding_explains(page, json_array_get(modules, i)))
+			continue;
+		if (n_printed++ == 0)
+			canvas_end_line(page->canvas);
 		print_unnamed_note(page, json_array_get(modules, i));
+	}
 	if (count > MAX_UNNAMED_NOTES) {
 		g_autofree char *note = g_strdup_printf(
 			"--format json lists all %zu modules that lack names.", count);

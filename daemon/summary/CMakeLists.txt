@@ -7,5 +7,6 @@ add_library(profd_summary STATIC
   findings/findings.c findings/phrases.c findings/suspects.c
   findings/gil.c findings/native_python.c
   findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/hot_function.c
-  findings/poor_data.c findings/spinning.c findings/stopped.c findings/uninterruptible.c)
+  findings/poor_data.c findings/spinning.c findings/stopped.c findings/uninterruptible.c
+  findings/unnamed_jit.c)
 target_link_libraries(profd_summary PUBLIC profd_profile)

@@ -27,6 +27,8 @@ enum {
 #define USER32_CS 0x23
 #define SYSCALL_BYTES 2
 #define AFTER_CLONE_BYTES 16
+#define FLAGS_FIXED 0x202 /* bit 1, and interrupts enabled */
+#define FLAGS_FIXED_MASK (~0x3fffffULL | FLAGS_FIXED)
 #define BIT(number) (1U << (number))
 
 bool frame_load_regs(const struct user_context *context, struct unwind_regs *regs)
@@ -50,7 +52,9 @@ bool frame_is_newborn(const struct user_context *context)
 {
 	const __u64 *saved = context->regs;
 
-	return saved[PT_RAX] == 0 && saved[PT_RIP] - saved[PT_RCX] < AFTER_CLONE_BYTES;
+	/* SYSCALL also leaves the flags in r11, which a mere jump through rcx does not. */
+	return (saved[PT_R11] & FLAGS_FIXED_MASK) == FLAGS_FIXED && saved[PT_RAX] == 0 &&
+	       saved[PT_RIP] - saved[PT_RCX] < AFTER_CLONE_BYTES;
 }
 
 uint64_t frame_first_argument(const struct user_context *context)
@@ -76,7 +80,13 @@ bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_reg
 /* The stack is 16-byte aligned at a call (psABI 3.2.2), which tells which word that is. */
 bool frame_step_from_entry(const struct unwind_memory *memory, struct unwind_regs *regs)
 {
-	uint64_t slot = regs->value[UNWIND_SP] | 8, return_addr;
+	return frame_step_from_slot(memory, regs, regs->value[UNWIND_SP] | 8);
+}
+
+bool frame_step_from_slot(const struct unwind_memory *memory, struct unwind_regs *regs,
+			  uint64_t slot)
+{
+	uint64_t return_addr;
 
 	if (!memory->read(memory->context, slot, &return_addr))
 		return false;

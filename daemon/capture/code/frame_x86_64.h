@@ -22,3 +22,5 @@ uint64_t frame_first_argument(const struct user_context *context);
 /* Each replaces @regs with the caller's, on success only. */
 bool frame_step_by_pointer(const struct unwind_memory *memory, struct unwind_regs *regs);
 bool frame_step_from_entry(const struct unwind_memory *memory, struct unwind_regs *regs);
+bool frame_step_from_slot(const struct unwind_memory *memory, struct unwind_regs *regs,
+			  uint64_t slot);

@@ -2,6 +2,8 @@
 
 #include "daemon/capture/code/frame_x86_64.h"
 #include "daemon/capture/code/go_frames.h"
+#include "daemon/capture/code/hotspot_x86_64.h"
+#include "daemon/capture/code/prologue_x86_64.h"
 
 /* A snapshot has room for no more return addresses, so only a loop could exceed it. */
 #define MAX_FRAMES (SNAPSHOT_MAX_BYTES / 8)
@@ -33,6 +35,12 @@ static bool end_truncated(struct unwinding *unwinding, enum truncation why)
 static bool site_keeps_pointers(const struct site *site)
 {
 	return site->module->layout && site->module->layout->keeps_frame_pointers;
+}
+
+static bool site_is_jit(const struct site *site)
+{
+	return site->module->kind == MODULE_SCRIPT ||
+	       (site->module->kind == MODULE_OPAQUE && !site->module->path);
 }
 
 /* Adds the frame at @addr. NULL ends the walk; only a leaf is added without a mapping. */
@@ -77,6 +85,9 @@ static void note_pointers(struct unwinding *unwinding, const struct site *site,
 	} else if (site_keeps_pointers(site)) {
 		if (unwinding->evidence != POINTERS_OMITTED)
 			unwinding->evidence = POINTERS_PROMISED;
+	} else if (site_is_jit(site)) {
+		/* Only a snapshot shows whether such code keeps them. */
+		unwinding->evidence = POINTERS_OMITTED;
 	} else if (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
 		   !unwind_rule_follows_frame_pointer(rule)) {
 		unwinding->evidence = POINTERS_OMITTED;
@@ -189,6 +200,37 @@ static bool walk_as_frameless(struct unwinding *unwinding, struct cursor cursor)
 	return false;
 }
 
+static bool step_if_at_edge(struct unwinding *unwinding, struct cursor *cursor)
+{
+	int slot = prologue_find_return_slot(unwinding->locator->context->leaf_code);
+	struct unwind_regs caller = cursor->regs;
+
+	if (slot < 0 ||
+	    !frame_step_from_slot(unwinding->memory, &caller, caller.value[UNWIND_SP] + slot) ||
+	    !address_space_find(unwinding->locator->space, caller.value[UNWIND_PC]))
+		return false;
+	*cursor = (struct cursor){caller, ADDRESS_GUESS};
+	return true;
+}
+
+static bool step_in_jit(struct unwinding *unwinding, struct cursor *cursor, const struct site *site)
+{
+	uint64_t sp = cursor->regs.value[UNWIND_SP], fp = cursor->regs.value[UNWIND_FP];
+
+	if (unwinding->sites->len == 1 && step_if_at_edge(unwinding, cursor))
+		return true;
+	if (!step_by_pointer(unwinding, cursor, site))
+		return false;
+
+	const struct mapping *caller =
+		address_space_find(unwinding->locator->space, cursor->regs.value[UNWIND_PC]);
+	bool called_by_vm = caller && caller->file->backing == BACKING_FILE &&
+			    g_str_has_suffix(caller->file->clue.path, "/libjvm.so");
+
+	return !hotspot_hides_frames(unwinding->memory, sp, fp, called_by_vm) ||
+	       end_truncated(unwinding, TRUNCATION_NO_RULE);
+}
+
 static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor, struct site *site,
 			      bool may_speculate)
 {
@@ -197,6 +239,8 @@ static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor
 
 	if (site_is_unreadable(site))
 		return end_truncated(unwinding, TRUNCATION_NO_FILE);
+	if (site_is_jit(site))
+		return step_in_jit(unwinding, cursor, site);
 	if (layout && initial_sp - cursor->regs.value[UNWIND_SP] <= ENTRY_FRAME_BYTES)
 		return end_whole(unwinding);
 	if (layout && go_frame_step_from_stub(&unwinding->go, unwinding->memory, &cursor->regs)) {

@@ -20,6 +20,8 @@ static const struct {
 	{"spinning", find_spinning},
 	{"cpu-starvation", find_cpu_starvation},
 	{"hot-function", find_hot_function},
+	{"unnamed-jit", find_unnamed_jit},
+	{"jvm-frame-pointers", find_jvm_without_pointers},
 	{"poor-data", find_poor_data},
 	{"native-python", find_native_python, true},
 };

@@ -13,6 +13,7 @@ static uint64_t program_key(const struct view *view, const struct profile_entry 
 static uint64_t function_key(const struct view *view, const struct profile_entry *entry)
 {
 	if (entry->state != STATE_RUNNING ||
+	    function_is_unnamed_jit(view_function_at(view, entry->stack)) ||
 	    view_function_at(view, entry->stack)->kind == FUNCTION_MARKER)
 		return 0;
 	return hash_mix(suspect_program_key(view, entry)) + view->calls[entry->stack].function;

@@ -19,7 +19,9 @@ struct inquiry {
 	GHashTable *explained_locks; /* by an earlier rule, so that later ones keep quiet */
 	GStringChunk *phrases;
 	GArray *found;
-	uint32_t rule; /* the one that is running */
+	uint32_t rule;		    /* the one that is running */
+	bool explained_unnamed_jit; /* these two keep poor-data quiet */
+	bool explained_truncation;
 };
 
 typedef void finding_rule(struct inquiry *inquiry);
@@ -33,7 +35,15 @@ finding_rule find_uninterruptible;
 finding_rule find_spinning;
 finding_rule find_cpu_starvation;
 finding_rule find_hot_function;
+finding_rule find_unnamed_jit;
+finding_rule find_jvm_without_pointers;
 finding_rule find_poor_data;
+
+/* It stands for a stretch of code made at run time, not for one function. */
+static inline bool function_is_unnamed_jit(const struct view_function *function)
+{
+	return function->unnamed && g_str_equal(function->module, "[anon]");
+}
 
 /* A rule reports its worst case first. The result is borrowed, for adding evidence to. */
 json_t *finding_add(struct inquiry *inquiry, enum severity severity, uint32_t thread,

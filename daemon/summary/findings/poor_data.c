@@ -60,6 +60,12 @@ static void check_flaw(struct inquiry *inquiry, const struct flaw *flaw, uint64_
 		return;
 
 	const struct profile_entry *typical = flawed->heaviest;
+
+	if ((flaw->key == truncated_key && inquiry->explained_truncation) ||
+	    (flaw->key == unnamed_key && inquiry->explained_unnamed_jit &&
+	     function_is_unnamed_jit(view_function_at(inquiry->view, typical->stack))))
+		return;
+
 	const char *module = view_function_at(inquiry->view, typical->stack)->module;
 	const char *where = *module ? say(inquiry, ", as in %s", say_name(inquiry, module)) : "";
 
