@@ -7,6 +7,9 @@
 /* What the stub by which the VM calls Java keeps below its frame pointer. */
 #define CALL_STUB_BYTES 96
 
+/* Aligning the stack for a compiled callee leaves words with anything in them. */
+#define PADDING_BYTES 16
+
 /* A method has at most 255 arguments, and a callee's saved rbp follows them. */
 #define SEARCH_BYTES (260 * 8)
 #define MAX_LOCALS_BYTES (65536 * 8)
@@ -34,8 +37,8 @@ bool hotspot_hides_frames(const struct unwind_memory *memory, uint64_t sp, uint6
 	uint64_t end = called_by_vm ? fp - CALL_STUB_BYTES : interpreter_frame_end(memory, fp),
 		 word;
 
-	/* The word next to the end is a return address, or padding with anything in it. */
-	for (uint64_t below = 16; end >= sp + below && below <= SEARCH_BYTES; below += 8) {
+	for (uint64_t below = 16; end >= sp + PADDING_BYTES + below && below <= SEARCH_BYTES;
+	     below += 8) {
 		if (memory->read(memory->context, end - below, &word) && word == fp)
 			return true;
 	}

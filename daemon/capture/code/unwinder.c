@@ -200,9 +200,44 @@ static bool walk_as_frameless(struct unwinding *unwinding, struct cursor cursor)
 	return false;
 }
 
-static bool step_if_at_edge(struct unwinding *unwinding, struct cursor *cursor)
+/* V8's copy of its interpreter's entry, for one function. Its frame holds no stale words. */
+static bool site_interprets(const struct site *site)
 {
-	int slot = prologue_find_return_slot(unwinding->locator->context->leaf_code);
+	return site->module->kind == MODULE_SCRIPT && site->name && site->name->n_frames &&
+	       site->name->frames[0].function && site->name->frames[0].function[0] == '~';
+}
+
+/* V8's bytecode handlers have no rules and no frame, and run on a stack of any alignment. */
+static bool step_if_in_handler(struct unwinding *unwinding, struct cursor *cursor)
+{
+	struct unwind_regs caller = cursor->regs;
+
+	if (!frame_step_from_slot(unwinding->memory, &caller, caller.value[UNWIND_SP]))
+		return false;
+
+	const struct mapping *code =
+		address_space_find(unwinding->locator->space, caller.value[UNWIND_PC]);
+
+	if (!code || code->file->backing != BACKING_ANONYMOUS)
+		return false;
+
+	struct site *site =
+		locator_find(unwinding->locator, caller.value[UNWIND_PC], ADDRESS_GUESS);
+	bool interprets = site && site_interprets(site);
+
+	if (site)
+		site_unref(site);
+	if (interprets)
+		*cursor = (struct cursor){caller, ADDRESS_GUESS};
+	return interprets;
+}
+
+static bool step_if_at_edge(struct unwinding *unwinding, struct cursor *cursor,
+			    const struct site *leaf)
+{
+	int slot = site_interprets(leaf)
+			   ? 0
+			   : prologue_find_return_slot(unwinding->locator->context->leaf_code);
 	struct unwind_regs caller = cursor->regs;
 
 	if (slot < 0 ||
@@ -217,7 +252,7 @@ static bool step_in_jit(struct unwinding *unwinding, struct cursor *cursor, cons
 {
 	uint64_t sp = cursor->regs.value[UNWIND_SP], fp = cursor->regs.value[UNWIND_FP];
 
-	if (unwinding->sites->len == 1 && step_if_at_edge(unwinding, cursor))
+	if (unwinding->sites->len == 1 && step_if_at_edge(unwinding, cursor, site))
 		return true;
 	if (!step_by_pointer(unwinding, cursor, site))
 		return false;
@@ -257,6 +292,9 @@ static bool step_without_rule(struct unwinding *unwinding, struct cursor *cursor
 		frame_rename_as_planted(unwinding, site);
 		return end_whole(unwinding);
 	}
+	if (layout && unwinding->sites->len == 1 && !layout->keeps_frame_pointers &&
+	    (step_if_at_edge(unwinding, cursor, site) || step_if_in_handler(unwinding, cursor)))
+		return true;
 	if (layout && may_speculate && cursor->kind == ADDRESS_INSTRUCTION &&
 	    !layout->keeps_frame_pointers && walk_as_frameless(unwinding, *cursor))
 		return false;
