@@ -136,7 +136,7 @@ def test_a_command_that_ignores_the_signal_does_not_hold_up_the_report(profctl, 
     script = "trap '' INT; echo ready; exec sleep 1000 >&- 2>&-"
     client = start(profctl, "report", "--", "sh", "-c", script)
     assert client.popen.stderr.readline() == b"ready\n"
-    (command,) = descendants(client.pid)
+    (command,) = [p for p in descendants(client.pid) if os.getsid(p) == os.getsid(client.pid)]
     client.send(signal.SIGINT)
     result = finish(client)
     os.kill(command, signal.SIGKILL)
