@@ -3,11 +3,15 @@
 import hashlib
 import json
 import re
+import sys
 import threading
 import time
+from collections import Counter
+from collections.abc import Callable
 
 RECORDS = [{"id": number, "tags": ["a", "b"], "text": "x" * 40} for number in range(1500)]
 TEXT = "lorem ipsum 12345 dolor " * 2000
+spent_ns: Counter[str] = Counter()
 
 
 def count_primes() -> int:
@@ -33,19 +37,28 @@ def hash_words() -> None:
         hashlib.md5(word.encode()).digest()
 
 
+def clock(function: Callable[[], object]) -> None:
+    start_ns = time.thread_time_ns()
+    function()
+    took_ns = time.thread_time_ns() - start_ns
+    spent_ns[function.__name__] += took_ns
+
+
 def compute() -> None:
     while True:
-        count_primes()
-        hash_words()
+        clock(count_primes)
+        clock(hash_words)
 
 
 def serve() -> None:
     while True:
-        encode_records()
-        scan_text()
+        clock(encode_records)
+        clock(scan_text)
         time.sleep(0.002)
 
 
 for target in (compute, serve, serve):
     threading.Thread(target=target).start()
 print("ready", flush=True)
+for _ in sys.stdin:
+    print(json.dumps(dict(spent_ns)), flush=True)
