@@ -6,6 +6,8 @@
 
 #include "bpf/record.h"
 
+#define PYTHON_STARTUP_NS 100000000
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 16384);
@@ -14,7 +16,7 @@ struct {
 	__type(value, struct python_process);
 } python_processes SEC(".maps");
 
-/* By program_identify(). */
+/* By program_identify(). Without addresses, the program loads the interpreter as a library. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 512);
@@ -61,11 +63,25 @@ static __always_inline void python_follow_exec(struct task_struct *task,
 	struct python_process *python = bpf_map_lookup_elem(&python_programs, &program_id);
 
 	python_follow_exit(&before);
-	if (!python || bpf_map_update_elem(&python_processes, process, python, BPF_ANY))
+	if (!python || !python->runtime_addr ||
+	    bpf_map_update_elem(&python_processes, process, python, BPF_ANY))
 		return;
 	python = python_find(process);
 	if (python) {
 		python->runtime_addr += task->mm->start_code;
 		python->code_type_addr += task->mm->start_code;
 	}
+}
+
+/* Whether the daemon should hear of this sample at once, to say where the library was loaded. */
+static __always_inline bool python_is_expected(struct task_struct *task,
+					       const struct thread_status *status)
+{
+	if (status->running_ns > PYTHON_STARTUP_NS || status->tid != status->process.pid ||
+	    (status->header.flags & (RECORD_PYTHON | RECORD_KERNEL_ONLY)))
+		return false;
+
+	__u64 program_id = program_identify(task);
+
+	return bpf_map_lookup_elem(&python_programs, &program_id) != NULL;
 }

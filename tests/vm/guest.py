@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import pytest
 from harness import Build, Process, Stack, parse_folded
-from harness.binaries import install, tool
+from harness.binaries import WORKLOADS, install, tool
 from harness.sandbox import make_directory
 
 QEMU = "qemu-system-x86_64"
@@ -39,8 +40,19 @@ def pack(root: Path) -> Path:
     return archive
 
 
+def add_python(root: Path) -> None:
+    """Debian's, with the few modules that it needs to start and are not built into it."""
+    install(Path(sys.executable), root / "usr/bin/python3")
+    add_libraries(root, Path(sys.executable))
+    library = Path(os.__file__).parent
+    for name in "os __future__ encodings/__init__ encodings/aliases encodings/utf_8".split():
+        install(library / f"{name}.py", root / library.relative_to("/") / f"{name}.py")
+    install(WORKLOADS / "python/frames.py", root / "frames.py")
+
+
 def make_initramfs(build: Build, kernel: Path, workloads: Iterable[str]) -> Path:
     root = make_root()
+    add_python(root)
     install(kernel / "brd.ko", root / "brd.ko")
     helpers = (build.root / "libexec").glob("*/*")
     for program in (build.profd, build.profctl, *helpers, *map(build.workload, workloads)):

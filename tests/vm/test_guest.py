@@ -110,6 +110,19 @@ def test_blocked_stacks(guest, older_threads):
     assert any("futex_wait" in stack.kernel for stack in joining)
 
 
+def test_python_frames(guest, start):
+    running, asleep = (start(f"/usr/bin/python3 -I -S /frames.py {c}") for c in ("spin", "asleep"))
+    top = (r"_start;.*;<module>_\[j\]", r"main_\[j\]")
+    stacks = samples_in(guest, running, "spin_[j]")
+    assert_mostly(matching(stacks, *top, r"spin_\[j\]"), stacks)
+
+    def napping():
+        stacks = guest.folded(f"--pid {asleep} --state blocked")
+        return matching(stacks, *top, r"asleep_\[j\]", r"Worker\.nap_\[j\]", "clock_nanosleep")
+
+    wait_until(napping, "the nap", 1)
+
+
 def test_kernel_names_despite_kptr_restrict(guest, start):
     assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
     stacks = samples_in(guest, start("read_file /dev/zero"), "read_again")

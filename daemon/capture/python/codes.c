@@ -142,6 +142,14 @@ void python_codes_add(struct python_codes *codes, const struct segment *segment,
 	bpf_map_update_elem(codes->map_fd, &code->id, &present, BPF_ANY);
 }
 
+/* What tells a function from others of its name, such as lambdas or a property's two halves. */
+static char *code_describe_definition(const struct code *code)
+{
+	if (!code->file || strcmp(code->name, "<module>") == 0)
+		return g_strdup(code->file);
+	return g_strdup_printf("%s:%u", code->file, code->first_line);
+}
+
 static struct site *code_get_site(struct python_codes *codes, struct code *code, uint32_t line)
 {
 	struct site *site = g_hash_table_lookup(code->sites, GUINT_TO_POINTER(line));
@@ -149,7 +157,8 @@ static struct site *code_get_site(struct python_codes *codes, struct code *code,
 	if (site)
 		return site;
 
-	struct symbol_frame frame = {code->name, code->file, line, code->file};
+	g_autofree char *definition = code_describe_definition(code);
+	struct symbol_frame frame = {code->name, code->file, line, definition};
 	struct symbol symbol = {.n_frames = 1, .frames = &frame};
 
 	site = module_new_named_site(code->module, site_name_new(codes->texts, &symbol));

@@ -91,17 +91,17 @@ static void interpreters_note_module(struct interpreters *interpreters, struct p
 {
 	const struct image *image = locator->space->image;
 	uint64_t text_addr = mappings_find_text(locator->space->announced, module);
+	struct python_process in_program = {0};
 
 	if (!text_addr)
 		text_addr = mappings_find_text(image->listed, module);
-	/* The dynamic linker may be the program, with the interpreter as its argument. */
 	if (image->program && image->program->module == module) {
-		struct python_process python = module_place(module, 0);
-
+		in_program = module_place(module, 0);
 		text_addr = locator->context->code_start;
-		bpf_map_update_elem(bpf_map__fd(interpreters->parts.bpf->maps.python_programs),
-				    &locator->context->program_id, &python, BPF_ANY);
 	}
+	bpf_map_update_elem(bpf_map__fd(interpreters->parts.bpf->maps.python_programs),
+			    &locator->context->program_id, &in_program,
+			    in_program.runtime_addr ? BPF_ANY : BPF_NOEXIST);
 	process_announce(interpreters, process, module, text_addr);
 }
 

@@ -16,10 +16,25 @@ static const struct {
 	{"l_mod*", true},	   {"rangeiter_*", true},  {"__tls_get_addr@plt", true},
 };
 
-bool python_is_plumbing(const char *name)
+static bool name_is_plumbing(const char *name)
 {
 	for (size_t i = 0; name && i < G_N_ELEMENTS(rules); i++)
 		if (fnmatch(rules[i].pattern, name, 0) == 0)
 			return rules[i].is_plumbing;
 	return !name;
+}
+
+uint32_t python_find_plumbing(const struct site *site)
+{
+	const struct site_name *name = site->name;
+	uint32_t plumbing = 0;
+
+	if (!site->module->is_cpython)
+		return 0;
+	if (!name || name_is_plumbing(name->frames[name->n_frames - 1].function))
+		return UINT32_MAX;
+	for (uint32_t i = 1; i < MIN(name->n_frames, PLUMBING_LAST_BIT); i++)
+		if (name_is_plumbing(name->frames[name->n_frames - 1 - i].function))
+			plumbing |= 1U << i;
+	return plumbing;
 }

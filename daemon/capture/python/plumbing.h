@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "daemon/capture/code/module.h"
 
-/* For a function in the interpreter's file. @name is NULL if it has none. */
-bool python_is_plumbing(const char *name);
+/* It stands for all the frames from there on. */
+#define PLUMBING_LAST_BIT 31
+
+/* A bit for each such frame of @site, outermost first. Hold the labels lock. */
+uint32_t python_find_plumbing(const struct site *site);

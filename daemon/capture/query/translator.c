@@ -9,7 +9,7 @@ struct translator {
 	struct translator_options with;
 	GHashTable *modules;  /* to their index in the profile, plus one */
 	GHashTable *sites;    /* to their place in @frames, plus one */
-	GHashTable *plumbing; /* sites of an interpreter, to whether they are */
+	GHashTable *plumbing; /* sites, to their site_find_plumbing() */
 	GArray *frames;	      /* for each site a count, then its frames, outermost first */
 	GPtrArray *rules;     /* by function in the profile, as far as they have been looked up */
 };
@@ -167,22 +167,20 @@ static void translate_clues(struct translator *translator, struct path_clues *cl
 	path_clues_add(clues, site->module, functions[index].name, translator->rules->pdata[index]);
 }
 
-static bool site_is_plumbing(struct translator *translator, const struct site *site)
+/* A bit for each frame of @site, outermost first, that is left out below a script's frame. */
+static uint32_t site_find_plumbing(struct translator *translator, const struct site *site)
 {
 	void *known;
 
 	if (g_hash_table_lookup_extended(translator->plumbing, site, NULL, &known))
-		return known != NULL;
+		return GPOINTER_TO_UINT(known);
 	g_mutex_lock(translator->with.labels);
 
-	const struct site_name *name = site->name;
-	bool is_plumbing =
-		site->module->is_cpython &&
-		python_is_plumbing(name ? name->frames[name->n_frames - 1].function : NULL);
+	uint32_t plumbing = python_find_plumbing(site);
 
 	g_mutex_unlock(translator->with.labels);
-	g_hash_table_insert(translator->plumbing, (void *)site, GINT_TO_POINTER(is_plumbing));
-	return is_plumbing;
+	g_hash_table_insert(translator->plumbing, (void *)site, GUINT_TO_POINTER(plumbing));
+	return plumbing;
 }
 
 struct translated_node *translator_translate(struct translator *translator,
@@ -203,11 +201,11 @@ struct translated_node *translator_translate(struct translator *translator,
 			nodes[i].truncation = site->addr + 1;
 
 		const uint32_t *frames = translate_site(translator, site);
-		bool hidden = nodes[i].in_script && site_is_plumbing(translator, site);
+		uint32_t hidden = nodes[i].in_script ? site_find_plumbing(translator, site) : 0;
 
 		nodes[i].in_script |= site->module->kind == MODULE_SCRIPT;
 		for (uint32_t j = 1; j <= frames[0]; j++) {
-			if (!hidden)
+			if (!((hidden >> MIN(j - 1, PLUMBING_LAST_BIT)) & 1))
 				nodes[i].stack = profile_intern_stack(translator->with.profile,
 								      nodes[i].stack, frames[j]);
 			if (site->module->kind != MODULE_KERNEL)

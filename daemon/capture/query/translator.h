@@ -19,7 +19,7 @@ void translator_free(struct translator *translator);
 
 struct translated_node {
 	uint32_t stack;
-	bool in_script;	     /* some frame of it is */
+	bool in_script;	     /* it has a script's frame */
 	uint32_t truncation; /* an enum truncation plus one, or 0 */
 	struct path_clues clues;
 };
