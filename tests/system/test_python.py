@@ -66,6 +66,9 @@ def difference(after, before):
 
 
 def scripted(stack):
+    """Its Python frames, less pytest's own from between the fork and the exec."""
+    if "Popen._execute_child_[j]" in stack.frames:
+        return ()
     return tuple(frame[:-4] for frame in stack.frames if frame.endswith("_[j]"))
 
 

@@ -114,6 +114,7 @@ def test_python_frames(guest, start):
     running, asleep = (start(f"/usr/bin/python3 -I -S /frames.py {c}") for c in ("spin", "asleep"))
     top = (r"_start;.*;<module>_\[j\]", r"main_\[j\]")
     stacks = samples_in(guest, running, "spin_[j]")
+    guest(f"kill -STOP {running}")
     assert_mostly(matching(stacks, *top, r"spin_\[j\]"), stacks)
 
     def napping():
