@@ -35,16 +35,16 @@ struct module {
 	unsigned int refs;
 	enum module_kind kind;
 	char *name;
-	char *path;	 /* NULL where there is none */
-	char *build_id;	 /* label */
-	char *problem;	 /* label */
-	bool is_cpython; /* label: it holds an interpreter whose frames can be read */
+	char *path;	/* NULL where there is none */
+	char *build_id; /* label */
+	char *problem;	/* label */
 	GHashTable *sites;
 	size_t *site_count; /* over all modules */
 
 	struct file_key key;
 	uint64_t mtime_ns;
 	bool has_server;
+	bool is_cpython;	     /* label: it holds an interpreter whose frames can be read */
 	struct symbolizer_file file; /* its fd is -1 while closed */
 	unsigned int n_mapped;
 	uint64_t unmapped_ns;
