@@ -13,11 +13,12 @@
 struct starvation {
 	struct inquiry *inquiry;
 	const struct suspect *gil;
-	GArray *samples;      /* where its main holder was */
+	GArray *samples;      /* where that one holder was, or else all of them */
 	GArray *held;	      /* the entries of those */
 	struct tally waiters; /* by thread, the longest waiting first */
 	struct tally holders; /* by TID, weighed by the time that others waited for each */
 	uint32_t holder_tid;  /* the first of those; 0 if none is known */
+	bool by_one;	      /* that holder has it most of the time */
 	const char *holder_name;
 };
 
@@ -53,17 +54,26 @@ static void starvation_weigh(struct starvation *starvation, const GArray *waits)
 
 static void starvation_find_holdings(struct starvation *starvation)
 {
+	struct times known = tally_sum(&starvation->holders, 0);
 	const struct view *view = starvation->inquiry->view;
 	const struct profile_entry *now =
 		roster_find_present(&view->roster, starvation->holder_tid);
 	uint32_t count;
 	const struct profile_holding *holdings = profile_holdings(view->profile, &count);
 
+	/* Of two equal rivals, either may have a little over half. */
+	starvation->by_one =
+		starvation->holder_tid &&
+		times_total(&starvation->holders.rows->times) * 5 >= times_total(&known) * 3;
 	starvation->holder_name = now ? view_thread(view, now->thread)->name : NULL;
 	for (const struct profile_holding *at = holdings; at < holdings + count; at++) {
-		struct profile_entry entry = {.stack = at->stack, .state = at->state, .ns = at->ns};
+		struct profile_entry entry = {.stack = at->stack,
+					      .state = at->state,
+					      .ns = at->ns,
+					      .wait.holder_tid = at->tid};
 
-		if (at->lock != starvation->gil->key || at->tid != starvation->holder_tid)
+		if (at->lock != starvation->gil->key ||
+		    (starvation->by_one && at->tid != starvation->holder_tid))
 			continue;
 		starvation->holder_name = starvation->holder_name ?: at->name;
 		g_array_append_val(starvation->held, entry);
@@ -259,13 +269,10 @@ static const struct tally_row *find_worst_waiter(const struct starvation *starva
 static void report_share(struct starvation *starvation)
 {
 	struct inquiry *inquiry = starvation->inquiry;
-	struct times known = tally_sum(&starvation->holders, 0);
 	const struct profile_entry *typical = NULL;
 	const char *total = say_weight(inquiry, times_total(&starvation->gil->times));
 	const char *hold = say_hold(starvation, &typical), *text;
-	/* Of two equal rivals, either may have a little over half. */
-	bool by_one = starvation->holder_tid &&
-		      times_total(&starvation->holders.rows->times) * 5 >= times_total(&known) * 3;
+	bool by_one = starvation->by_one;
 	uint32_t culprit = by_one ? starvation->holder_tid : UINT32_MAX;
 	const struct tally_row *worst = find_worst_waiter(starvation, culprit);
 
@@ -274,10 +281,9 @@ static void report_share(struct starvation *starvation)
 			   say_holder(starvation), hold, say_starved(starvation, culprit), total);
 	else if (starvation->holder_tid)
 		text = say(inquiry,
-			   "%u threads take turns with the GIL, so only one runs Python at a time; "
-			   "most often %s%s. They starve %s; waits total %s.",
-			   starvation->holders.n_rows, say_holder(starvation), hold,
-			   say_starved(starvation, culprit), total);
+			   "%u threads take turns with the GIL%s. They starve %s; waits total %s.",
+			   starvation->holders.n_rows, hold, say_starved(starvation, culprit),
+			   total);
 	else
 		text = say(inquiry, "An unknown holder of the GIL starves %s; waits total %s.",
 			   say_starved(starvation, culprit), total);
@@ -288,8 +294,9 @@ static void report_share(struct starvation *starvation)
 
 	if (typical)
 		finding_add_evidence(inquiry, finding,
-				     say(inquiry, "held by %s", say_holder(starvation)),
-				     starvation->holder_tid, typical);
+				     by_one ? say(inquiry, "held by %s", say_holder(starvation))
+					    : "where it is mostly held",
+				     typical->wait.holder_tid, typical);
 	finding_add_evidence(inquiry, finding,
 			     say(inquiry, "%s waits", say_thread(inquiry, worst->key)),
 			     view_thread(inquiry->view, worst->key)->tid, worst->heaviest->entry);
