@@ -1,6 +1,7 @@
 #include "daemon/capture/code/prologue_x86_64.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #define MAX_INSTRUCTION_BYTES 15
@@ -66,6 +67,27 @@ static int find_slot_in_small_method(const __u8 *code)
 	return -1;
 }
 
+/* Whether some path leads to a return, or to the start of a frame, without touching the stack. */
+static bool reaches_edge(const __u8 *padded)
+{
+	uint64_t starts = 1; /* a bit for each offset at which a path has an instruction */
+
+	for (size_t at = 0; at < LEAF_CODE_BYTES; at++) {
+		const __u8 *next = padded + at;
+
+		if (!(starts >> at & 1))
+			continue;
+		/* ret, ret N, or push rbp */
+		if (*next == 0xc3 || *next == 0xc2 || (*next == 0x55 && copies_sp_to_fp(next + 1)))
+			return true;
+		starts |= UINT64_C(1) << (at + harmless_length(next));
+		/* A short jcc: V8 10 jumps over its call of the deoptimizer. */
+		if ((*next & 0xf0) == 0x70 && at + 2 + next[1] < LEAF_CODE_BYTES)
+			starts |= UINT64_C(1) << (at + 2 + next[1]);
+	}
+	return false;
+}
+
 int prologue_find_return_slot(const __u8 code[LEAF_CODE_BYTES])
 {
 	__u8 padded[LEAF_CODE_BYTES + MAX_INSTRUCTION_BYTES] = {0};
@@ -76,13 +98,5 @@ int prologue_find_return_slot(const __u8 code[LEAF_CODE_BYTES])
 	if (copies_sp_to_fp(code))
 		return 8;
 	memcpy(padded, code, LEAF_CODE_BYTES);
-	for (size_t at = 0, length = 1; length && at < LEAF_CODE_BYTES; at += length) {
-		const __u8 *next = padded + at;
-
-		/* ret, ret N, or push rbp */
-		if (*next == 0xc3 || *next == 0xc2 || (*next == 0x55 && copies_sp_to_fp(next + 1)))
-			return 0;
-		length = harmless_length(next);
-	}
-	return -1;
+	return reaches_edge(padded) ? 0 : -1;
 }
