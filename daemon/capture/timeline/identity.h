@@ -28,6 +28,7 @@ struct tenure {
 
 struct process {
 	unsigned int refs;
+	uint32_t n_waiting_stacks;
 	struct process_key key;
 	size_t *identity_count; /* of processes and threads */
 
@@ -51,13 +52,12 @@ struct process {
 	uint32_t mount_ns;
 	uint32_t uid;
 	uint32_t gid;
+	uint32_t inner_pid; /* in its own PID namespace */
 	bool owner_known;
 	bool awaits_jit;	  /* stacks wait for its perf map or jitdump to be read */
 	bool just_forked;	  /* nothing has been seen of it but its fork */
 	uint64_t exec_ends_by_ns; /* until then, its registers may be those of the old image */
 	uint64_t begun_ns;	  /* its fork, or its exec if that was seen */
-	uint32_t inner_pid;	  /* in its own PID namespace */
-	uint32_t n_waiting_stacks;
 	enum walker walker;
 	unsigned int stacks_with_pointers;
 	bool python_in_stack;
