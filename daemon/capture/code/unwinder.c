@@ -85,11 +85,9 @@ static void note_pointers(struct unwinding *unwinding, const struct site *site,
 	} else if (site_keeps_pointers(site)) {
 		if (unwinding->evidence != POINTERS_OMITTED)
 			unwinding->evidence = POINTERS_PROMISED;
-	} else if (site_is_jit(site)) {
-		/* Only a snapshot shows whether such code keeps them. */
-		unwinding->evidence = POINTERS_OMITTED;
-	} else if (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
-		   !unwind_rule_follows_frame_pointer(rule)) {
+	} else if (site_is_jit(site) || (!is_leaf && rule && !unwind_rule_is_outermost(rule) &&
+					 !unwind_rule_follows_frame_pointer(rule))) {
+		/* Only a snapshot shows whether code made at run time keeps them. */
 		unwinding->evidence = POINTERS_OMITTED;
 	}
 }
