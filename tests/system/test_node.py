@@ -80,7 +80,7 @@ def test_names_outlive_the_process_and_its_files(node, profctl, scratch, flag):
 
 
 def test_jitdump_gives_lines(node, profctl, scratch):
-    process = node("brief", MAP, DUMP)
+    process = node("brief", DUMP)
     assert process.wait() == 0
     script = scratch / "paths.js"
     lines = script.read_text().splitlines()
