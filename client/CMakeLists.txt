@@ -4,7 +4,7 @@ add_subdirectory(formats)
 add_library(profd_client STATIC
   arguments.c baseline.c child.c errors.c input.c instant.c next_commands.c output.c pager.c
   presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
-  status_formats.c terminal.c when.c
+  interrupts.c status_formats.c terminal.c when.c
   runtimes/janitor.c runtimes/java.c runtimes/leftovers.c runtimes/node.c runtimes/runtimes.c
   commands/commands.c commands/diff.c commands/export.c commands/ps.c commands/report.c
   commands/stacks.c commands/status.c commands/top.c)
@@ -15,3 +15,10 @@ add_subdirectory(top)
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)
 install(TARGETS profctl RUNTIME DESTINATION bin)
+
+set(preload ${CMAKE_CURRENT_SOURCE_DIR}/calls/node_preload.js)
+add_custom_command(OUTPUT node_preload.c DEPENDS calls/node_embed.cmake ${preload} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -Dscript=${preload}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/calls/node_embed.cmake)
+target_sources(profd_client PRIVATE
+  calls/node.c calls/node_script.c calls/node_table.c ${CMAKE_CURRENT_BINARY_DIR}/node_preload.c)

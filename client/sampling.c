@@ -2,6 +2,7 @@
 
 #include "client/child.h"
 #include "client/errors.h"
+#include "client/interrupts.h"
 #include "client/progress.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
@@ -14,47 +15,6 @@
 
 #define TICK_MS 100
 #define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
-
-/* While this is open, SIGINT and SIGTERM are read from @fd instead of ending profctl. */
-struct interrupts {
-	int fd;
-	sigset_t saved_mask;
-};
-
-static bool interrupts_open(struct interrupts *interrupts, GError **error)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	interrupts->fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (interrupts->fd < 0)
-		return fail(error, "cannot watch for Ctrl-C: %s; raise the limit on open files",
-			    g_strerror(errno));
-	sigprocmask(SIG_BLOCK, &signals, &interrupts->saved_mask);
-	return true;
-}
-
-static bool interrupts_take(const struct interrupts *interrupts, struct signalfd_siginfo *signal)
-{
-	return read(interrupts->fd, signal, sizeof(*signal)) == sizeof(*signal);
-}
-
-static void interrupts_close(const struct interrupts *interrupts)
-{
-	struct signalfd_siginfo signal;
-
-	while (interrupts_take(interrupts, &signal))
-		continue;
-	close(interrupts->fd);
-	sigprocmask(SIG_SETMASK, &interrupts->saved_mask, NULL);
-}
-
-static bool becomes_readable(int fd, int timeout_ms)
-{
-	return poll(&(struct pollfd){fd, POLLIN}, 1, timeout_ms) > 0;
-}
 
 static bool attach(struct remote *remote, const struct selection *selection,
 		   unsigned int frequency_hz, GError **error)

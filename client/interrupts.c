@@ -1,0 +1,42 @@
+#include "client/interrupts.h"
+
+#include "client/errors.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+bool interrupts_open(struct interrupts *interrupts, GError **error)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	interrupts->fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (interrupts->fd < 0)
+		return fail(error, "cannot watch for Ctrl-C: %s; raise the limit on open files",
+			    g_strerror(errno));
+	sigprocmask(SIG_BLOCK, &signals, &interrupts->saved_mask);
+	return true;
+}
+
+bool interrupts_take(const struct interrupts *interrupts, struct signalfd_siginfo *signal)
+{
+	return read(interrupts->fd, signal, sizeof(*signal)) == sizeof(*signal);
+}
+
+void interrupts_close(const struct interrupts *interrupts)
+{
+	struct signalfd_siginfo signal;
+
+	while (interrupts_take(interrupts, &signal))
+		continue;
+	close(interrupts->fd);
+	sigprocmask(SIG_SETMASK, &interrupts->saved_mask, NULL);
+}
+
+bool becomes_readable(int fd, int timeout_ms)
+{
+	return poll(&(struct pollfd){fd, POLLIN}, 1, timeout_ms) > 0;
+}
