@@ -28,6 +28,7 @@ struct writer {
 	ino_t map_inode;
 	struct timespec ended;
 	char *directory; /* where V8 puts the log of a new isolate; may be NULL */
+	struct stat directory_identity;
 };
 
 static long ms_between(struct timespec earlier, struct timespec later)
@@ -104,6 +105,11 @@ static bool read_link(int directory_fd, const char *name, char target[PATH_MAX])
 	return length > 0;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* Whether it is Node that holds @map: CPython, for one, writes such a file when asked to. */
 static bool node_holds(int proc_fd, const struct stat *map)
 {
@@ -122,15 +128,28 @@ static bool node_holds(int proc_fd, const struct stat *map)
 		is_node |= fnmatch("*/isolate-*-v8.log", target, 0) == 0;
 		holds |= strstr(target, ".map") &&
 			 fstatat(dirfd(descriptors), entry->d_name, &file, 0) == 0 &&
-			 file.st_dev == map->st_dev && file.st_ino == map->st_ino;
+			 is_same_file(&file, map);
 	}
 	closedir(descriptors);
 	return holds && is_node;
 }
 
+/* By now, or in our mount namespace, the path may lead to another directory. Then NULL. */
+static DIR *open_directory(const struct writer *writer)
+{
+	DIR *directory = writer->directory ? opendir(writer->directory) : NULL;
+	struct stat found;
+
+	if (!directory || (fstat(dirfd(directory), &found) == 0 &&
+			   is_same_file(&found, &writer->directory_identity)))
+		return directory;
+	closedir(directory);
+	return NULL;
+}
+
 static void remove_logs(const struct leftovers *leftovers, const struct writer *writer)
 {
-	DIR *directory = writer->ours.logs && writer->directory ? opendir(writer->directory) : NULL;
+	DIR *directory = writer->ours.logs ? open_directory(writer) : NULL;
 	char pattern[SHORT_PATH];
 	struct stat file;
 
@@ -149,6 +168,7 @@ static void remove_logs(const struct leftovers *leftovers, const struct writer *
 static void follow_writer(struct leftovers *leftovers, struct writer *writer)
 {
 	char directory[PATH_MAX];
+	struct stat identity;
 
 	if (!read_link(writer->proc_fd, "cwd", directory)) {
 		remove_logs(leftovers, writer);
@@ -156,10 +176,13 @@ static void follow_writer(struct leftovers *leftovers, struct writer *writer)
 		writer->proc_fd = -1;
 		writer->ended = file_time_now();
 		leftovers->n_running--;
-	} else if (!writer->directory || strcmp(directory, writer->directory) != 0) {
+	} else if (fstatat(writer->proc_fd, "cwd", &identity, 0) == 0 &&
+		   (!writer->directory || strcmp(directory, writer->directory) != 0 ||
+		    !is_same_file(&identity, &writer->directory_identity))) {
 		remove_logs(leftovers, writer);
 		free(writer->directory);
 		writer->directory = strdup(directory);
+		writer->directory_identity = identity;
 		remove_logs(leftovers, writer);
 	}
 }

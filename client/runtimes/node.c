@@ -29,7 +29,8 @@ void node_prepare(struct launch *launch)
 	const char *flags = MAP_FLAG " " INTERPRETER_FLAG;
 
 	/* V8's own profiler is at work; with our flags as well, Node 18 has been seen to hang. */
-	if (g_strv_contains((const char *const *)launch->argv, "--prof"))
+	if (g_strv_contains((const char *const *)launch->argv, "--prof") ||
+	    runtime_words_mention(launch->argv, " --prof "))
 		return;
 	/* Without a JIT compiler V8 cannot give each interpreted function its own entry code. */
 	if (strstr(own, "--jitless") || runtime_words_mention(launch->argv, "--jitless") ||
@@ -58,7 +59,15 @@ void node_prepare(struct launch *launch)
 static bool has_log_flag(const char *arguments)
 {
 	return strstr(arguments, " --prof ") || strstr(arguments, " --prof-") ||
-	       strstr(arguments, " --log ") || strstr(arguments, " --log-");
+	       strstr(arguments, " --prof_") || strstr(arguments, " --log ") ||
+	       strstr(arguments, " --log-") || strstr(arguments, " --log_");
+}
+
+/* A title takes the place of the arguments, padded with NULs, and they may have asked for a log. */
+static bool is_retitled(const char *arguments)
+{
+	return g_str_has_suffix(arguments, "  ") ||
+	       !memmem(arguments, strcspn(arguments, " "), "node", strlen("node"));
 }
 
 struct node_leftovers node_judge_leftovers(const char *arguments, const char *options)
@@ -73,7 +82,8 @@ struct node_leftovers node_judge_leftovers(const char *arguments, const char *op
 			 strstr(arguments, " --perf-basic-prof") || strstr(arguments, " " MAP_FLAG);
 	bool wants_logs = wants_map || strstr(options, "--perf-prof") ||
 			  strstr(options, "--perf_prof") || strstr(arguments, " --perf-prof") ||
-			  strstr(arguments, " --perf_prof") || has_log_flag(arguments);
+			  strstr(arguments, " --perf_prof") || has_log_flag(arguments) ||
+			  is_retitled(arguments);
 
 	return (struct node_leftovers){.map = !wants_map, .logs = !wants_logs};
 }

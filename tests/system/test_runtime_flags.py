@@ -108,10 +108,36 @@ def test_a_map_that_the_user_asked_for_stays(require, profctl, scratch):
     os.unlink(f"/tmp/perf-{pid}.map")
 
 
+@pytest.mark.parametrize("flags", ["--title=server --log-deopt", "--log_deopt"])
+def test_a_log_that_the_user_asked_for_stays(require, profctl, scratch, flags):
+    script = f"{require('node')} {flags} -e 'setTimeout(() => {{}}, 200)'"
+    profctl.run("report", "--", "sh", "-c", script, cwd=scratch)
+    assert list(scratch.glob("isolate-*-v8.log"))
+
+
+def test_a_link_in_place_of_the_directory_is_not_followed(require, profctl, scratch):
+    for name in ("work", "other"):
+        (scratch / name).mkdir()
+    script = """
+    setTimeout(() => {
+      fs.writeFileSync(`../other/isolate-0x1-${process.pid}-v8.log`, '');
+      fs.renameSync('../work', '../moved');
+      fs.symlinkSync('other', '../work');
+    }, 300);
+    """
+    profctl.run("report", "--", require("node"), "-e", script, cwd=scratch / "work")
+    assert list((scratch / "other").iterdir())
+
+
 def test_no_runtime_flags(profctl):
     command = ("--", "sh", "-c", "echo options=$NODE_OPTIONS$PROFCTL_RUN.")
     assert "options=.\n" in profctl.run("report", "--no-runtime-flags", *command).stderr
     assert "options=--perf" in profctl.run("report", *command).stderr
+
+
+def test_a_shell_command_with_prof_gets_no_flags(profctl):
+    script = "echo options=$NODE_OPTIONS.; : node --prof app.js"
+    assert "options=.\n" in profctl.run("report", "--", "sh", "-c", script).stderr
 
 
 def test_jvm_is_named_by_following_the_finding(java, require, profctl):
