@@ -14,6 +14,9 @@
 /* However many threads wait, the first screen keeps this many rows for those that work. */
 #define RESERVED_ROWS 3
 
+/* In place of a stack's hash: a JVM has a dozen idle threads of its own, each in another place. */
+#define JVM_SERVICE_KEY 1
+
 struct grouping {
 	const struct view *view;
 	const struct report_options *options;
@@ -74,6 +77,24 @@ static void mark_contended(const struct grouping *grouping)
 	}
 }
 
+/* CPython numbers the threads that nobody named: "Thread-7 (serve)" gives "Thread-* (serve)". */
+static const char *name_without_serial(GStringChunk *names, const char *name)
+{
+	const char *prefix = "Thread-";
+
+	if (!g_str_has_prefix(name, prefix))
+		return name;
+
+	const char *serial = name + strlen(prefix), *rest = serial + strspn(serial, "0123456789");
+
+	if (rest == serial || !g_str_has_prefix(rest, " (") || !g_str_has_suffix(rest, ")"))
+		return name;
+
+	g_autofree char *shared = g_strconcat(prefix, "*", rest, NULL);
+
+	return g_string_chunk_insert_const(names, shared);
+}
+
 /* The name of @entry's group, and in *@key what tells that group from others. */
 static const char *label_entry(const struct grouping *grouping, const struct profile_entry *entry,
 			       const void **key)
@@ -89,7 +110,7 @@ static const char *label_entry(const struct grouping *grouping, const struct pro
 		*key = process;
 		return process->comm;
 	case GROUP_BY_THREAD_NAME:
-		return *key = thread->name;
+		return *key = name_without_serial(grouping->names, thread->name);
 	case GROUP_BY_COMM:
 		return *key = process->comm;
 	case GROUP_BY_TITLE:
@@ -150,6 +171,22 @@ static const char *common_name(GStringChunk *names, const char *a, const char *b
 	return g_string_chunk_insert_const(names, name);
 }
 
+/* Whether @group is one of the JVM's collectors, compilers and such, which run no Java code. */
+static bool group_is_jvm_service(const struct view *view, const struct group *group)
+{
+	bool started_by_jvm = false;
+
+	for (uint32_t stack = group->heaviest->stack; stack != STACK_EMPTY;
+	     stack = view->calls[stack].caller) {
+		const struct view_function *function = view_function_at(view, stack);
+
+		if (function->kind == FUNCTION_JIT || g_str_equal(function->module, "[anon]"))
+			return false;
+		started_by_jvm |= g_str_equal(function->name, "thread_native_entry");
+	}
+	return started_by_jvm;
+}
+
 /* What idle groups must share to collapse; 0 for one that keeps its own row. */
 static uint64_t idle_key(const struct grouping *grouping, const struct group *group)
 {
@@ -157,6 +194,8 @@ static uint64_t idle_key(const struct grouping *grouping, const struct group *gr
 
 	if (!group_is_idle(group))
 		return 0;
+	if (group_is_jvm_service(view, group))
+		return JVM_SERVICE_KEY;
 
 	uint32_t leaf = view_sample(view, group->heaviest).leaf;
 
@@ -177,7 +216,10 @@ static void collapse_idle(struct grouping *grouping)
 
 		if (first) {
 			first->collapsed = true;
-			first->name = common_name(grouping->names, first->name, group->name);
+			first->name =
+				(uintptr_t)key == JVM_SERVICE_KEY
+					? "JVM services"
+					: common_name(grouping->names, first->name, group->name);
 			first->n_entries += group->n_entries;
 			times_add(&first->times, &group->times);
 		} else {

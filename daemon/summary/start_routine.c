@@ -75,6 +75,9 @@ static const char *find_routine(const struct view *view, uint32_t stack, bool ha
 			return NULL;
 		if (g_strv_contains(go_scheduler_roots, function->name))
 			return has_user_space ? "runtime.schedule" : "";
+		/* A JVM starts all its threads here, and names them itself. */
+		if (g_str_equal(function->name, "thread_native_entry"))
+			return "";
 		if (!is_trampoline(function))
 			return function->unnamed ? "" : function->name;
 	}

@@ -174,3 +174,38 @@ Test(threads, the_cpu_share_is_over_the_longest_life_whichever_states_are_chosen
 	cr_assert_eq(json_real_value(at(whole, "processes/0/threads/0/cpu_percent")), 10);
 	cr_assert_eq(json_real_value(at(partial, "processes/0/threads/0/cpu_percent")), 1);
 }
+
+Test(threads, the_idle_services_of_a_jvm_share_a_row)
+{
+	g_autoptr(profile_t) profile = profile_new();
+
+	fixture_add(profile, fixture_process(profile, 1, "java"), STATE_RUNNING, 100, "main");
+	fixture_add(profile, fixture_thread(profile, 2, "VM Thread"), STATE_BLOCKED, 100,
+		    "thread_native_entry > VMThread::run");
+	fixture_add(profile, fixture_thread(profile, 3, "G1 Service"), STATE_BLOCKED, 100,
+		    "thread_native_entry > G1ServiceThread::run_service");
+	fixture_add(profile, fixture_thread(profile, 4, "worker"), STATE_BLOCKED, 100,
+		    "thread_native_entry > [anon]+0x10 > park");
+
+	json_auto_t *report = fixture_report(profile, true, "");
+
+	cr_assert_str_eq(string_at(report, "processes/0/threads/1/name"), "JVM services");
+	cr_assert_eq(integer_at(report, "processes/0/threads/1/n_threads"), 2);
+	cr_assert_null(strstr(string_at(report, "processes/0/threads/1/start_routine"), "entry"));
+}
+
+Test(threads, pythons_serial_numbers_do_not_divide_a_name)
+{
+	g_autoptr(profile_t) profile = profile_new();
+
+	fixture_add(profile, fixture_process(profile, 1, "python3"), STATE_RUNNING, 3, "a");
+	fixture_add(profile, fixture_thread(profile, 2, "Thread-9 (serve)"), STATE_RUNNING, 2, "b");
+	fixture_add(profile, fixture_thread(profile, 3, "Thread-10 (serve)"), STATE_RUNNING, 2,
+		    "b");
+	fixture_add(profile, fixture_thread(profile, 4, "Thread-11 (poll)"), STATE_RUNNING, 1, "c");
+
+	json_auto_t *report = fixture_report(profile, false, "group-by=thread-name");
+
+	cr_assert_str_eq(string_at(report, "processes/0/threads/0/name"), "Thread-* (serve)");
+	cr_assert_eq(integer_at(report, "processes/0/threads/0/n_threads"), 2);
+}
