@@ -103,6 +103,8 @@ static char *drop_noise(const char *name)
 					    "(" ELLIPSIS ")", "__cxx11::", "__1::"};
 	GString *bare = g_string_new(name);
 
+	/* What is left of "(anonymous namespace)". */
+	g_string_replace(bare, "::(" ELLIPSIS ")::", "::", 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(noise); i++)
 		g_string_replace(bare, noise[i], "", 0);
 	if (g_str_has_prefix(bare->str, "::"))

@@ -91,6 +91,13 @@ Test(text, long_names_lose_their_arguments_first)
 	}
 }
 
+Test(text, an_anonymous_namespace_goes_with_its_colons)
+{
+	g_autofree char *elided = elide_name("node::(anonymous namespace)::Worker", 14);
+
+	cr_expect_str_eq(elided, "node::Worker", "%s", elided);
+}
+
 Test(text, deep_paths_stay_short)
 {
 	g_autoptr(profile_t) profile = profile_new();
