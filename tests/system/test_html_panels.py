@@ -345,6 +345,15 @@ def test_a_module_without_names_is_noted(browser, build, scratch, workload, star
     assert "bare lacks names for" in notes and f"{module['build_id'][2:]}.debug" in notes
 
 
+def test_a_finding_replaces_the_note_on_unnamed_javascript(browser, scratch, profctl, require):
+    script = "let i; while (process.cpuUsage().user < 8e5) for (let j = 0; j < 1e7; j++) i ^= j"
+    command = ("--no-runtime-flags", "--", require("node"), "-e", script)
+    profctl("export", "-o", scratch / "page.html", *command)
+    page = browser.open(scratch / "page.html")
+    assert any("JavaScript without names" in text for text in page.texts(".pn-finding"))
+    assert "[anon] lacks names" not in page.text("#header")
+
+
 def test_the_timeline_shows_peaks_and_gaps_and_selects_a_moment(
     browser, offline, scratch, start_daemon, workload
 ):

@@ -140,8 +140,11 @@
 
   /** @param {Doc.Report} report */
   function listNotes(report) {
+    const explained = (report.findings ?? []).some(({ kind }) => kind === "unnamed-jit");
     /** @type {(Node | string)[][]} */
-    const notes = (report.unnamed_modules ?? []).map((module) => [describeUnnamed(module)]);
+    const notes = (report.unnamed_modules ?? [])
+      .filter(({ name }) => !(explained && name === "[anon]"))
+      .map((module) => [describeUnnamed(module)]);
     const children = report.busy_children;
     if (children) {
       const count = Words.count(children.n_processes, "child process", "child processes");
