@@ -60,6 +60,20 @@ def test_blocked(node, profctl):
     assert_mostly(matching(stacks, *START, ".*", *path), stacks, 0.95)
 
 
+def test_blocked_on_a_child(node, profctl):
+    process = node("exec", MAP)
+    wait_until(lambda: descendants(process.pid), "the child to start")
+    settle(process.pid)
+    profctl("stacks", "--pid", process.pid)
+    stacks = profctl.folded("--tid", process.pid, "--state", "blocked")
+    stacks = [stack for stack in stacks if any("epoll" in frame for frame in stack.user)]
+    path = (r"~innerRead_\[j\]", r"~execFileSync_\[j\]", ".*", "[^;]*epoll.*")
+    assert_mostly(matching(stacks, *START, ".*", *path), stacks, 0.95)
+    rows = profctl.threads("--tid", process.pid, "--state", "blocked", "--section", "entries")
+    names = " ".join(row["name"] for row in rows[0]["entries"])
+    assert "SyncProcessRunner" in names or "ApiCall" in names
+
+
 def test_in_a_container(node, profctl, scratch):
     process = node("spin", MAP, prefix=("unshare", "--pid", "--fork", "--kill-child"))
     (pid,) = descendants(process.pid)

@@ -1,5 +1,6 @@
-// node paths.js spin|block|worker|brief: stays in outer() > inner(), or in their twins.
+// node paths.js spin|block|exec|worker|brief: stays in outer() > inner(), or in their twins.
 'use strict';
+const {execFileSync} = require('child_process');
 const fs = require('fs');
 const {Worker, isMainThread} = require('worker_threads');
 
@@ -15,7 +16,8 @@ function outer(rounds) {
 
 function innerRead() {
   fs.writeSync(1, 'ready\n');
-  fs.readSync(0, Buffer.alloc(1));
+  if (mode === 'exec') execFileSync('cat', {stdio: 'inherit'});
+  else fs.readSync(0, Buffer.alloc(1));
 }
 
 function outerRead() {
@@ -25,7 +27,7 @@ function outerRead() {
 const mode = isMainThread ? process.argv[2] : 'spin';
 if (mode === 'worker') {
   new Worker(__filename);
-} else if (mode === 'block') {
+} else if (mode === 'block' || mode === 'exec') {
   outerRead();
 } else {
   outer(100);

@@ -116,3 +116,60 @@ Test(scripts, a_difference_joins_tiers_and_releases_but_not_scripts)
 	cr_expect_str_eq(pairing_function(&pairing, after[0])->name, "run");
 	pairing_clear(&pairing);
 }
+
+static void expect_jit_finding(struct profile *profile, const char *part)
+{
+	fixture_set_period(profile, 1000);
+
+	json_auto_t *report = fixture_report(profile, false, "");
+	const char *text = "";
+	const json_t *finding;
+	size_t i;
+
+	json_array_foreach(at(report, "findings"), i, finding) {
+		if (g_str_equal(string_at(finding, "kind"), "unnamed-jit"))
+			text = string_at(finding, "text");
+	}
+	cr_expect_not_null(strstr(text, part), "%s", text);
+}
+
+/* A second of unnamed code under @caller, for the reason @problem. */
+static void add_unnamed(struct profile *profile, const char *caller, const char *problem)
+{
+	struct profile_module module = {"[anon]", .problem = problem};
+	struct profile_function function = {"[anon]+0x10", NULL,
+					    profile_intern_module(profile, &module),
+					    FUNCTION_NATIVE, true};
+	struct profile_frame frame = {profile_intern_function(profile, &function)};
+	uint32_t stack = profile_intern_stack(profile, fixture_stack(profile, caller),
+					      profile_intern_frame(profile, &frame));
+
+	profile_add_entry(profile,
+			  &(struct profile_entry){0, stack, STATE_RUNNING, NULL, 1000, 1000 * MS});
+	profile_count_quality(profile);
+}
+
+Test(scripts, a_finding_gives_the_flag_that_names_interpreted_code)
+{
+	g_autoptr(profile_t) profile = new_profile();
+
+	fixture_add(profile, 0, STATE_RUNNING, 1000,
+		    "node::Start > Builtins_InterpreterEntryTrampoline");
+	expect_jit_finding(profile, "is in interpreted JavaScript");
+}
+
+Test(scripts, a_finding_says_why_a_map_was_refused)
+{
+	g_autoptr(profile_t) profile = new_profile();
+
+	add_unnamed(profile, "node::Start", "its perf map was refused: it is a FIFO");
+	expect_jit_finding(profile, "The cause: its perf map was refused: it is a FIFO.");
+}
+
+Test(scripts, a_finding_says_to_write_a_stale_map_again)
+{
+	g_autoptr(profile_t) profile = new_profile();
+
+	add_unnamed(profile, "libjvm.so`JavaCalls::call", "it is not in the process's perf map");
+	expect_jit_finding(profile, "jcmd 1 Compiler.perfmap once more");
+}
