@@ -7,7 +7,7 @@ from harness.programs import PROGRAMS, Postgres
 LANDMARKS = {
     "redis": "aeMain",
     "postgres": "PostgresMain",
-    "python3": "_PyEval_EvalFrameDefault",
+    "python3": "<module>_[j]",
     "g++": "toplev::main",
 }
 

@@ -14,6 +14,7 @@ from harness.paths import (
     matching,
     through,
 )
+from harness.waits import settle
 
 BIG_STACKS = {"deep": ["deep"] * 700, "wide": ["wide"] * 30, "untouched": ["untouched"]}
 
@@ -38,6 +39,7 @@ def test_big_stack(sample, shape, where, root):
 @pytest.mark.parametrize("shape", BIG_STACKS)
 def test_big_stack_while_blocked(workload, profctl, shape):
     pid = workload("big_stack", shape, "blocked").pid
+    settle(pid)
     stacks = wait_until(
         lambda: through(profctl.folded("--pid", pid, "--state", "blocked"), "pause"), "a sweep", 0.1
     )
