@@ -28,6 +28,8 @@
 
 /* Longer than a stack waits for anything. */
 #define PAST_NS (25 * NS_PER_S)
+/* Longer than a stack takes to come from the kernel. */
+#define ARRIVAL_NS (5 * NS_PER_S)
 
 /* How long a perf map that has appeared may still be being written. */
 #define EDITION_NS (3 * NS_PER_S)
@@ -82,6 +84,8 @@ struct followed {
 	uint64_t edition_ns;
 	uint64_t contested_ns;
 	uint64_t trimmed_ns;
+	uint64_t unawaited_ns; /* when none of its stacks was last seen waiting */
+	uint64_t reach_ns;     /* earlier code may have been forgotten */
 };
 
 static void lane_free(void *data)
@@ -222,7 +226,8 @@ struct site *jits_locate(struct jits *jits, const struct jit_frame *frame)
 	}
 
 	const struct jit_state *state = &followed->state;
-	bool is_read = followed->listing && !followed->busy && time_ns <= state->read_ns;
+	bool is_read = followed->listing && !followed->busy && time_ns <= state->read_ns &&
+		       time_ns >= followed->reach_ns;
 
 	if (frame->may_wait && followed_must_wait(followed, time_ns))
 		return followed_wait(followed);
@@ -260,6 +265,20 @@ static void followed_touch_sleepers(struct followed *followed, uint64_t now_ns)
 	jit_sites_touch(followed->sites, in_use, now_ns);
 }
 
+/* Replaced code is most of a busy map, so it is kept only while a stack may still ask for it. */
+static void followed_expire(struct followed *followed, uint64_t now_ns)
+{
+	uint64_t past_ns = sub_or_zero(now_ns, PAST_NS);
+
+	/* While a new map names earlier stacks, its past says which addresses had rivals. */
+	if (now_ns >= followed->edition_ns + EDITION_NS)
+		followed->reach_ns = sub_or_zero(followed->unawaited_ns, ARRIVAL_NS);
+	followed->reach_ns = MAX(followed->reach_ns, past_ns);
+	jit_listing_expire_mapped(followed->listing, followed->reach_ns);
+	/* A jitdump's past also tells which addresses are being reused, and corrects names. */
+	jit_listing_expire_dumped(followed->listing, past_ns);
+}
+
 static void update_run(struct job *job)
 {
 	struct followed *followed = (struct followed *)job;
@@ -291,7 +310,7 @@ static void update_finish(struct job *job)
 	}
 	if (now_ns < followed->edition_ns + EDITION_NS)
 		jit_sites_name_admitted(followed->sites, followed->listing);
-	jit_listing_expire(followed->listing, sub_or_zero(now_ns, PAST_NS));
+	followed_expire(followed, now_ns);
 	jits->bytes += state->bytes - before.bytes;
 }
 
@@ -379,6 +398,8 @@ static gboolean followed_maintain(G_GNUC_UNUSED void *key, void *value, void *da
 	bool is_over = process->ended_ns && now_ns > process->ended_ns + LINGER_NS &&
 		       process->n_waiting_stacks == 0;
 
+	if (process->n_waiting_stacks == 0)
+		followed->unawaited_ns = now_ns;
 	if (now_ns > followed->trimmed_ns + TRIM_NS) {
 		followed->trimmed_ns = now_ns;
 		followed_touch_sleepers(followed, now_ns);

@@ -338,7 +338,7 @@ struct jit_match jit_listing_find(const struct jit_listing *listing, uint64_t ad
 	return dumped;
 }
 
-void jit_listing_expire(struct jit_listing *listing, uint64_t time_ns)
+void jit_listing_expire_mapped(struct jit_listing *listing, uint64_t time_ns)
 {
 	GArray *growths = listing->growths;
 	size_t n_old = 0;
@@ -349,6 +349,10 @@ void jit_listing_expire(struct jit_listing *listing, uint64_t time_ns)
 		g_array_remove_range(growths, 0, n_old);
 		code_map_expire(listing->perf_code, listing->expired_position);
 	}
+}
+
+void jit_listing_expire_dumped(struct jit_listing *listing, uint64_t time_ns)
+{
 	if (listing->dump_code)
 		code_map_expire(listing->dump_code, time_ns);
 }

@@ -56,5 +56,6 @@ struct jit_match jit_listing_find_dumped(const struct jit_listing *listing, uint
 /* The only code that the present edition of the perf map has ever had at @addr. */
 struct jit_match jit_listing_find_undated(const struct jit_listing *listing, uint64_t addr);
 
-/* Forgets what no lookup at @time_ns or later can find. */
-void jit_listing_expire(struct jit_listing *listing, uint64_t time_ns);
+/* Forget what no lookup at @time_ns or later can find, in the perf map and in the jitdump. */
+void jit_listing_expire_mapped(struct jit_listing *listing, uint64_t time_ns);
+void jit_listing_expire_dumped(struct jit_listing *listing, uint64_t time_ns);
