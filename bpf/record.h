@@ -17,10 +17,12 @@ static __always_inline bool user_read(void *to, __u32 size, __u64 addr, struct t
 	return bpf_probe_read_user(to, size, (void *)addr) == 0;
 }
 
+/* After one round a change of the top bit is predictable, so the next word could cancel it. */
 static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ (hash >> 29);
+	hash = (hash ^ (hash >> 29)) * 0xbf58476d1ce4e5b9;
+	return hash ^ (hash >> 32);
 }
 
 static __always_inline struct thread_status *record_begin(struct scratch *scratch,

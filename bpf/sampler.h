@@ -29,13 +29,48 @@ static __always_inline __u64 sample_weight_ns(__u32 pid)
 	return settings.jittered_period_ns * wanted / timer;
 }
 
+static __always_inline struct scratch *cpu_find_scratch(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&cpu_scratch, &cpu);
+}
+
+/*
+ * These two are global so that the verifier checks each once, instead of once for every path that
+ * leads to it. The first returns the hash of the thread's Python name, or 0.
+ */
+__noinline __u64 sample_add_python(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_memo *memo = memo_find(task);
+	struct scratch *scratch = cpu_find_scratch();
+
+	return scratch && record_add_python(scratch, task, memo, NULL)
+		       ? record_add_own_name(scratch, memo)
+		       : 0;
+}
+
+__noinline int sample_add_user_stack(void)
+{
+	struct scratch *scratch = cpu_find_scratch();
+	bool squeezed = ring_is_past(&samples, 2);
+
+	if (scratch &&
+	    !record_add_user_stack(scratch, bpf_get_current_task_btf(), NULL,
+				   squeezed ? SNAPSHOT_SQUEEZED_BYTES : SNAPSHOT_MAX_BYTES) &&
+	    squeezed)
+		loss_count(BPF_LOSS_CUT_SNAPSHOTS);
+	return 0;
+}
+
 SEC("perf_event")
 int sample_cpu(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 cpu = bpf_get_smp_processor_id(), pid = task_pid(task);
+	__u32 pid = task_pid(task);
 	__u64 weight_ns = pid ? sample_weight_ns(pid) : 0;
-	struct scratch *scratch = bpf_map_lookup_elem(&cpu_scratch, &cpu);
+	struct scratch *scratch = cpu_find_scratch();
 
 	if (!weight_ns || !scratch)
 		return 0;
@@ -47,17 +82,10 @@ int sample_cpu(void *context)
 	segment_close(scratch, (struct segment *)(status + 1), SEGMENT_WEIGHT, 0, weight_ns);
 	record_add_own_kernel_stack(scratch, context);
 	if (task_has_user_stack(task)) {
-		bool squeezed = ring_is_past(&samples, 2);
-
 		record_add_held_locks(scratch);
 		title_hash = record_add_title(scratch, task, NULL, title_hash);
-		if (record_add_python(scratch, task, memo, NULL))
-			name_hash = record_add_own_name(scratch, memo);
-		if (!record_add_user_stack(scratch, task, NULL,
-					   squeezed ? SNAPSHOT_SQUEEZED_BYTES
-						    : SNAPSHOT_MAX_BYTES) &&
-		    squeezed)
-			loss_count(BPF_LOSS_CUT_SNAPSHOTS);
+		name_hash = sample_add_python();
+		sample_add_user_stack();
 	} else {
 		status->header.flags |= RECORD_KERNEL_ONLY;
 	}
