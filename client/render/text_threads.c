@@ -290,6 +290,10 @@ static void print_omitted(const struct page *page, const struct layout *layout)
 	if (several && get_integer(omitted, "running_ns") > 0)
 		print_places(page, column, STYLE_RUNNING, "running",
 			     json_object_get(omitted, "commands"));
+	else if (get_number(omitted, "running_ns") * 100 >
+		 get_number(page->totals, "running_ns") * NOTABLE_RUNNING_PERCENT)
+		print_places(page, column, STYLE_RUNNING, "running",
+			     json_object_get(omitted, "running_in"));
 	canvas_printf(page->canvas, STYLE_FAINT, "--threads N|all lists more%s.",
 		      !layout->by_thread ? ""
 		      : several		 ? "; --group-by comm sums them by command"

@@ -15,7 +15,7 @@ const char *runtime_program_name(const char *path);
 /* Whether any of @words has @part in it. */
 bool runtime_words_mention(char *const *words, const char *part);
 
-/* Runs @argv to its end with no input or output. False if it ran and failed. */
+/* Runs @argv to its end with no input or output. False if it ran and failed, or hung. */
 bool runtime_accepts(const char *const *argv, char **environment);
 
 /*

@@ -2,6 +2,9 @@
 #include "client/runtimes/runtime.h"
 
 #include <string.h>
+#include <unistd.h>
+
+#define PROBE_SECONDS 5
 
 static runtime_prepare *const runtimes[] = {node_prepare, java_prepare};
 
@@ -21,13 +24,19 @@ bool runtime_words_mention(char *const *words, const char *part)
 	return false;
 }
 
+/* An alarm outlives exec, so a wrapper that hangs cannot hold up the user's command for good. */
+static void limit_time(void *data G_GNUC_UNUSED)
+{
+	alarm(PROBE_SECONDS);
+}
+
 bool runtime_accepts(const char *const *argv, char **environment)
 {
 	GSpawnFlags flags =
 		G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
 	int status;
 
-	return !g_spawn_sync(NULL, (char **)argv, environment, flags, NULL, NULL, NULL, NULL,
+	return !g_spawn_sync(NULL, (char **)argv, environment, flags, limit_time, NULL, NULL, NULL,
 			     &status, NULL) ||
 	       status == 0;
 }

@@ -96,23 +96,32 @@ static json_t *list_places(const struct subject *subject, struct tally *tally,
 	return places;
 }
 
-void subject_put_places(const struct subject *subject, json_t *object)
+json_t *subject_list_running_places(const struct subject *subject)
 {
 	const struct view *view = subject->view;
 	g_auto(tally_t) running = {0};
+
+	for (uint32_t i = 0; i < subject->n_samples; i++) {
+		const struct sample *sample = &subject->samples[i];
+
+		if (thread_state_is_on_cpu(sample->state))
+			tally_add(&running, running_key(view, sample->leaf), view, sample);
+	}
+	return list_places(subject, &running, running_place);
+}
+
+void subject_put_places(const struct subject *subject, json_t *object)
+{
+	const struct view *view = subject->view;
 	g_auto(tally_t) blocked = {0};
 
 	for (uint32_t i = 0; i < subject->n_samples; i++) {
 		const struct sample *sample = &subject->samples[i];
 
-		if (thread_state_is_on_cpu(sample->state)) {
-			tally_add(&running, running_key(view, sample->leaf), view, sample);
-		} else if (entry_is_asleep(sample->entry)) {
+		if (entry_is_asleep(sample->entry))
 			tally_add(&blocked, blocked_key(view, sample), view, sample);
-		}
 	}
-	json_object_set_new_nocheck(object, "running_in",
-				    list_places(subject, &running, running_place));
+	json_object_set_new_nocheck(object, "running_in", subject_list_running_places(subject));
 	json_object_set_new_nocheck(object, "blocked_in",
 				    list_places(subject, &blocked, blocked_place));
 }

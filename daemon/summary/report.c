@@ -192,6 +192,28 @@ static void list_row(struct builder *builder, uint32_t index)
 	json_array_append_new(json_object_get(process, "threads"), builder->rows[index]);
 }
 
+/* A server with a thread for each request does its work in rows that are too many to list. */
+static json_t *list_omitted_places(const struct builder *builder, uint32_t n_listed)
+{
+	g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct sample));
+
+	for (uint32_t i = n_listed; i < builder->groups.n_rows; i++) {
+		const struct group *group = &builder->groups.rows[i];
+
+		for (uint32_t j = 0; j < group->n_entries; j++) {
+			if (!thread_state_is_on_cpu(group->entries[j]->state))
+				continue;
+
+			struct sample sample = view_sample(&builder->view, group->entries[j]);
+
+			g_array_append_val(samples, sample);
+		}
+	}
+	return subject_list_running_places(
+		&(struct subject){&builder->view, .samples = (struct sample *)samples->data,
+				  .n_samples = samples->len});
+}
+
 /* Thousands of short processes can outweigh every row listed, so they are summed by command. */
 static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed)
 {
@@ -232,6 +254,7 @@ static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed
 		put_percent(omitted, "cpu_percent", times_running(&sum),
 			    header_covered_ns(view->profile));
 	json_object_set_new(omitted, "commands", busiest);
+	json_object_set_new(omitted, "running_in", list_omitted_places(builder, n_listed));
 	return omitted;
 }
 

@@ -47,5 +47,8 @@ void subject_put_self_and_total(const struct subject *subject, json_t *object,
 /* Sets "running_in" and "blocked_in": the few places where the subject mostly is. */
 void subject_put_places(const struct subject *subject, json_t *object);
 
+/* "running_in" alone, for which only the subject's view and samples need be set. */
+json_t *subject_list_running_places(const struct subject *subject);
+
 /* "" where the stacks do not tell, or its threads need not have the same one. */
 const char *subject_start_routine(const struct subject *subject);

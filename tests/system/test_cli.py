@@ -194,3 +194,9 @@ def test_less_is_the_default_and_outlives_ctrl_c(terminal, large):
         # less discards keys while it repaints after an interrupt.
         wait_until(lambda: tty.type("q") or tty.process.popen.poll() is not None, "less", 0.2)
         assert "Call Graph" not in tty.finish()
+
+
+def test_the_threads_not_listed_say_where_they_ran(profctl):
+    folded = "".join(f"r{i};main;parse_{i} 1\nr{i};main;render_[j] 9000\n" for i in range(40))
+    text = profctl("report", "--input", "-", "--brief", input=folded)
+    assert "running 100% render" in text.partition(" others")[2]
