@@ -7,7 +7,9 @@ function(vm_test name file series)
   set(environment
     PROFD_BUILD=${PROJECT_BINARY_DIR} PYTHONPATH=${harness_parent}
     PROFD_KERNEL=${PROJECT_BINARY_DIR}/kernels/${series})
-  set_tests_properties(${name} PROPERTIES LABELS vm TIMEOUT 600 ENVIRONMENT "${environment}")
+  # The cost starts these long ones first.
+  set_tests_properties(${name} PROPERTIES
+    LABELS vm TIMEOUT 600 COST 100 ENVIRONMENT "${environment}")
 endfunction()
 
 vm_test(vm_6.1 test_guest.py 6.1)
