@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Build, Daemon, Processes, sandbox  # noqa: E402
+from harness import Build, Daemon, Processes, Profctl, sandbox  # noqa: E402
 from harness.binaries import tool  # noqa: E402
 from harness.paths import ENOUGH_S  # noqa: E402
 
@@ -46,6 +46,12 @@ def daemon(build):
     """One daemon for all the tests of a file."""
     with Daemon(build, "--freq", TEST_HZ) as started:
         yield started
+
+
+@pytest.fixture(scope="module")
+def offline(build):
+    """A client with no daemon, for files."""
+    return Profctl(build.profctl)
 
 
 @pytest.fixture

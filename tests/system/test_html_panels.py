@@ -33,11 +33,6 @@ class Saved:
         return sorted(threads, key=lambda thread: thread["rank"])
 
 
-@pytest.fixture(scope="module")
-def offline(build):
-    return Profctl(build.profctl)
-
-
 def load(offline, profile, *options):
     page = profile.with_suffix(".html")
     offline("export", "--input", profile, "-o", page, *options)

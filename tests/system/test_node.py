@@ -107,7 +107,8 @@ def test_jitdump_gives_lines(node, profctl, scratch):
 
 def test_without_flags_addresses_do_not_flood_the_tables(node, profctl):
     process = node("spin").burn(0.3).freeze()
-    frames = {frame for stack in profctl.samples("--pid", process.pid) for frame in stack.user}
+    stacks = profctl.samples("--pid", process.pid, "--comm", "node")
+    frames = {frame for stack in stacks for frame in stack.user}
     assert not any(frame.endswith("_[j]") for frame in frames)
     assert 1 <= sum(frame.startswith("[anon]+0x") for frame in frames) <= 3
 

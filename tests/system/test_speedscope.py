@@ -5,15 +5,9 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import Profctl
 from harness.errors import error_line
 
 FIXTURE = Path(__file__).parent / "fixtures" / "version-1.profd"
-
-
-@pytest.fixture
-def offline(build):
-    return Profctl(build.profctl)
 
 
 @pytest.fixture

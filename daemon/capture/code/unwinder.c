@@ -92,6 +92,14 @@ static void note_pointers(struct unwinding *unwinding, const struct site *site,
 	}
 }
 
+static bool end_at_step(struct unwinding *unwinding, enum unwind_step step)
+{
+	if (step == UNWIND_STEP_OUTERMOST)
+		return end_whole(unwinding);
+	return end_truncated(unwinding, step == UNWIND_STEP_NO_MEMORY ? TRUNCATION_STACK_LIMIT
+								      : TRUNCATION_BAD_RULE);
+}
+
 static bool step_by_rule(struct unwinding *unwinding, struct cursor *cursor, struct site *site,
 			 const struct unwind_rule *rule)
 {
@@ -103,12 +111,8 @@ static bool step_by_rule(struct unwinding *unwinding, struct cursor *cursor, str
 
 	if (is_signal && !site->starts_instruction)
 		frame_rename_as_planted(unwinding, site);
-	if (step == UNWIND_STEP_OUTERMOST)
-		return end_whole(unwinding);
 	if (step != UNWIND_STEP_OK)
-		return end_truncated(unwinding, step == UNWIND_STEP_NO_MEMORY
-							? TRUNCATION_STACK_LIMIT
-							: TRUNCATION_BAD_RULE);
+		return end_at_step(unwinding, step);
 
 	uint64_t caller_sp = cursor->regs.value[UNWIND_SP];
 
@@ -129,12 +133,8 @@ static bool step_in_go(struct unwinding *unwinding, struct cursor *cursor, const
 					      cursor->kind == ADDRESS_INSTRUCTION,
 					      unwinding->memory, &cursor->regs);
 
-	if (step == UNWIND_STEP_OUTERMOST)
-		return end_whole(unwinding);
 	if (step != UNWIND_STEP_OK)
-		return end_truncated(unwinding, step == UNWIND_STEP_NO_MEMORY
-							? TRUNCATION_STACK_LIMIT
-							: TRUNCATION_BAD_RULE);
+		return end_at_step(unwinding, step);
 	cursor->kind =
 		unwind_rule_go(rule) == UNWIND_GO_INTERRUPTS ? ADDRESS_INSTRUCTION : ADDRESS_RETURN;
 	return true;
