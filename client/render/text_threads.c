@@ -192,8 +192,8 @@ char *text_format_place(const json_t *place, bool first)
 	const char *wait = *syscall ? syscall : get_string(place, "wait_site");
 	const json_t *lock = json_object_get(place, "lock");
 	/* The kind alone, such as "poll", says no more than the call does. */
-	g_autofree char *awaited =
-		strchr(get_string(lock, "label"), '@') ? text_format_lock(lock) : NULL;
+	bool is_telling = strchr(get_string(lock, "label"), '@') || get_flag(lock, "contended");
+	g_autofree char *awaited = is_telling ? text_format_lock(lock) : NULL;
 	GString *text = g_string_new(name);
 
 	if (awaited && get_flag(lock, "contended")) {

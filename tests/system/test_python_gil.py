@@ -69,6 +69,8 @@ def test_a_thread_that_computes_starves_another(scene, profctl, python):
     holder, starved = finding(report, "gil")["text"].split("starves")
     assert mentions(holder, hog["tid"], "hog", "crunch", "gil.py")
     assert mentions(starved, heartbeat["tid"], "heartbeat")
+    summary = profctl("report", "--pid", process.pid, "--thread", "heartbeat", "--section", "threads")
+    assert "% gil, " in summary
 
 
 def test_stacks_says_who_holds_it_and_fails_on_it(scene, profctl):

@@ -38,7 +38,7 @@
 
   /** @param {Doc.Place} place */
   function drawPlace({ percent, name, module, in_kernel, caller, lock, syscall, wait_site }) {
-    const awaited = lock?.label.includes("@") ? Words.lock(lock) : "";
+    const awaited = lock && (lock.label.includes("@") || lock.contended) ? Words.lock(lock) : "";
     const wait = syscall || wait_site;
     return Page.element(
       "span",
