@@ -192,8 +192,8 @@ char *text_format_place(const json_t *place, bool first)
 	const char *wait = *syscall ? syscall : get_string(place, "wait_site");
 	const json_t *lock = json_object_get(place, "lock");
 	/* The kind alone, such as "poll", says no more than the call does. */
-	g_autofree char *awaited =
-		strchr(get_string(lock, "label"), '@') ? text_format_lock(lock) : NULL;
+	bool is_telling = strchr(get_string(lock, "label"), '@') || get_flag(lock, "contended");
+	g_autofree char *awaited = is_telling ? text_format_lock(lock) : NULL;
 	GString *text = g_string_new(name);
 
 	if (awaited && get_flag(lock, "contended")) {
@@ -290,6 +290,10 @@ static void print_omitted(const struct page *page, const struct layout *layout)
 	if (several && get_integer(omitted, "running_ns") > 0)
 		print_places(page, column, STYLE_RUNNING, "running",
 			     json_object_get(omitted, "commands"));
+	else if (get_number(omitted, "running_ns") * 100 >
+		 get_number(page->totals, "running_ns") * NOTABLE_RUNNING_PERCENT)
+		print_places(page, column, STYLE_RUNNING, "running",
+			     json_object_get(omitted, "running_in"));
 	canvas_printf(page->canvas, STYLE_FAINT, "--threads N|all lists more%s.",
 		      !layout->by_thread ? ""
 		      : several		 ? "; --group-by comm sums them by command"
