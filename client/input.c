@@ -6,28 +6,10 @@
 
 #include <errno.h>
 
-#define READ_BYTES ((size_t)64 << 10)
-
-/* Stops just past the limit, which is enough for the importer to refuse it. */
-static GBytes *read_stream(FILE *stream)
-{
-	g_autoptr(GByteArray) content = g_byte_array_new();
-	size_t size;
-
-	do {
-		size_t start = content->len;
-
-		g_byte_array_set_size(content, start + READ_BYTES);
-		size = fread(content->data + start, 1, READ_BYTES, stream);
-		g_byte_array_set_size(content, start + size);
-	} while (size == READ_BYTES && content->len <= IMPORT_MAX_BYTES);
-	return ferror(stream) ? NULL : g_byte_array_free_to_bytes(g_steal_pointer(&content));
-}
-
 static GBytes *read_file(const char *path, const char *name, GError **error)
 {
 	FILE *stream = g_str_equal(path, "-") ? stdin : fopen(path, "re");
-	GBytes *content = stream ? read_stream(stream) : NULL;
+	GBytes *content = stream ? import_read_stream(stream) : NULL;
 
 	if (!content)
 		fail(error, "cannot read %s: %s; give --input a file that you can read", name,

@@ -21,3 +21,8 @@ target_sources(profd_formats PRIVATE
   pprof_export.c pprof_file.c pprof_import.c pprof_values.c speedscope_export.c
   speedscope_import.c)
 target_link_libraries(profd_formats PRIVATE profd_pprof_messages)
+
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+target_sources(profd_formats PRIVATE
+  calls_import.c xray_binary.c xray_map.c xray_sleds.c xray_yaml.c yaml_cursor.c)
+target_link_libraries(profd_formats PRIVATE profd_summary PkgConfig::YAML)

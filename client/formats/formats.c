@@ -9,11 +9,13 @@
 #include "client/formats/speedscope.h"
 #include "client/formats/trace_import.h"
 #include "client/formats/v8_log.h"
+#include "client/formats/xray.h"
 #include "client/render/html/html.h"
 
 #include <string.h>
 
 #define PERF_DATA_MAGIC "PERFILE2"
+#define READ_BYTES ((size_t)64 << 10)
 
 static bool html_export(const struct profile *profile, const struct format_options *options,
 			FILE *out, GError **error G_GNUC_UNUSED)
@@ -117,6 +119,21 @@ bool export_check_size(size_t plain_bytes, GError **error)
 	return plain_bytes <= IMPORT_MAX_BYTES;
 }
 
+GBytes *import_read_stream(FILE *stream)
+{
+	g_autoptr(GByteArray) content = g_byte_array_new();
+	size_t size;
+
+	do {
+		size_t start = content->len;
+
+		g_byte_array_set_size(content, start + READ_BYTES);
+		size = fread(content->data + start, 1, READ_BYTES, stream);
+		g_byte_array_set_size(content, start + size);
+	} while (size == READ_BYTES && content->len <= IMPORT_MAX_BYTES);
+	return ferror(stream) ? NULL : g_byte_array_free_to_bytes(g_steal_pointer(&content));
+}
+
 static GBytes *unwrap(GBytes *content, GError **error)
 {
 	if (g_bytes_get_size(content) > IMPORT_MAX_BYTES) {
@@ -147,6 +164,13 @@ static GBytes *decode(GBytes *content, GError **error)
 	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
 		    "its UTF-16 is damaged at byte %zu; copy the file again", n_read);
 	return NULL;
+}
+
+GBytes *import_unpack(GBytes *content, GError **error)
+{
+	g_autoptr(GBytes) inflated = unwrap(content, error);
+
+	return inflated ? decode(inflated, error) : NULL;
 }
 
 static char *list_importers(void)
@@ -195,6 +219,12 @@ static void explain_unknown(GBytes *content, GError **error)
 
 static const struct importer *find_importer(GBytes *content, GError **error)
 {
+	if (xray_binary_recognise(content) || xray_yaml_recognise(content)) {
+		g_set_error(
+			error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			"it is an XRay log, of calls and not samples; use profctl calls --input");
+		return NULL;
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
 		if (importers[i].recognise(content))
 			return &importers[i];
@@ -206,8 +236,7 @@ static const struct importer *find_importer(GBytes *content, GError **error)
 struct profile *profile_import(GBytes *content, const char *file_name,
 			       const struct format_options *options, char **warning, GError **error)
 {
-	g_autoptr(GBytes) inflated = unwrap(content, error);
-	g_autoptr(GBytes) plain = inflated ? decode(inflated, error) : NULL;
+	g_autoptr(GBytes) plain = import_unpack(content, error);
 	const struct importer *importer = plain ? find_importer(plain, error) : NULL;
 	struct profile *profile =
 		importer ? importer->read(plain, file_name, options, warning, error) : NULL;
