@@ -1,11 +1,11 @@
 # What both ends of the socket share.
-add_library(profd_symbolizer_channel STATIC channel.c error.c)
+add_library(profd_symbolizer_channel STATIC channel.c error.c unwind_expression.c unwind_table.c)
 target_link_libraries(profd_symbolizer_channel PUBLIC profd_base)
 
 # The side that runs in the daemon. It parses no ELF, so it links nothing that could.
 add_library(profd_symbolizer STATIC
   broker.c kernel_symbol.c search_log.c replies.c symbolizer.c target_opener.c
-  unwind_expression.c unwind_table.c worker_process.c)
+  probe_replies.c worker_process.c)
 target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)
 

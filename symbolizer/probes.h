@@ -33,15 +33,16 @@ enum {
 /* A probe fires before its instruction runs. */
 struct probe_site {
 	uint64_t file_offset;
-	uint32_t stack_bytes; /* add to the stack pointer there to get the one at the call's start */
-	uint8_t kind;	      /* enum probe_kind */
-	uint8_t condition;    /* a tail jump is an exit only if the flags meet this */
-	uint8_t is_emulated;  /* by the kernel, which is far cheaper than a single step */
+	uint32_t
+		stack_bytes; /* add to the stack pointer there to get the one at the call's start */
+	uint8_t kind;	     /* enum probe_kind */
+	uint8_t condition;   /* a tail jump is an exit only if the flags meet this */
+	uint8_t is_emulated; /* by the kernel, which is far cheaper than a single step */
 	uint8_t unused;
 };
 
 struct probe_function {
-	const char *name;    /* as reports show it; overloads and clones share one */
+	const char *name;    /* as reports show it; overloads have their parameters too */
 	const char *refusal; /* why it has no sites, as a clause: "it never returns"; or NULL */
 	uint64_t elf_vaddr;  /* 0 for one that exists only inlined */
 
@@ -52,7 +53,7 @@ struct probe_function {
 	/* The compiler also copied it into callers, and those calls pass no probe. */
 	bool is_also_inlined;
 
-	/* In a function of one instruction, the entry and the exit have the same offset. */
+	/* In a very short function, the entry and an exit may have the same offset. */
 	struct probe_site entry;
 	const struct probe_site *exits;
 	size_t n_exits; /* at least 1 unless it is refused */
@@ -62,14 +63,15 @@ struct probe_function {
 struct probe_list {
 	enum symbol_source source;
 	size_t n_matches;   /* all that matched, which may be more than are listed */
-	size_t n_functions; /* by address; aliases are one function */
+	size_t n_functions; /* aliases are one function; a few that are only inlined come last */
 	const struct probe_function *functions;
 };
 
 struct probe_query {
 	/*
 	 * Ends with NULL. '*' and '?' are wildcards. A glob is tried on a function's name, on that
-	 * with its C++ parameters, and on its symbol; and so for each alias.
+	 * with its C++ parameters if it has a '(', and on its symbol if it is mangled or has a '.';
+	 * and so for each alias.
 	 */
 	const char *const *globs;
 	const char *module;   /* if not NULL, a glob may also start with this and "::" */

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "symbolizer/cpython.h"
+#include "symbolizer/probes.h"
 
 #include <stdint.h>
 
@@ -28,6 +29,8 @@ enum wire_type {
 	WIRE_RESCAN, /* the descriptor, wire_file, path → u32 symbol_source */
 	WIRE_FORGET, /* u64 file ID → nothing */
 	WIRE_TRIM,   /* u32 idle milliseconds → u32 files still held */
+	WIRE_PROBES, /* the descriptor, wire_file, path, u32 limit, globs → wire_probes */
+	WIRE_USDT,   /* the descriptor → segments, u32 count, a wire_usdt each */
 	WIRE_GRANT,  /* a descriptor, or none for a refusal */
 
 	WIRE_OPEN, /* u32 wire_place, string */
@@ -84,4 +87,30 @@ struct wire_frame {
 	uint32_t file;
 	uint32_t line;
 	uint32_t decl_file;
+};
+
+/* Comes after the segments, which are a u32 count and code_segment[]. A wire_function each follows.
+ */
+struct wire_probes {
+	uint32_t source;
+	uint32_t n_matches;
+	uint32_t n_functions;
+};
+
+/* Followed by its name, its refusal or an empty string, and its exits. */
+struct wire_function {
+	uint64_t elf_vaddr;
+	struct probe_site entry;
+	uint32_t n_exits;
+	uint8_t is_go;
+	uint8_t loops_to_entry;
+	uint8_t is_also_inlined;
+	uint8_t unused;
+};
+
+/* Followed by its provider, its name and its arguments. */
+struct wire_usdt {
+	uint64_t file_offset;
+	uint64_t semaphore_offset;
+	uint64_t n_arguments;
 };

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -292,6 +293,14 @@ static bool prepare_retry(struct symbolizer *symbolizer, uint64_t file_id, bool 
 	return get_trust(symbolizer, file_id) != TRUST_NOTHING;
 }
 
+static bool check_trust(const struct symbolizer *symbolizer, const struct symbolizer_file *file,
+			GError **error)
+{
+	return get_trust(symbolizer, file->id) != TRUST_NOTHING ||
+	       symbolizer_fail(error, SYMBOLIZER_ERROR_BAD_FILE,
+			       "the file has crashed or stalled the symbolizer's worker");
+}
+
 struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 				     const struct symbolizer_file *file,
 				     const struct symbol_request *requests, size_t n_requests,
@@ -301,11 +310,8 @@ struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 		symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "too many addresses in one batch");
 		return NULL;
 	}
-	if (get_trust(symbolizer, file->id) == TRUST_NOTHING) {
-		symbolizer_fail(error, SYMBOLIZER_ERROR_BAD_FILE,
-				"the file has crashed or stalled the symbolizer's worker");
+	if (!check_trust(symbolizer, file, error))
 		return NULL;
-	}
 	for (;;) {
 		g_autoptr(GError) failure = NULL;
 		bool is_fresh = !has_worker(symbolizer);
@@ -319,6 +325,79 @@ struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 			return NULL;
 		}
 	}
+}
+
+static uint64_t file_size(const struct symbolizer_file *file)
+{
+	struct stat status;
+
+	return fstat(file->fd, &status) == 0 ? status.st_size : 0;
+}
+
+static struct probe_list *find_probes_once(struct symbolizer *symbolizer,
+					   const struct symbolizer_file *file,
+					   const struct probe_query *query, GError **error)
+{
+	g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
+	g_autofree char *prefix = query->module ? g_strconcat(query->module, "::", NULL) : NULL;
+	g_auto(message) reply = MESSAGE_INIT;
+	uint32_t limit = MIN(query->max_functions, PROBE_MAX_FUNCTIONS);
+
+	payload_add_u32(payload, limit);
+	for (const char *const *glob = query->globs; *glob; glob++) {
+		payload_add_string(payload, *glob);
+		if (prefix && g_str_has_prefix(*glob, prefix))
+			payload_add_string(payload, *glob + strlen(prefix));
+	}
+	if (!call(symbolizer, file, message_borrow(WIRE_PROBES, payload, file->fd), &reply, error))
+		return NULL;
+
+	struct probe_list *list = probe_list_decode(message_cursor(&reply), limit, file_size(file));
+
+	if (!list)
+		reject_reply(symbolizer, error);
+	return list;
+}
+
+struct probe_list *symbolizer_find_probes(struct symbolizer *symbolizer,
+					  const struct symbolizer_file *file,
+					  const struct probe_query *query, GError **error)
+{
+	if (g_strv_length((char **)query->globs) > PROBE_MAX_GLOBS) {
+		symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM,
+				"more than %d patterns of functions; use wildcards",
+				PROBE_MAX_GLOBS);
+		return NULL;
+	}
+	if (!check_trust(symbolizer, file, error))
+		return NULL;
+	for (;;) {
+		g_autoptr(GError) failure = NULL;
+		bool is_fresh = !has_worker(symbolizer);
+		struct probe_list *list = find_probes_once(symbolizer, file, query, &failure);
+
+		if (list)
+			return list;
+		if (!prepare_retry(symbolizer, file->id, is_fresh, failure)) {
+			g_propagate_error(error, g_steal_pointer(&failure));
+			return NULL;
+		}
+	}
+}
+
+struct usdt_list *symbolizer_find_usdt(struct symbolizer *symbolizer,
+				       const struct symbolizer_file *file, GError **error)
+{
+	g_auto(message) reply = MESSAGE_INIT;
+
+	if (!call(symbolizer, NULL, message_borrow(WIRE_USDT, NULL, file->fd), &reply, error))
+		return NULL;
+
+	struct usdt_list *list = usdt_list_decode(message_cursor(&reply), file_size(file));
+
+	if (!list)
+		reject_reply(symbolizer, error);
+	return list;
 }
 
 enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,

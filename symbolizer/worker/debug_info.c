@@ -10,6 +10,7 @@
 enum {
 	/* What libdw holds for a unit whose DIEs were read: mostly abbreviations. An estimate. */
 	LIBDW_BYTES_PER_UNIT = 32 << 10,
+	MAX_NAMESPACE_DEPTH = 16,
 };
 
 /* The main file, or its supplement. */
@@ -326,4 +327,51 @@ size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
 	if (n_frames == 0 && has_line)
 		frames[n_frames++] = frame;
 	return n_frames;
+}
+
+static bool is_inlined_function(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word how;
+
+	return dwarf_tag(die) == DW_TAG_subprogram &&
+	       dwarf_formudata(dwarf_attr(die, DW_AT_inline, &attribute), &how) == 0 &&
+	       (how == DW_INL_inlined || how == DW_INL_declared_inlined);
+}
+
+/* Abstract instances stand at the top of a unit or in a namespace, so no function is entered. */
+static void list_inlined_in(struct debug_info *info, Dwarf_Die *unit, gint64 deadline_us,
+			    GHashTable *names)
+{
+	Dwarf_Die path[MAX_NAMESPACE_DEPTH];
+	int depth = dwarf_child(unit, &path[0]) == 0 ? 0 : -1;
+
+	while (depth >= 0 && g_get_monotonic_time() < deadline_us) {
+		Dwarf_Die *die = &path[depth];
+		char *name = is_inlined_function(die) ? die_name_new(die, info->functions) : NULL;
+
+		if (name)
+			g_hash_table_add(names, name);
+		if (dwarf_tag(die) == DW_TAG_namespace && depth + 1 < MAX_NAMESPACE_DEPTH &&
+		    dwarf_child(die, die + 1) == 0) {
+			depth++;
+			continue;
+		}
+		while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]) != 0)
+			depth--;
+	}
+}
+
+void debug_info_list_inlined(struct debug_info *info, gint64 deadline_us, GHashTable *names)
+{
+	Dwarf_Die die;
+	Dwarf_Die contents;
+
+	for (guint i = 0; i < info->units->len && g_get_monotonic_time() < deadline_us; i++) {
+		if (info->libdw_bytes > info->max_cached_bytes)
+			close_dwarf(info);
+		if (open_unit(info, &g_array_index(info->units, struct unit, i), &die, &contents))
+			list_inlined_in(info, &contents, deadline_us, names);
+		info->libdw_bytes += LIBDW_BYTES_PER_UNIT;
+	}
 }

@@ -99,6 +99,7 @@ static bool describe_symbol(const struct elf_file *file, const GElf_Sym *raw,
 	symbol->end_vaddr = section ? section->sh_addr + section->sh_size : UINT64_MAX;
 	symbol->binding = GELF_ST_BIND(raw->st_info);
 	symbol->is_typed = type == STT_FUNC || type == STT_GNU_IFUNC;
+	symbol->is_ifunc = type == STT_GNU_IFUNC;
 	if (raw->st_shndx == SHN_UNDEF || raw->st_shndx == SHN_ABS)
 		return false;
 	return symbol->is_typed || (type == STT_NOTYPE && symbol->binding != STB_LOCAL && section &&

@@ -10,6 +10,7 @@ struct elf_symbol {
 	uint64_t end_vaddr; /* of its section */
 	uint8_t binding;
 	bool is_typed;	  /* as a function; else it is a bare label in code */
+	bool is_ifunc;	  /* the code there only chooses the function of this name */
 	bool is_obsolete; /* a version that is kept only for old programs */
 	bool is_complete; /* from a table that lists local functions too */
 };

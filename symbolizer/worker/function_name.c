@@ -147,3 +147,18 @@ char *function_name_new(const char *symbol)
 	function_name_shorten(name);
 	return g_strdup(name->str);
 }
+
+char *function_signature_new(const char *symbol)
+{
+	g_autofree char *bare = g_strndup(symbol, strnlen(symbol, MAX_MANGLED_LENGTH + 1));
+	g_autoptr(GString) name = g_string_new(NULL);
+
+	strip_decorations(bare);
+	if (!g_str_has_prefix(bare, "_Z") || strlen(bare) > MAX_MANGLED_LENGTH ||
+	    demangle_with(rust_demangle_callback, DMGL_NO_OPTS, bare, name) ||
+	    !demangle_with(cplus_demangle_v3_callback,
+			   DMGL_NO_RECURSE_LIMIT | DMGL_PARAMS | DMGL_RET_DROP, bare, name))
+		return NULL;
+	remove_abi_tags(name);
+	return g_strdup(name->str);
+}

@@ -10,6 +10,9 @@
  */
 char *function_name_new(const char *symbol);
 
+/* A C++ function's name in full, with its parameters; NULL for any other symbol. */
+char *function_signature_new(const char *symbol);
+
 bool function_name_is_mangled(const char *symbol);
 
 /* Elides template arguments, innermost first, until @name fits a line or has no more. */

@@ -46,6 +46,31 @@ static GArray *list_code_segments(const struct elf_file *file)
 	return segments;
 }
 
+void layout_write_segments(const struct elf_file *file, GByteArray *payload)
+{
+	g_autoptr(GArray) segments = list_code_segments(file);
+
+	payload_add_u32(payload, segments->len);
+	payload_add_array(payload, segments);
+}
+
+uint64_t layout_code_offset(const struct elf_file *file, uint64_t elf_vaddr, uint64_t size)
+{
+	g_autoptr(GArray) segments = list_code_segments(file);
+	struct cursor bytes = elf_file_at(file, elf_vaddr);
+
+	for (guint i = 0; i < segments->len && size && size <= bytes.left; i++) {
+		const struct code_segment *code = &g_array_index(segments, struct code_segment, i);
+		uint64_t offset = elf_vaddr - code->elf_vaddr;
+
+		/* Where segments overlap, the bytes that we read may not be those that run. */
+		if (offset < code->size && size <= code->size - offset &&
+		    code->file_offset + offset == (uint64_t)(bytes.next - file->image.next))
+			return code->file_offset + offset;
+	}
+	return 0;
+}
+
 static uint64_t loaded_end_vaddr(const struct elf_file *file)
 {
 	uint64_t end_vaddr = 0;

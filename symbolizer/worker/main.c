@@ -3,6 +3,8 @@
 #include "symbolizer/worker/grants.h"
 #include "symbolizer/worker/layout.h"
 #include "symbolizer/worker/module_cache.h"
+#include "symbolizer/worker/probes/list.h"
+#include "symbolizer/worker/probes/usdt.h"
 #include "symbolizer/worker/sandbox.h"
 
 #include <link.h>
@@ -84,6 +86,29 @@ static bool serve_rescan(struct worker *worker, const struct message *request, G
 	return true;
 }
 
+static bool serve_probes(struct worker *worker, const struct message *request, GByteArray *reply,
+			 GError **error)
+{
+	struct cursor cursor = message_cursor(request);
+	struct module *module = get_module(worker, request, &cursor, error);
+
+	if (!module)
+		return false;
+	probe_list_write(module, cursor, worker->memory_limit_bytes / 4, reply);
+	module_rest(module);
+	return true;
+}
+
+static bool serve_usdt(struct worker *worker G_GNUC_UNUSED, const struct message *request,
+		       GByteArray *reply, GError **error)
+{
+	g_autoptr(elf_file) file = elf_file_open(request->fd, error);
+
+	if (file)
+		usdt_list_write(file, reply);
+	return file;
+}
+
 static bool serve_forget(struct worker *worker, const struct message *request,
 			 GByteArray *reply G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
@@ -113,7 +138,8 @@ static bool serve_one(struct worker *worker)
 	static handler *const handlers[] = {
 		[WIRE_LAYOUT] = serve_layout, [WIRE_NAME] = serve_name,
 		[WIRE_RESCAN] = serve_rescan, [WIRE_FORGET] = serve_forget,
-		[WIRE_TRIM] = serve_trim,
+		[WIRE_TRIM] = serve_trim,     [WIRE_PROBES] = serve_probes,
+		[WIRE_USDT] = serve_usdt,
 	};
 	struct channel channel = grants_channel();
 	g_auto(message) request = MESSAGE_INIT;

@@ -94,6 +94,12 @@ void module_free(struct module *module)
 	g_free(module);
 }
 
+struct module_contents module_contents(struct module *module)
+{
+	return (struct module_contents){module->binary, module->functions, module->debug,
+					module->dwarf, module->go};
+}
+
 const struct elf_file *module_binary(const struct module *module)
 {
 	return module->binary;

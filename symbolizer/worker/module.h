@@ -16,6 +16,16 @@ struct module_options {
 struct module *module_open(int fd, const struct module_options *options, GError **error);
 void module_free(struct module *module);
 
+/* What a module has read. It all lasts as the module does. */
+struct module_contents {
+	struct elf_file *binary;
+	struct function_table *functions;
+	const struct elf_file *debug; /* these three may be NULL */
+	struct debug_info *dwarf;
+	const struct go_table *go;
+};
+
+struct module_contents module_contents(struct module *module);
 const struct elf_file *module_binary(const struct module *module);
 enum symbol_source module_source(const struct module *module);
 

@@ -288,6 +288,22 @@ size_t go_function_frames(const struct go_table *table, const struct go_function
 	return count;
 }
 
+void go_function_list_inlined(const struct go_table *table, const struct go_function *function,
+			      GHashTable *names)
+{
+	struct go_series calls = series_at(table, function, function->inline_offset);
+	uint64_t call_vaddr;
+
+	while (go_series_next(&calls)) {
+		const char *name = calls.value < 0
+					   ? NULL
+					   : read_call(table, function, calls.value, &call_vaddr);
+
+		if (name && !g_hash_table_contains(names, name))
+			g_hash_table_add(names, g_strdup(name));
+	}
+}
+
 bool go_function_is_assembly(const struct go_table *table, const struct go_function *function)
 {
 	const char *file = frame_at(table, function, function->low_vaddr, NULL).file;

@@ -60,6 +60,10 @@ bool go_table_find(const struct go_table *table, uint64_t elf_vaddr, struct go_f
 size_t go_function_frames(const struct go_table *table, const struct go_function *function,
 			  uint64_t elf_vaddr, struct symbol_frame *frames, size_t max_frames);
 
+/* Adds to the set @names, which frees them, the functions that are inlined into @function. */
+void go_function_list_inlined(const struct go_table *table, const struct go_function *function,
+			      GHashTable *names);
+
 bool go_function_is_assembly(const struct go_table *table, const struct go_function *function);
 
 /* The bytes between the stack pointer and the return address. Call go_series_next() first. */
