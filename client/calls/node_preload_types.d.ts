@@ -1,7 +1,7 @@
 // What node_preload.js uses of Node, and of the DevTools protocol's Profiler and Debugger domains.
 
 declare const __filename: string;
-declare function require(name: string): any;
+declare function require(name: string): unknown;
 declare const process: {
   pid: number;
   env: Record<string, string | undefined>;
@@ -42,4 +42,44 @@ interface V8Profile {
   timeDeltas: number[];
   startTime: number;
   endTime: number;
+}
+
+interface NodeEmitter {
+  on(event: string, listener: (argument: any) => void): this;
+}
+
+declare module "net" {
+  const Socket: new (options: { fd: number; readable: boolean; writable: boolean }) => NodeEmitter;
+}
+
+declare module "inspector" {
+  interface Session extends NodeEmitter {
+    connect(): void;
+    connectToMainThread(): void;
+    disconnect(): void;
+    post(method: string, parameters: object, done?: (error: Error | null, result: unknown) => void): void;
+  }
+  const Session: new () => Session;
+}
+
+declare module "worker_threads" {
+  const isMainThread: boolean;
+  const Worker: new (
+    source: string,
+    options: { eval: true; execArgv: string[]; env: Record<string, string> },
+  ) => NodeEmitter & { unref(): void };
+}
+
+declare module "diagnostics_channel" {
+  function channel(name: string): { subscribe(listener: () => void): void };
+}
+
+declare module "fs" {
+  function fstatSync(fd: number): { ino: number };
+  function writeFileSync(fd: number, text: string): void;
+  function closeSync(fd: number): void;
+}
+
+declare module "path" {
+  function basename(path: string): string;
 }

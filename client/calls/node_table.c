@@ -28,7 +28,9 @@ struct reader {
 
 static bool is_selected(const code_name *name, char *const *globs)
 {
-	bool is_internal = g_str_has_prefix(name->module, "node:");
+	bool is_internal = g_str_has_prefix(name->module, "node:") ||
+			   g_str_equal(name->module, "[eval]-wrapper") ||
+			   g_str_equal(name->module, "[stdin]-wrapper");
 
 	if (!globs || !*globs)
 		return !is_internal;
