@@ -39,14 +39,36 @@ static void arguments_declare(struct arguments *arguments, const struct option_r
 	g_option_context_add_main_entries(context, entries, NULL);
 }
 
-/* The options among @words, after a program's name as GLib expects. */
-static GStrv arguments_split_off_command(struct arguments *arguments, char *const *words)
+/* The option that @word spells, as "--name" or "--name=value", if it gathers; else NULL. */
+static char *find_gatherer(const struct option_group *const *groups, const char *word)
+{
+	g_autofree char *spelling = g_strndup(word, strcspn(word, "="));
+
+	for (; *groups && g_str_has_prefix(word, "--"); groups++)
+		for (const struct option_row *row = (*groups)->rows; row->name; row++)
+			if (row->gathers && g_str_equal(row->name, spelling + strlen("--")))
+				return g_steal_pointer(&spelling);
+	return NULL;
+}
+
+/* The options among @words, after a program's name as GLib expects, and with one value each. */
+static GStrv arguments_split_off_command(struct arguments *arguments,
+					 const struct option_group *const *groups,
+					 char *const *words)
 {
 	g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+	g_autofree char *gatherer = NULL;
 
 	g_strv_builder_add(options, "profctl");
-	for (; *words && !g_str_equal(*words, "--"); words++)
+	for (; *words && !g_str_equal(*words, "--"); words++) {
+		if (**words == '-') {
+			g_free(gatherer);
+			gatherer = find_gatherer(groups, *words);
+		} else if (gatherer && !g_str_equal(words[-1], gatherer)) {
+			g_strv_builder_add(options, gatherer);
+		}
 		g_strv_builder_add(options, *words);
+	}
 	if (*words)
 		arguments->command = g_strdupv((char **)words + 1);
 	return g_strv_builder_end(options);
@@ -71,7 +93,7 @@ struct arguments *arguments_parse(const struct option_group *const *groups, char
 {
 	g_autoptr(arguments_t) arguments = g_new0(struct arguments, 1);
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-	g_auto(GStrv) options = arguments_split_off_command(arguments, words);
+	g_auto(GStrv) options = arguments_split_off_command(arguments, groups, words);
 	g_autoptr(GError) cause = NULL;
 
 	arguments->slots = g_ptr_array_new_with_free_func(slot_free);

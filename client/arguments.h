@@ -12,6 +12,7 @@ struct option_row {
 	const char *help;	/* a newline continues it in the same column; NULL: unlisted */
 	char letter;		/* 0 for none */
 	bool repeats;		/* it may be given more than once */
+	bool gathers;		/* it repeats, and the words after its value are values too */
 };
 
 struct option_group {

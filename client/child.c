@@ -82,18 +82,28 @@ int child_get_fd(const struct child *child)
 	return child->pidfd;
 }
 
-bool child_release(struct child *child, GError **error)
+void child_open_gate(const struct child *child)
+{
+	send(child->gate_fd, "", 1, MSG_NOSIGNAL);
+}
+
+bool child_confirm_exec(struct child *child, GError **error)
 {
 	int cause;
 
-	if (send(child->gate_fd, "", 1, MSG_NOSIGNAL) == 1 &&
-	    read(child->gate_fd, &cause, sizeof(cause)) == sizeof(cause))
+	if (read(child->gate_fd, &cause, sizeof(cause)) == sizeof(cause))
 		return fail(error, "cannot run %s: %s; %s", child->name, g_strerror(cause),
 			    cause == ENOENT ? "check its name and $PATH"
 					    : "check that it is a program that you may run");
 	close(child->gate_fd);
 	child->gate_fd = -1;
 	return true;
+}
+
+bool child_release(struct child *child, GError **error)
+{
+	child_open_gate(child);
+	return child_confirm_exec(child, error);
 }
 
 char *child_describe_end(struct child *child)

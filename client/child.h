@@ -26,5 +26,9 @@ int child_get_fd(const struct child *child);
 /* Lets it run its program. Fails if that cannot be run. */
 bool child_release(struct child *child, GError **error);
 
+/* Its two halves, for a tracer, which must keep the child going between them. */
+void child_open_gate(const struct child *child);
+bool child_confirm_exec(struct child *child, GError **error);
+
 /* Does not block. How it ended or that it has not, as a sentence; NULL if it succeeded. */
 char *child_describe_end(struct child *child);

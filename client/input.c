@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-static GBytes *read_file(const char *path, const char *name, GError **error)
+GBytes *input_read_file(const char *path, const char *name, GError **error)
 {
 	FILE *stream = g_str_equal(path, "-") ? stdin : fopen(path, "re");
 	GBytes *content = stream ? import_read_stream(stream) : NULL;
@@ -22,7 +22,7 @@ static GBytes *read_file(const char *path, const char *name, GError **error)
 struct profile *input_read(const struct source *source, GError **error)
 {
 	const char *name = g_str_equal(source->input, "-") ? "standard input" : source->input;
-	g_autoptr(GBytes) content = read_file(source->input, name, error);
+	g_autoptr(GBytes) content = input_read_file(source->input, name, error);
 	g_autofree char *warning = NULL;
 
 	if (!content)

@@ -6,6 +6,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
+
 bool interrupts_open(struct interrupts *interrupts, GError **error)
 {
 	sigset_t signals;
@@ -39,4 +41,18 @@ void interrupts_close(const struct interrupts *interrupts)
 bool becomes_readable(int fd, int timeout_ms)
 {
 	return poll(&(struct pollfd){fd, POLLIN}, 1, timeout_ms) > 0;
+}
+
+void interrupts_await_child(const struct interrupts *interrupts, const struct child *child)
+{
+	struct pollfd fds[] = {{child_get_fd(child), POLLIN}, {interrupts->fd, POLLIN}};
+	struct signalfd_siginfo signal;
+
+	TEMP_FAILURE_RETRY(poll(fds, G_N_ELEMENTS(fds), -1));
+	if (!interrupts_take(interrupts, &signal))
+		return;
+	/* The terminal signals its whole foreground group, so the command has had that one. */
+	if (signal.ssi_code != SI_KERNEL)
+		kill(child_get_pid(child), (int)signal.ssi_signo);
+	becomes_readable(child_get_fd(child), COMMAND_GRACE_MS);
 }

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* The bar's line, of fewer than @width columns. */
-char *progress_format(uint64_t done_ns, uint64_t total_ns, unsigned int width);
+char *progress_format(const char *verb, uint64_t done_ns, uint64_t total_ns, unsigned int width);
 
-void progress_draw(uint64_t done_ns, uint64_t total_ns);
+void progress_draw(const char *verb, uint64_t done_ns, uint64_t total_ns);
 void progress_erase(void);

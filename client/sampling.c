@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define TICK_MS 100
-#define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
 
 static bool attach(struct remote *remote, const struct selection *selection,
 		   unsigned int frequency_hz, GError **error)
@@ -55,7 +54,7 @@ static enum ending await_duration(struct remote *remote, bool by_number, int int
 	int64_t start_us = g_get_monotonic_time();
 
 	for (uint64_t done_ns = 0; done_ns < duration_ns; done_ns = ns_since(start_us)) {
-		progress_draw(done_ns, duration_ns);
+		progress_draw("Sampling", done_ns, duration_ns);
 		if (becomes_readable(interrupt_fd,
 				     (int)MIN((duration_ns - done_ns) / NS_PER_MS + 1, TICK_MS)))
 			return ENDING_INTERRUPTED;
@@ -96,20 +95,6 @@ static bool sample_for_duration(struct remote *remote, const struct source *sour
 	return ending != ENDING_FAILED;
 }
 
-static void await_command(const struct child *child, const struct interrupts *interrupts)
-{
-	struct pollfd fds[] = {{child_get_fd(child), POLLIN}, {interrupts->fd, POLLIN}};
-	struct signalfd_siginfo signal;
-
-	TEMP_FAILURE_RETRY(poll(fds, G_N_ELEMENTS(fds), -1));
-	if (!interrupts_take(interrupts, &signal))
-		return;
-	/* The terminal signals its whole foreground group, so the command has had that one. */
-	if (signal.ssi_code != SI_KERNEL)
-		kill(child_get_pid(child), (int)signal.ssi_signo);
-	becomes_readable(child_get_fd(child), COMMAND_GRACE_MS);
-}
-
 static bool run_command(struct child *child, const char *announcement, GError **error)
 {
 	struct interrupts interrupts;
@@ -122,7 +107,7 @@ static bool run_command(struct child *child, const char *announcement, GError **
 	if (released && announcement)
 		notice("%s", announcement);
 	if (released)
-		await_command(child, &interrupts);
+		interrupts_await_child(&interrupts, child);
 	interrupts_close(&interrupts);
 
 	g_autofree char *end = released ? child_describe_end(child) : NULL;

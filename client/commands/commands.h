@@ -17,6 +17,7 @@ extern const struct command stacks_command;
 extern const struct command ps_command;
 extern const struct command top_command;
 extern const struct command diff_command;
+extern const struct command calls_command;
 extern const struct command export_command;
 extern const struct command status_command;
 

@@ -1,5 +1,6 @@
 #include "client/render/render.h"
 
+#include "client/render/calls.h"
 #include "client/render/csv.h"
 #include "client/render/diff.h"
 #include "client/render/processes.h"
@@ -15,9 +16,11 @@ static void render_json(const json_t *report, const struct render_options *optio
 }
 
 static const struct render_format formats[] = {
-	{"text", true, render_text, render_stacks_text, render_processes_text, render_diff_text},
-	{"json", false, render_json, render_json, render_json, render_json},
-	{"csv", false, render_csv, render_stacks_csv, render_processes_csv, render_diff_csv},
+	{"text", true, render_text, render_stacks_text, render_processes_text, render_diff_text,
+	 render_calls_text},
+	{"json", false, render_json, render_json, render_json, render_json, render_json},
+	{"csv", false, render_csv, render_stacks_csv, render_processes_csv, render_diff_csv,
+	 render_calls_csv},
 };
 
 const struct render_format *render_format_find(const char *name, GError **error)

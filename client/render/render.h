@@ -28,6 +28,7 @@ struct render_format {
 	render_function *render_stacks;
 	render_function *render_processes;
 	render_function *render_diff;
+	render_function *render_calls;
 };
 
 /* "text", "json" or "csv". For another name, an error that lists these. */
