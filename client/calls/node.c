@@ -21,7 +21,8 @@
 
 /* What node_preload.js takes. Both ask for the counts. */
 #define REQUEST_STOP "s"
-#define REQUEST_INTERRUPTED "i" /* and the program has caught a SIGINT */
+#define REQUEST_INTERRUPTED "i"		/* and the program has caught a SIGINT */
+#define REPLY_RESEND "{\"resend\":true" /* how a reply starts if that SIGINT is still owed */
 
 enum {
 	OURS,
@@ -238,6 +239,9 @@ static bool await_reply(struct run *run, const struct interrupts *interrupts, ui
 /* A program that replied unasked is on its way out, or has had a SIGINT of its own. */
 static void see_off(struct run *run)
 {
+	if (has_reply(run) && run->received->len > strlen(REPLY_RESEND) &&
+	    memcmp(run->received->data, REPLY_RESEND, strlen(REPLY_RESEND)) == 0)
+		run->signal_to_pass = SIGINT;
 	if (run->signal_to_pass)
 		kill(child_get_pid(run->child), run->signal_to_pass);
 	if (run->interrupted || !run->asked)

@@ -1,9 +1,10 @@
 // @ts-check
 /*
  * Preloaded into the program of "profctl calls -- node app.js". It counts calls through an inspector
- * session inside the process, which opens no port, and writes one line of JSON to profctl:
+ * session inside the process, which opens no port, and writes a line of JSON to profctl:
  *
- *   {"functions": [[name, url, line, column, count], ...],    count -1: V8 has no exact one
+ *   {"resend": whether a SIGINT was caught that should have ended the program,
+ *    "functions": [[name, url, line, column, count], ...],    count -1: V8 has no exact one
  *    "nodes": [[parent, function, self_us], ...],             parents first; -1: none
  *    "duration_us": N, "workers": N, "children": N}
  *
@@ -228,14 +229,15 @@ function send({ fd, inode }, message) {
   const fs = require("fs");
   try {
     // The program may have closed the descriptor, and its number may now be a file's.
-    if (fs.fstatSync(fd).ino !== inode) return;
+    if (fs.fstatSync(fd).ino !== inode) return false;
     // Half a surrogate pair in a name is valid to JavaScript alone.
     const whole = (/** @type {string} */ _, /** @type {unknown} */ value) =>
       typeof value === "string" ? value.replace(/[\p{Surrogate}\0]/gu, "\ufffd") : value;
     fs.writeFileSync(fd, JSON.stringify(message, whole) + "\n");
     fs.closeSync(fd);
+    return true;
   } catch {
-    // profctl has gone.
+    return false; // profctl has gone
   }
 }
 
@@ -270,7 +272,7 @@ class Run {
       const [event, subject, signalNumber] = args;
       if (event === "worker" && subject === run.listener) return false;
       if (event === "worker") run.others.workers++;
-      if (event === "SIGINT" && typeof signalNumber === "number") run.interrupt();
+      if (event === "SIGINT" && typeof signalNumber === "number") run.finish(true);
       try {
         return run.emit.apply(this, args);
       } finally {
@@ -287,28 +289,21 @@ class Run {
     this.emit.call(process, "newListener", "SIGINT", () => {});
   }
 
-  /** SIGINT has reached the event loop. */
-  interrupt() {
-    this.finish(false);
-    this.dieUnlessHandled();
-  }
-
-  dieUnlessHandled() {
-    if (process.listenerCount("SIGINT") === 0) process.kill(process.pid, "SIGINT");
-  }
-
-  /** @param {boolean} interrupted whether a SIGINT has been caught and waits for the event loop */
+  /** @param {boolean} interrupted whether a SIGINT has been caught that no listener has had yet */
   finish(interrupted) {
     if (this.finished) return;
     this.finished = true;
+    const resend = interrupted && process.listenerCount("SIGINT") === 0;
+    let result;
     try {
-      send(this.reply, { ...this.recorder.stop(), ...this.others });
+      result = { ...this.recorder.stop(), ...this.others };
     } catch (error) {
-      send(this.reply, { error: String(error) });
+      result = { error: String(error) };
     }
     // Node gives the signal its default action back, unless the program listens for it.
     this.emit.call(process, "removeListener", "SIGINT", () => {});
-    if (interrupted) this.dieUnlessHandled();
+    // Better from profctl: a Node that kills itself announces the listener's session first.
+    if (!send(this.reply, { resend, ...result }) && resend) process.kill(process.pid, "SIGINT");
   }
 }
 

@@ -8,6 +8,8 @@
 #define MAX_FUNCTIONS 1000000
 #define MAX_NODES 4000000
 #define MAX_US 1e13 /* four months */
+/* At a call a nanosecond, the least time in which one of V8's counters can overflow. */
+#define OVERFLOW_NS UINT32_MAX
 #define NONE (-1)
 
 /* Of the sampler's tree of calls. */
@@ -24,6 +26,7 @@ struct reader {
 	struct call_table *table;
 	GArray *rows; /* int32_t: each function's row, or NONE */
 	GArray *nodes;
+	uint64_t script_ns; /* sampled in JavaScript itself */
 };
 
 static bool is_selected(const code_name *name, char *const *globs)
@@ -108,6 +111,8 @@ static void add_node(struct reader *reader, const json_t *fields)
 		json_cursor_fail(reader->cursor, "it has over %d call paths", MAX_NODES);
 		return;
 	}
+	if (function != NONE)
+		reader->script_ns += node.total_ns;
 	node.owner = node.row;
 	if (node.owner == NONE && parent != NONE)
 		node.owner = g_array_index(nodes, struct node, parent).owner;
@@ -182,5 +187,8 @@ struct call_table *node_table_read(GBytes *reply, char *const *globs, GError **e
 		return NULL;
 	}
 	sum_inclusive_times(&reader);
+	if (reader.script_ns > OVERFLOW_NS)
+		call_table_note(table, "V8 counts in 32 bits: a function called over 4.29 billion "
+				       "times shows only the remainder.");
 	return g_steal_pointer(&table);
 }
