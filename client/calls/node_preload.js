@@ -1,7 +1,7 @@
 // @ts-check
 /*
- * Preloaded into the program of "profctl calls -- node app.js". It counts calls through an inspector
- * session inside the process, which opens no port, and writes a line of JSON to profctl:
+ * Preloaded into the program of "profctl calls -- node app.js". It counts calls through an
+ * inspector session inside the process, which opens no port, and writes a line of JSON to profctl:
  *
  *   {"resend": whether a SIGINT was caught that should have ended the program,
  *    "functions": [[name, url, line, column, count], ...],    count -1: V8 has no exact one
@@ -13,6 +13,7 @@
 "use strict";
 
 const SAMPLE_INTERVAL_US = 1000;
+// Names the function that the listener calls, and the code that calls it.
 const FINISH_KEY = "profctl.calls.finish";
 
 /** @typedef {{fd: number, inode: number}} Channel */
@@ -32,7 +33,8 @@ function listen(fd, key) {
     // Not before now: Node announces a connected session when it exits.
     const session = new (require("inspector").Session)();
     session.connectToMainThread();
-    session.post("Runtime.evaluate", { expression: `process[Symbol.for("${key}")](${interrupted})` });
+    const expression = `process[Symbol.for("${key}")](${interrupted}) //# sourceURL=${key}`;
+    session.post("Runtime.evaluate", { expression });
     session.disconnect();
   };
   socket.on("data", (/** @type {Uint8Array} */ bytes) => finish(bytes[0] === "i".charCodeAt(0)));
@@ -186,7 +188,7 @@ class Recorder {
     return answer[1];
   }
 
-  /** Only once: having reset its counters, V8 leaves out functions that run only as optimized code. */
+  /** Only once: after a reset, V8 may leave out functions that run only as optimized code. */
   stop() {
     try {
       /** @type {V8Coverage[]} */
@@ -212,7 +214,7 @@ class Recorder {
     this.call("Debugger.enable");
     for (const script of coverage) {
       const { scriptId, url } = script;
-      if (url.endsWith(require("path").basename(__filename))) continue;
+      if (url === FINISH_KEY || url.endsWith(require("path").basename(__filename))) continue;
       const known = parsed.get(scriptId);
       const text = known ? this.call("Debugger.getScriptSource", { scriptId }).scriptSource : "";
       functions.add(script, new Source(text, known ?? { scriptId, startLine: 0, startColumn: 0 }));
@@ -254,10 +256,20 @@ class Run {
       { eval: true, execArgv: [], env: {} },
     );
     this.listener.on("error", () => {}).unref();
-    this.spawns = require("diagnostics_channel").channel("child_process");
-    this.spawns.subscribe(() => this.others.children++);
+    this.watchChildren();
     this.recorder = new Recorder();
     this.hook();
+  }
+
+  /** Node 18 has no event for them. */
+  watchChildren() {
+    const { others } = this;
+    const { prototype } = require("child_process").ChildProcess;
+    const { spawn } = prototype;
+    prototype.spawn = function (/** @type {unknown[]} */ ...args) {
+      others.children++;
+      return spawn.apply(this, args);
+    };
   }
 
   /** Wraps instead of listening: it has to run after the program's listeners, unseen by them. */
@@ -284,12 +296,12 @@ class Run {
     this.catchSigint();
   }
 
-  /** Node catches a signal once it hears of a listener; a real one would show in listenerCount(). */
+  /** Node catches a signal on hearing of a listener; a real one would show in listenerCount(). */
   catchSigint() {
     this.emit.call(process, "newListener", "SIGINT", () => {});
   }
 
-  /** @param {boolean} interrupted whether a SIGINT has been caught that no listener has had yet */
+  /** @param {boolean} interrupted whether a SIGINT was caught that no listener has had yet */
   finish(interrupted) {
     if (this.finished) return;
     this.finished = true;

@@ -57,7 +57,7 @@ declare module "inspector" {
     connect(): void;
     connectToMainThread(): void;
     disconnect(): void;
-    post(method: string, parameters: object, done?: (error: Error | null, result: unknown) => void): void;
+    post(method: string, params: object, done?: (error: Error | null, got: unknown) => void): void;
   }
   const Session: new () => Session;
 }
@@ -70,8 +70,8 @@ declare module "worker_threads" {
   ) => NodeEmitter & { unref(): void };
 }
 
-declare module "diagnostics_channel" {
-  function channel(name: string): { subscribe(listener: () => void): void };
+declare module "child_process" {
+  const ChildProcess: { prototype: { spawn: (...args: unknown[]) => unknown } };
 }
 
 declare module "fs" {

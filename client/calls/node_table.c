@@ -187,6 +187,10 @@ struct call_table *node_table_read(GBytes *reply, char *const *globs, GError **e
 		return NULL;
 	}
 	sum_inclusive_times(&reader);
+	if (globs && *globs && table->rows->len + table->refusals->len == 0)
+		call_table_note(table,
+				"No function that was called matches --function; without it, "
+				"all are listed.");
 	if (reader.script_ns > OVERFLOW_NS)
 		call_table_note(table, "V8 counts in 32 bits: a function called over 4.29 billion "
 				       "times shows only the remainder.");

@@ -1,5 +1,6 @@
 """`profctl calls -- node app.js` counts JavaScript calls exactly, without a daemon."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -156,9 +157,11 @@ def test_ctrl_c(counter, spawn, ending, said):
 
 def test_sigterm_is_passed_on_and_no_port_is_open(counter, spawn):
     process = counter.start(spawn, "busy")
-    held = {
-        os.readlink(fd) for pid in descendants(process.pid) for fd in Path(f"/proc/{pid}/fd").iterdir()
-    }
+    held = set()
+    for pid in descendants(process.pid):
+        for fd in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                held.add(os.readlink(fd))
     sockets = {link[len("socket:[") : -1] for link in held if link.startswith("socket:")}
     unix = {line.split()[6] for line in Path("/proc/net/unix").read_text().splitlines()}
     assert sockets and sockets <= unix
@@ -169,14 +172,16 @@ def test_sigterm_is_passed_on_and_no_port_is_open(counter, spawn):
 
 def test_duration_leaves_the_program_running(counter, spawn):
     counter.write("loop.js", "function turn() {} for (;;) turn();")
-    words = counter.words(("--duration", "1s"), "loop.js")
+    words = counter.words(("--duration", "2s"), "loop.js")
     options = {"env": counter.env, "cwd": counter.directory, "stderr": subprocess.PIPE}
     process = spawn(counter.profctl.program, *words, **options)
     line = process.popen.stderr.readline().decode()
     assert "still running, as PID" in line
     pid = int(line.split()[-1])
     try:
-        assert counts(process.popen.stdout.read())["turn"] > 0
+        output = process.popen.stdout.read()
+        assert counts(output)["turn"] > 0
+        assert {row["module"] for row in rows(output)} == {"loop.js"}
         assert not counter.is_clean()  # a new worker thread would need the script
     finally:
         os.kill(pid, signal.SIGKILL)

@@ -31,7 +31,8 @@ const endings = {
     for (ready(); ; );
   },
   handle() {
-    process.once("SIGINT", () => setTimeout(() => process.exit(40 + process.listenerCount("SIGINT")), 100));
+    const leave = () => process.exit(40 + process.listenerCount("SIGINT"));
+    process.once("SIGINT", () => setTimeout(leave, 100));
     idle();
   },
   unhandle() {
