@@ -38,6 +38,7 @@ struct instruction {
 	uint8_t condition;	 /* of a branch, as in struct probe_site */
 	bool only_takes_address; /* of @operand_vaddr */
 	bool is_landing_mark;	 /* endbr64 */
+	bool is_locked;		 /* by its first byte, and it is whole without that */
 	bool moves_sp;
 	bool loads_sp;	  /* with a value that does not derive from it */
 	bool forks_stack; /* a system call after which the stack is another's, or shared */

@@ -235,6 +235,7 @@ static struct instruction describe(struct decoder *decoder)
 		.condition = PROBE_ALWAYS,
 		.only_takes_address = decoded->id == X86_INS_LEA,
 		.is_landing_mark = decoded->id == X86_INS_ENDBR64,
+		.is_locked = decoded->bytes[0] == 0xf0,
 		.forks_stack = decoded->id == X86_INS_SYSCALL &&
 			       (number == SYS_vfork || number == SYS_rt_sigreturn),
 	};

@@ -14,7 +14,8 @@ enum {
 	INLINED_SEARCH_MS = 500,
 	MAX_ONLY_INLINED =
 		16, /* a wide glob matches thousands, and they would crowd out the rest */
-	MAX_IMPLEMENTATIONS = 3,
+	MAX_IMPLEMENTATIONS = 6,
+	MAX_RESOLVER_BYTES = 4096,
 };
 
 struct match {
@@ -82,17 +83,18 @@ static bool symbol_matches(const struct search *search, const char *symbol)
 	return name_matches(search, name);
 }
 
-/* These return twice, or on another stack, or in another's place. */
-static bool breaks_stack(const char *symbol)
+/* These return twice, or on another stack. A program's own static clone() is none of them. */
+static bool breaks_stack(const struct elf_symbol *symbol)
 {
 	static const char *const names[] = {
 		"setjmp",	 "sigsetjmp",	   "longjmp",	  "siglongjmp",	   "longjmp_chk",
 		"getcontext",	 "setcontext",	   "swapcontext", "start_context", "vfork",
 		"clone",	 "clone3",	   "restore_rt",  "sigreturn",	   "morestack",
 		"jump_fcontext", "ontop_fcontext", NULL};
-	g_autofree char *bare = g_strndup(symbol, strcspn(symbol, "@"));
+	g_autofree char *bare = g_strndup(symbol->name, strcspn(symbol->name, "@"));
 
-	return g_strv_contains(names, bare + strspn(bare, "_"));
+	return (symbol->binding != STB_LOCAL || *bare == '_') &&
+	       g_strv_contains(names, bare + strspn(bare, "_"));
 }
 
 static void add_match(struct search *search, struct match match)
@@ -140,7 +142,7 @@ static void consider_aliases(struct search *search, const struct elf_symbol *ali
 
 		match.size = MAX(match.size, alias->size);
 		match.is_ifunc |= alias->is_ifunc;
-		match.breaks_stack |= alias->binding != STB_LOCAL && breaks_stack(alias->name);
+		match.breaks_stack |= breaks_stack(alias);
 		match.cold_vaddr = cold ? cold->elf_vaddr : match.cold_vaddr;
 	}
 
@@ -236,7 +238,7 @@ static void refuse_ifunc(struct body *body, const struct match *match)
 	int n_names = 0;
 
 	decoder_run(body->reader->decoder, match->elf_vaddr,
-		    match->elf_vaddr + MIN(match->size, 4096), body->instructions);
+		    match->elf_vaddr + MIN(match->size, MAX_RESOLVER_BYTES), body->instructions);
 	for (guint i = 0; i < body->instructions->len && n_names < MAX_IMPLEMENTATIONS; i++) {
 		uint64_t elf_vaddr = body_at(body, i)->operand_vaddr;
 		struct function chosen =
@@ -247,7 +249,8 @@ static void refuse_ifunc(struct body *body, const struct match *match)
 
 		g_autofree char *name = function_name_new(chosen.symbol);
 
-		g_string_append_printf(names, "%s%s", n_names++ ? ", " : "such as ", name);
+		if (!strstr(names->str, name))
+			g_string_append_printf(names, "%s%s", n_names++ ? ", " : "such as ", name);
 	}
 	body_refuse(body, "it is an IFUNC, which only picks an implementation; trace those, %s",
 		    n_names ? names->str : "whose names are in the file's debug symbols");

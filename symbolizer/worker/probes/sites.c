@@ -36,6 +36,14 @@ static struct instruction *next_of(const struct body *body, struct instruction *
 									     : NULL;
 }
 
+/* glibc jumps over a lock prefix while it has one thread. No probe goes on a locked instruction. */
+static struct instruction *find_target(const struct body *body, const struct instruction *jump)
+{
+	struct instruction *before = body_find(body, jump->target_vaddr - 1);
+
+	return before && before->is_locked ? before : body_find(body, jump->target_vaddr);
+}
+
 /* A tail jump needs an empty frame. Without one, or with a table of our own labels, it is a switch.
  */
 static bool is_switch(const struct body *body, const struct instruction *jump)
@@ -84,7 +92,7 @@ static bool check_instruction(struct body *body, const struct instruction *instr
 	if (!is_internal)
 		return true;
 
-	struct instruction *target = body_find(body, target_vaddr);
+	struct instruction *target = find_target(body, instruction);
 
 	if (!target)
 		return refuse_at(body, "it branches into the middle of an instruction",
@@ -109,7 +117,7 @@ static bool mark_reached(struct body *body)
 		for (; at && !at->is_reached; at = next_of(body, at)) {
 			at->is_reached = true;
 			if (is_direct_jump(at))
-				g_ptr_array_add(pending, body_find(body, at->target_vaddr));
+				g_ptr_array_add(pending, find_target(body, at));
 			if (!goes_on(at))
 				break;
 			if (at->flow != FLOW_PADDING)
