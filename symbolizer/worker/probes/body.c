@@ -109,6 +109,9 @@ static bool add_part(struct body *body, uint64_t low_vaddr, uint64_t high_vaddr)
 	if (body->n_parts == BODY_MAX_PARTS || high_vaddr - low_vaddr > MAX_PART_BYTES ||
 	    first > MAX_INSTRUCTIONS)
 		return body_refuse(body, "it is too large to examine");
+	for (size_t i = 0; i < body->n_parts; i++)
+		if (low_vaddr < body->parts[i].high_vaddr && body->parts[i].low_vaddr < high_vaddr)
+			return body_refuse(body, "its unwind rules overlap");
 	if (!layout_code_offset(body->reader->module.binary, low_vaddr, high_vaddr - low_vaddr))
 		return body_refuse(body, "it lies outside the file's code");
 

@@ -10,7 +10,8 @@ enum {
 
 /* What last wrote a register, in the order of addresses. */
 struct origin {
-	bool is_sum;	      /* of two registers, as a table's base and one of its offsets are */
+	bool is_offset;	      /* a signed 32 bits from an array */
+	bool is_sum;	      /* of such an offset and a register */
 	uint64_t table_vaddr; /* it was loaded from an array there */
 	uint64_t value;	      /* a constant or an address; 0 if unknown */
 };
@@ -83,10 +84,14 @@ static void note_origin(struct decoder *decoder, const struct instruction *instr
 		*origin_of(decoder, X86_REG_RAX) = origin;
 	if (!x86->op_count || to->type != X86_OP_REG || !(to->access & CS_AC_WRITE))
 		return;
-	if (id == X86_INS_ADD) {
-		origin.is_sum = from->type == X86_OP_REG;
+	if (id == X86_INS_MOVSXD) {
+		origin.is_offset = from->type == X86_OP_MEM && from->mem.index;
+	} else if (id == X86_INS_ADD && from->type == X86_OP_REG) {
+		origin.is_sum = origin_of(decoder, to->reg)->is_offset ||
+				origin_of(decoder, from->reg)->is_offset;
 	} else if (id == X86_INS_LEA) {
-		origin.is_sum = from->mem.base && from->mem.index;
+		origin.is_sum = origin_of(decoder, from->mem.base)->is_offset ||
+				origin_of(decoder, from->mem.index)->is_offset;
 		origin.value = instruction->operand_vaddr;
 	} else if (id == X86_INS_MOV && from->type == X86_OP_IMM) {
 		origin.value = from->imm;

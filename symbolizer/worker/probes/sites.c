@@ -129,19 +129,11 @@ static bool mark_reached(struct body *body)
 	return true;
 }
 
-/* Whether it has ways into its code that cannot be followed: switch tables, or exception handlers.
- */
-static bool has_hidden_paths(const struct body *body)
+static bool has_switch(const struct body *body)
 {
-	bool may_catch =
-		body->is_go || elf_file_section(body->reader->module.binary, ".gcc_except_table");
-
-	for (guint i = 0; i < body->instructions->len; i++) {
-		const struct instruction *at = body_at(body, i);
-
-		if (at->is_reached && (is_switch(body, at) || (may_catch && at->flow == FLOW_CALL)))
+	for (guint i = 0; i < body->instructions->len; i++)
+		if (body_at(body, i)->is_reached && is_switch(body, body_at(body, i)))
 			return true;
-	}
 	return false;
 }
 
@@ -149,7 +141,9 @@ static bool has_hidden_paths(const struct body *body)
 static bool check_unreached(struct body *body)
 {
 	const struct instruction *stray = NULL, *indirect = NULL;
-	bool is_explained = has_hidden_paths(body);
+	bool may_catch =
+		body->is_go || elf_file_section(body->reader->module.binary, ".gcc_except_table");
+	bool may_be_case = has_switch(body), is_handler = false;
 
 	for (guint i = 0; i < body->instructions->len; i++) {
 		const struct instruction *at = body_at(body, i);
@@ -160,7 +154,9 @@ static bool check_unreached(struct body *body)
 				body, "it takes an address that may be of data among its code", at);
 		if (at->flow == FLOW_INDIRECT && !at->operand_vaddr && is_exit(body, at))
 			indirect = at;
-		if (at->is_reached || is_explained || at->flow == FLOW_PADDING ||
+		/* An exception lands in the frame of a call, and the handler runs on from there. */
+		is_handler = !at->is_reached && may_catch && (is_handler || at->frame_bytes != 0);
+		if (at->is_reached || may_be_case || is_handler || at->flow == FLOW_PADDING ||
 		    at->flow == FLOW_TRAP)
 			continue;
 		if (!stray || is_exit(body, at))

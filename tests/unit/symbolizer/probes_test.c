@@ -100,9 +100,9 @@ static struct probe_list *assert_sites(struct subject *self, const char *name, c
 
 Test(probes, every_kind_of_exit_is_found_with_or_without_symbols)
 {
-	static const char *const expected[][2] = {{"only_ret", "r"}, {"switches", "rt"},
-						  {"split", "rr"},   {"loops", "r"},
-						  {"recurs", "tr"},  {"locked", "r"}};
+	static const char *const expected[][2] = {
+		{"only_ret", "r"}, {"switches", "rt"}, {"split", "rr"},	 {"loops", "r"},
+		{"recurs", "tr"},  {"locked", "r"},    {"computed", "t"}};
 	g_autoptr(subject) self = build_assembly();
 	g_autoptr(probe_list) marked = assert_sites(self, "marked", "r");
 	g_autoptr(probe_list) tails = assert_sites(self, "tails", "tttt");
