@@ -221,6 +221,10 @@ static void option_row_print(const struct option_row *row, FILE *out)
 		g_string_append_printf(spelling, "-%c, ", row->letter);
 	g_string_append_printf(spelling, "--%s %s", row->name,
 			       row->value_name ? row->value_name : "");
+	if (spelling->len > HELP_COLUMN) {
+		fprintf(out, "%s\n", g_strchomp(spelling->str));
+		g_string_truncate(spelling, 0);
+	}
 	for (char **line = lines; *line; line++)
 		fprintf(out, "%-*s%s\n", HELP_COLUMN, line == lines ? spelling->str : "", *line);
 }

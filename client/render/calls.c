@@ -192,6 +192,19 @@ static void print_account(const struct sheet *sheet)
 	}
 }
 
+static void print_overlap_note(const struct sheet *sheet)
+{
+	double period_ns = get_number(json_object_get(sheet->document, "window"), "duration_ns");
+	double most_ns = 0;
+
+	for (size_t i = 0; i < json_array_size(sheet->rows); i++)
+		most_ns = MAX(most_ns, get_number(json_array_get(sheet->rows, i), "inclusive_ns"));
+	if (period_ns > 0 && most_ns > period_ns)
+		canvas_paragraph(sheet->canvas, STYLE_FAINT,
+				 "Times exceed the period where calls overlap: in recursion, or on "
+				 "several threads.");
+}
+
 static void print_thread_names(const struct sheet *sheet)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -341,6 +354,7 @@ void render_calls_text(const json_t *document, const struct render_options *opti
 	else
 		canvas_paragraph(&canvas, STYLE_WARM,
 				 "No call both began and ended in this period.");
+	print_overlap_note(&sheet);
 	print_thread_names(&sheet);
 	if (histogram) {
 		print_histogram(&sheet, histogram);

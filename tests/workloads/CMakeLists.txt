@@ -27,6 +27,8 @@ foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockste
   workload(${name})
 endforeach()
 
+workload(counted)
+workload(counted_static SOURCES counted.c LINK -static)
 workload(dead_file_system)
 workload(generated SOURCES generated_x86_64.c LINK -static)
 
