@@ -184,7 +184,10 @@ static json_t *request_answer(const struct request *request, GError **error)
 		table = node_calls_run(live->command, live->globs, live->duration_ns, error);
 	else
 		table = live_trace(live, error);
-	return table ? calls_summarize(table, &request->summary, error) : NULL;
+	if (!table)
+		return NULL;
+	calls_note_idle_globs(table, live->globs);
+	return calls_summarize(table, &request->summary, error);
 }
 
 static bool calls_run(const struct arguments *arguments, GError **error)

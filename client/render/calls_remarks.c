@@ -176,6 +176,14 @@ static void print_without_calls(struct canvas *canvas, const json_t *document, b
 		    open ? "Entered, and still open at the end:" : "No call finished:", names);
 }
 
+/* A namesake in another module may well have been traced. */
+static char *qualify(const json_t *refusal)
+{
+	const char *module = get_string(refusal, "module");
+
+	return g_strconcat(module, *module ? "::" : "", get_string(refusal, "name"), NULL);
+}
+
 static void print_refusals(struct canvas *canvas, const json_t *refusals)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -188,12 +196,12 @@ static void print_refusals(struct canvas *canvas, const json_t *refusals)
 		if (!g_hash_table_add(seen, (char *)reason))
 			continue;
 
-		g_autoptr(GPtrArray) names = g_ptr_array_new();
+		g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 		g_autofree char *title = g_strconcat("Not traced: ", reason, ":", NULL);
 
 		json_array_foreach(refusals, j, other) {
 			if (g_str_equal(get_string(other, "reason"), reason))
-				g_ptr_array_add(names, (char *)get_string(other, "name"));
+				g_ptr_array_add(names, qualify(other));
 		}
 		print_names(canvas, title, names);
 	}

@@ -113,6 +113,34 @@ static bool row_matches(const struct call_row *row, char *const *globs)
 	return false;
 }
 
+static bool table_has_match(const struct call_table *table, char *glob)
+{
+	char *const globs[] = {glob, NULL};
+
+	for (size_t i = 0; i < table->rows->len; i++) {
+		if (row_matches(call_table_row(table, i), globs))
+			return true;
+	}
+	for (size_t i = 0; i < table->refusals->len; i++) {
+		const struct call_refusal *refusal =
+			&g_array_index(table->refusals, struct call_refusal, i);
+		struct call_row row = {.name = refusal->name, .module = refusal->module};
+
+		if (row_matches(&row, globs))
+			return true;
+	}
+	return false;
+}
+
+void calls_note_idle_globs(struct call_table *table, char *const *globs)
+{
+	for (; globs && *globs; globs++) {
+		if (!table_has_match(table, *globs))
+			call_table_note(table, "No function below has a name that matches %s.",
+					*globs);
+	}
+}
+
 static json_t *describe_number(uint64_t number)
 {
 	return json_integer(MIN(number, INT64_MAX));

@@ -18,6 +18,9 @@ struct calls_options {
 	uint32_t top; /* 0 keeps every row */
 };
 
+/* Adds a note to @table for each of @globs that neither a row nor a refusal answers to. */
+void calls_note_idle_globs(struct call_table *table, char *const *globs);
+
 /* Fails with PROFILE_ERROR_NO_MATCH if there are globs and no function matches one. */
 json_t *calls_summarize(const struct call_table *table, const struct calls_options *options,
 			GError **error);
