@@ -2,25 +2,29 @@ find_program(BPF_CLANG NAMES clang REQUIRED)
 find_program(BPFTOOL NAMES bpftool PATHS /usr/sbin REQUIRED)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.1)
 
-file(GLOB headers CONFIGURE_DEPENDS *.h)
-set(object ${CMAKE_CURRENT_BINARY_DIR}/profd.bpf.o)
-set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/profd.skel.h)
 list(TRANSFORM LIBBPF_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE libbpf_includes)
 
 # Linking through bpftool drops the DWARF and keeps the BTF.
-add_custom_command(OUTPUT ${skeleton}
-  COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86
-          -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
-          $<$<BOOL:${PROFD_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR} ${libbpf_includes}
-          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-          -c ${CMAKE_CURRENT_SOURCE_DIR}/profd.bpf.c -o ${object}.full
-  COMMAND ${BPFTOOL} gen object ${object} ${object}.full
-  COMMAND ${BPFTOOL} gen skeleton ${object} name profd_bpf > ${skeleton}.new
-  COMMAND ${CMAKE_COMMAND} -E rename ${skeleton}.new ${skeleton}
-  DEPENDS profd.bpf.c ${headers}
-  COMMAND_EXPAND_LISTS
-  COMMENT "Building the BPF programs")
-add_custom_target(profd_skeleton DEPENDS ${skeleton})
+foreach(name profd calls)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
+  set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel.h)
+  add_custom_command(OUTPUT ${skeleton}
+    COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86
+            -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+            $<$<BOOL:${PROFD_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR} ${libbpf_includes}
+            -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+            -MD -MF ${object}.d -MT ${skeleton}
+            -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c -o ${object}.full
+    COMMAND ${BPFTOOL} gen object ${object} ${object}.full
+    COMMAND ${BPFTOOL} gen skeleton ${object} name ${name}_bpf > ${skeleton}.new
+    COMMAND ${CMAKE_COMMAND} -E rename ${skeleton}.new ${skeleton}
+    DEPENDS ${name}.bpf.c
+    DEPFILE ${object}.d
+    COMMAND_EXPAND_LISTS
+    COMMENT "Building ${name}.bpf.c")
+  list(APPEND skeletons ${skeleton})
+endforeach()
+add_custom_target(profd_skeleton DEPENDS ${skeletons})
 
 add_library(profd_bpf INTERFACE)
 add_dependencies(profd_bpf profd_skeleton)

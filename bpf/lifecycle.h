@@ -22,20 +22,6 @@ struct {
 	__type(value, __u8);
 } known_programs SEC(".maps");
 
-/* Run once by the daemon, on itself. */
-SEC("raw_tp")
-int identify_daemon(void *context)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	__u64 ns = 0;
-
-	own_pid_level = BPF_CORE_READ(pid, level);
-	pid_at_level(pid, own_pid_level, &ns);
-	own_pid_ns = ns;
-	return 0;
-}
-
 static __always_inline void event_send(struct thread_status *status, __u64 size, bool urgent)
 {
 	if (!ring_send(&events, status, size, urgent))

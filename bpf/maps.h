@@ -1,7 +1,7 @@
 /* The maps and globals of all the programs. The daemon sizes those that depend on the machine. */
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/pid.h"
 #include "bpf/shared.h"
 
 /* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
@@ -14,10 +14,6 @@ const volatile __u64 stack_hash_key;
 
 struct settings settings;
 __u64 losses[N_BPF_LOSSES];
-
-/* The daemon's PID namespace, and its depth. */
-__u64 own_pid_ns;
-__u32 own_pid_level;
 
 struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
