@@ -1,5 +1,6 @@
 #include "daemon/config.h"
 
+#include "daemon/capture/calls/traces.h"
 #include "daemon/capture/waits/rules.h"
 #include "daemon/profile/duration.h"
 #include "daemon/server/server.h"
@@ -162,6 +163,12 @@ static const struct setting settings[] = {
 	 "a size from 1K to 1024G", 1024, MIB << 20},
 	{"debuginfod_timeout", FIELD(debuginfod_timeout_s), parse_count, "seconds, from 1 to 3600",
 	 1, 3600},
+	{"tracing", FIELD(tracing), parse_switch, "yes or no"},
+	{"max_traces", FIELD(max_traces), parse_count, "a number from 1 to 64", 1, 64},
+	{"trace_max_functions", FIELD(trace_max_functions), parse_count,
+	 "a number from 1 to " G_STRINGIFY(TRACES_MAX_FUNCTIONS), 1, TRACES_MAX_FUNCTIONS},
+	{"trace_max_cost", FIELD(trace_max_cost_percent), parse_count,
+	 "a percentage from 1 to 100, without the sign", 1, 100},
 	{"group", FIELD(group), parse_group, "the name of a group that exists, or a GID"},
 	{"client_timeout", FIELD(client_timeout_s), parse_count, "seconds, from 1 to 600", 1, 600},
 };
@@ -181,6 +188,10 @@ struct config *config_new(void)
 		.record_command_lines = true,
 		.debuginfod_cache_bytes = 2048 * MIB,
 		.debuginfod_timeout_s = 300,
+		.tracing = true,
+		.max_traces = TRACES_DEFAULT_TRACES,
+		.trace_max_functions = TRACES_DEFAULT_FUNCTIONS,
+		.trace_max_cost_percent = TRACES_DEFAULT_COST_PERCENT,
 		.group = PEER_NO_GROUP,
 		.client_timeout_s = SERVER_DEFAULT_STALL_S,
 	};

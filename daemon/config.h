@@ -22,6 +22,10 @@ struct config {
 	GStrv debuginfod_urls; /* NULL: nothing is fetched */
 	size_t debuginfod_cache_bytes;
 	unsigned int debuginfod_timeout_s;
+	bool tracing;
+	unsigned int max_traces;
+	unsigned int trace_max_functions;
+	unsigned int trace_max_cost_percent;
 	gid_t group; /* PEER_NO_GROUP if the default one does not exist */
 	unsigned int client_timeout_s;
 };

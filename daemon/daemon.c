@@ -21,6 +21,8 @@ struct daemon {
 	struct fetcher *fetcher;
 	struct capture *capture;
 	struct history *history;
+	struct traces *traces;
+	struct methods_context context;
 	struct service service;
 	struct server *server;
 };
@@ -110,6 +112,23 @@ static void daemon_start_history(struct daemon *daemon)
 	daemon->history = history_new(daemon->capture, &options);
 }
 
+static void daemon_start_traces(struct daemon *daemon)
+{
+	const struct config *config = daemon->options->config;
+	struct traces_options options = {
+		.enabled = config->tracing,
+		.max_traces = config->max_traces,
+		.max_functions = config->trace_max_functions,
+		.max_cost_percent = config->trace_max_cost_percent,
+		.proc_root = "/proc",
+		.symbolizer.debug_dirs = (const char *const *)config->debug_dirs,
+	};
+
+	if (daemon->fetcher)
+		options.symbolizer.debuginfod_cache = fetcher_get_cache_dir(daemon->fetcher);
+	daemon->traces = traces_new(&options);
+}
+
 static bool daemon_start_server(struct daemon *daemon, GError **error)
 {
 	int fd = listener_open(daemon->listener, error);
@@ -119,7 +138,8 @@ static bool daemon_start_server(struct daemon *daemon, GError **error)
 		return false;
 	server_options_init(&options, daemon->options->config->client_timeout_s);
 	options.privileged_group = daemon->options->config->group;
-	daemon->service = methods_service(daemon->history);
+	daemon->context = (struct methods_context){daemon->history, daemon->traces};
+	daemon->service = methods_service(&daemon->context);
 	daemon->server = server_new(&daemon->service, fd, &options, error);
 	return daemon->server != NULL;
 }
@@ -131,6 +151,7 @@ static bool daemon_start(struct daemon *daemon, GError **error)
 	    !daemon_start_capture(daemon, error))
 		return false;
 	daemon_start_history(daemon);
+	daemon_start_traces(daemon);
 	return daemon_start_server(daemon, error);
 }
 
@@ -160,6 +181,7 @@ static void daemon_stop(struct daemon *daemon)
 	if (daemon->capture)
 		capture_interrupt(daemon->capture);
 	server_free(daemon->server);
+	traces_free(daemon->traces);
 	history_free(daemon->history);
 	if (daemon->capture)
 		capture_free(daemon->capture);

@@ -24,7 +24,7 @@ json_t *method_attach(struct call *call, GError **error)
 	unsigned int frequency_hz;
 	struct viewer viewer;
 
-	if (*call->session) {
+	if (call_get_lease(call)) {
 		g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_LIMIT,
 			    "this connection already has a lease; open another for a second one");
 		return NULL;
@@ -34,22 +34,24 @@ json_t *method_attach(struct call *call, GError **error)
 	    !call_get_selection(call, &selection, error))
 		return NULL;
 
-	*call->session = capture_attach(history_get_capture(call->service->context), &selection,
-					&viewer, frequency_hz, &cause);
+	struct capture_lease *lease = capture_attach(history_get_capture(call_get_history(call)),
+						     &selection, &viewer, frequency_hz, &cause);
+
 	selection_clear(&selection);
-	if (!*call->session) {
+	if (!lease) {
 		methods_translate_error(cause, error);
 		return NULL;
 	}
+	call_open_session(call)->lease = lease;
 	return frequency_hz ? json_pack("{s:i}", "frequency_hz", frequency_hz) : json_object();
 }
 
 json_t *method_check_lease(struct call *call, GError **error)
 {
-	if (!*call->session) {
+	if (!call_get_lease(call)) {
 		g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_FAILED,
 			    "this connection has no lease; call Attach first");
 		return NULL;
 	}
-	return json_pack("{s:b}", "alive", capture_lease_is_alive(*call->session));
+	return json_pack("{s:b}", "alive", capture_lease_is_alive(call_get_lease(call)));
 }

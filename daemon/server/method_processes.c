@@ -36,8 +36,8 @@ json_t *method_list_processes(struct call *call, GError **error)
 		return NULL;
 	options.origin.selection = &selection;
 
-	g_autoptr(profile_t) profile =
-		history_query(call->service->context, &selection, &viewer, *call->session, &cause);
+	g_autoptr(profile_t) profile = history_query(call_get_history(call), &selection, &viewer,
+						     call_get_lease(call), &cause);
 	g_autoptr(profile_t) whole = NULL;
 	json_t *reply = NULL;
 

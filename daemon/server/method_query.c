@@ -41,8 +41,8 @@ static struct report_origin question_origin(const struct question *question)
 static struct profile *ask(struct call *call, const struct question *question, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	struct profile *profile = history_query(call->service->context, &question->selection,
-						&question->viewer, *call->session, &cause);
+	struct profile *profile = history_query(call_get_history(call), &question->selection,
+						&question->viewer, call_get_lease(call), &cause);
 
 	if (!profile) {
 		methods_translate_error(cause, error);

@@ -135,7 +135,7 @@ json_t *method_status(struct call *call, GError **error)
 
 	if (!call_get_viewer(call, &viewer, error))
 		return NULL;
-	capture_get_status(history_get_capture(call->service->context), &status);
+	capture_get_status(history_get_capture(call_get_history(call)), &status);
 
 	json_t *reply = json_pack("{s:i, s:s, s:i, s:b, s:i, s:f}", "version", STATUS_VERSION,
 				  "daemon_version", PROFD_VERSION, "pid", getpid(), "privileged",
@@ -148,7 +148,7 @@ json_t *method_status(struct call *call, GError **error)
 	set_count(reply, "walked_samples", status.walked_samples);
 	set_count(reply, "sweeps", status.sweeps);
 	add_cost(reply, &status);
-	add_store(reply, call->service->context);
+	add_store(reply, call_get_history(call));
 	if (viewer.privileged)
 		add_census(reply, &status);
 	json_object_set_new(reply, "losses", losses_to_json(&status));

@@ -13,18 +13,50 @@ static const struct method methods[] = {
 	{"Attach", {"selection", "frequency_hz"}, .blocks = true, method_attach},
 	{"CheckLease", {NULL}, .blocks = false, method_check_lease},
 	{"Status", {NULL}, .blocks = false, method_status},
+	{"StartTrace", {"pid", "functions", "per_thread"}, .blocks = true, method_start_trace},
+	{"CheckTrace", {NULL}, .blocks = false, method_check_trace},
+	{"GetCalls", {NULL}, .blocks = true, method_get_calls},
+	{"StopTrace", {NULL}, .blocks = true, method_stop_trace},
 };
 
-struct service methods_service(struct history *history)
+static void session_free(void *data)
+{
+	struct session *session = data;
+
+	g_clear_pointer(&session->lease, capture_lease_free);
+	trace_release(session->trace);
+	g_free(session);
+}
+
+struct service methods_service(struct methods_context *context)
 {
 	return (struct service){
 		.interface = PROTOCOL_INTERFACE,
 		.description = INTERFACE_IO_PROFD,
 		.methods = methods,
 		.n_methods = G_N_ELEMENTS(methods),
-		.context = history,
-		.session_free = (GDestroyNotify)capture_lease_free,
+		.context = context,
+		.session_free = session_free,
 	};
+}
+
+struct session *call_open_session(struct call *call)
+{
+	if (!*call->session)
+		*call->session = g_new0(struct session, 1);
+	return *call->session;
+}
+
+struct history *call_get_history(const struct call *call)
+{
+	return ((const struct methods_context *)call->service->context)->history;
+}
+
+struct capture_lease *call_get_lease(const struct call *call)
+{
+	const struct session *session = *call->session;
+
+	return session ? session->lease : NULL;
 }
 
 bool call_get_viewer(const struct call *call, struct viewer *viewer, GError **error)
@@ -72,5 +104,7 @@ void methods_translate_error(const GError *cause, GError **error)
 		code = VARLINK_ERROR_NO_MATCH;
 	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_DENIED))
 		code = VARLINK_ERROR_DENIED;
+	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_LIMIT))
+		code = VARLINK_ERROR_LIMIT;
 	g_set_error_literal(error, VARLINK_ERROR, code, cause->message);
 }

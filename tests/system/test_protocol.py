@@ -28,13 +28,16 @@ def test_introspection_gives_the_interface_files(client):
         assert describe(client, name) == path.read_text()
 
 
-def test_the_interface_file_matches_the_methods(client):
+def test_the_interface_file_matches_the_methods(client, workload):
     text = describe(client, "io.profd")
     methods = re.findall(r"^method (\w+)\((.*?)\) -> \((.*?)\)", text, re.M | re.S)
-    methods.sort()  # Attach has to come before CheckLease.
+    # Attach has to come before CheckLease, and StartTrace before the rest of a trace.
+    methods.sort(key=lambda method: (method[0] != "StartTrace", method[0]))
+    required = {"StartTrace": {"pid": workload("on_request").pid, "functions": ["step_one"]}}
     assert len(methods) == len(re.findall(r"^method ", text, re.M)) >= 6
     for name, inputs, outputs in methods:
-        reply = client.call(name, **dict.fromkeys(re.findall(r"(\w+):", inputs)))
+        parameters = dict.fromkeys(re.findall(r"(\w+):", inputs)) | required.get(name, {})
+        reply = client.call(name, **parameters)
         assert set(reply) <= set(re.findall(r"(\w+):", outputs)), name
         assert set(reply) >= set(re.findall(r"(\w+): [^?]", outputs)), name
 

@@ -124,6 +124,16 @@ def test_python_frames(guest, start):
     wait_until(napping, "the nap", 1)
 
 
+def test_python_calls(guest, start):
+    loop = "[(lambda: time.sleep(0.2))() for _ in range(9999)]"
+    pid = start(f"/usr/bin/python3 -I -S -c \"import time; open('/tmp/ticking', 'w'); {loop}\"")
+    wait_until(lambda: guest.run("[ -e /tmp/ticking ]")[0] == 0, "Python to start", 0.2)
+    options = "--function '<string>::<lambda>' --duration 1s --format json"
+    output = guest(f"profctl calls --pid {pid} {options} >/tmp/out 2>>/tmp/log && cat /tmp/out")
+    (row,) = json.loads(output)["functions"]
+    assert row["name"] == "<lambda>" and row["min_ns"] >= 0.2e9
+
+
 def test_kernel_names_despite_kptr_restrict(guest, start):
     assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
     stacks = samples_in(guest, start("read_file /dev/zero"), "read_again")

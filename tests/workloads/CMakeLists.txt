@@ -30,6 +30,7 @@ endforeach()
 workload(counted)
 workload(counted_static SOURCES counted.c LINK -static)
 workload(dead_file_system)
+workload(on_request)
 workload(generated SOURCES generated_x86_64.c LINK -static)
 
 foreach(name last_call prologue signal_handler)

@@ -102,5 +102,9 @@ Test(config, the_shipped_file_shows_the_defaults)
 	cr_expect_eq(config->record_command_lines, defaults->record_command_lines);
 	cr_expect_eq(config->debuginfod_cache_bytes, defaults->debuginfod_cache_bytes);
 	cr_expect_eq(config->debuginfod_timeout_s, defaults->debuginfod_timeout_s);
+	cr_expect_eq(config->tracing, defaults->tracing);
+	cr_expect_eq(config->max_traces, defaults->max_traces);
+	cr_expect_eq(config->trace_max_functions, defaults->trace_max_functions);
+	cr_expect_eq(config->trace_max_cost_percent, defaults->trace_max_cost_percent);
 	cr_expect_eq(config->client_timeout_s, defaults->client_timeout_s);
 }

@@ -1,0 +1,140 @@
+"""The daemon's side of a trace: who may have one, its limits, and what it leaves behind."""
+
+import shutil
+
+import pytest
+from harness import Daemon, User, wait_until
+from harness.tracing import ask, code_of, counts
+from harness.varlink import Client
+
+GROUP = 61000
+ALICE = User(61001, 61001)
+OPERATOR = User(61003, 61003, (GROUP,))
+CONFIG = f"group = {GROUP}\nmax_traces = 2\ntrace_max_functions = 3\ntrace_max_cost = 100"
+
+
+@pytest.fixture(scope="module")
+def daemon(build):
+    with Daemon(build, config=CONFIG) as started:
+        yield started
+
+
+@pytest.fixture
+def client(daemon):
+    with Client(daemon.socket) as connected:
+        yield connected
+
+
+def refusal(client, pid, *globs):
+    client.send("StartTrace", pid=pid, functions=globs)
+    return client.receive_error()
+
+
+def test_a_trace_counts_in_the_program_and_its_libraries(client, workload):
+    target = workload("on_request")
+    before = code_of(target.pid)
+    started = client.call("StartTrace", pid=target.pid, functions=["step_*", "libc.so*::getppid"])
+    assert started["functions"] == 3
+    ask(target, 5)
+    assert counts(client.call("GetCalls")) == {"step_one": 5, "step_two": 5, "getppid": 5}
+    assert client.refusal("StartTrace", pid=target.pid, functions=["main"]) == "LimitExceeded"
+    ask(target, 2)
+    assert client.call("CheckTrace") == {"running": True}
+    assert counts(client.call("StopTrace")) == {"step_one": 7, "step_two": 7, "getppid": 7}
+    assert code_of(target.pid) == before
+    assert client.refusal("GetCalls") == "Failed"
+
+
+def test_the_table_outlives_a_process_whose_file_was_deleted(client, workload, build, scratch):
+    shutil.copy(build.workload("on_request"), scratch / "copy")
+    target = workload(scratch / "copy")
+    (scratch / "copy").unlink()
+    client.call("StartTrace", pid=target.pid, functions=["copy::step_one"])
+    ask(target, 4)
+    target.kill()
+    wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
+    assert counts(client.call("StopTrace")) == {"step_one": 4}
+
+
+def test_a_program_in_a_container_is_traced(client, spawn, build, scratch):
+    script = f'mount -t tmpfs none {scratch} && cp "$0" {scratch}/inside && exec {scratch}/inside'
+    target = spawn("unshare", "-m", "sh", "-c", script, build.workload("on_request")).wait_ready()
+    client.call("StartTrace", pid=target.pid, functions=["step_two"])
+    ask(target, 3)
+    assert counts(client.call("StopTrace")) == {"step_two": 3}
+
+
+def test_only_root_and_the_group_may_trace(daemon, workload):
+    target = workload("on_request", **ALICE.options)
+    with Client(daemon.socket, ALICE) as owner:
+        assert refusal(owner, target.pid, "step_one")[0] == "PermissionDenied"
+    with Client(daemon.socket, OPERATOR) as member:
+        member.call("StartTrace", pid=target.pid, functions=["step_one"])
+        ask(target, 1)
+        assert counts(member.call("StopTrace")) == {"step_one": 1}
+
+
+def test_profd_is_never_traced(daemon, client):
+    workers = wait_until(lambda: client.call("Status")["worker_pids"], "a worker")
+    for pid in (daemon.pid, *workers):
+        assert "part of profd" in refusal(client, pid, "malloc")[1]
+
+
+@pytest.mark.parametrize(
+    "glob, error, words",
+    [
+        ("get*", "LimitExceeded", "the limit is 3"),
+        ("step_", "NoMatch", "step_one, step_two"),
+        ("libm.so.6::step_one", "NoMatch", "no function"),
+        ("never_returns", "Failed", "never_returns cannot be traced"),
+    ],
+)
+def test_a_refusal_says_why_and_touches_nothing(client, workload, glob, error, words):
+    target = workload("on_request")
+    before = code_of(target.pid)
+    name, message = refusal(client, target.pid, glob)
+    assert name == error and words in message, message
+    assert code_of(target.pid) == before
+
+
+def test_bad_parameters_are_refused(client, workload):
+    pid = workload("on_request").kill().pid
+    assert refusal(client, pid, "main")[0] == "NoMatch"
+    for wrong in ({"pid": None}, {"functions": []}, {"functions": [1]}, {"per_thread": 1}):
+        parameters = {"pid": pid, "functions": ["main"], **wrong}
+        assert client.refusal("StartTrace", **parameters) == "InvalidParameter"
+
+
+def test_traces_at_once_are_limited(daemon, client, workload):
+    target = workload("on_request")
+    request = {"pid": target.pid, "functions": ["step_one"]}
+    with Client(daemon.socket) as second, Client(daemon.socket) as third:
+        client.call("StartTrace", **request)
+        second.call("StartTrace", **request)
+        assert third.refusal("StartTrace", **request) == "LimitExceeded"
+        ask(target, 2)
+        assert counts(second.call("StopTrace")) == {"step_one": 2}
+        third.call("StartTrace", **request)
+        ask(target, 1)
+        assert counts(third.call("StopTrace")) == {"step_one": 1}
+    assert counts(client.call("StopTrace")) == {"step_one": 3}
+
+
+def test_one_setting_turns_tracing_off(start_daemon, workload):
+    with Client(start_daemon(config="tracing = no").socket) as client:
+        name, message = refusal(client, workload("on_request").pid, "step_one")
+    assert name == "PermissionDenied" and "tracing = yes" in message
+
+
+@pytest.mark.parametrize("victim", ["client", "daemon"])
+def test_probes_go_when_either_end_is_killed(daemon, start_daemon, build, spawn, workload, victim):
+    server = start_daemon() if victim == "daemon" else daemon
+    target = workload("on_request")
+    before = code_of(target.pid)
+    options = ("--pid", target.pid, "--function", "step_*", "--duration", "10m")
+    client = spawn(build.profctl, "calls", "--socket", server.socket, *options)
+    wait_until(lambda: code_of(target.pid) != before, "the probes")
+    assert ask(target, 10) == "ready"
+    (server if victim == "daemon" else client).kill()
+    wait_until(lambda: code_of(target.pid) == before, "the probes to go")
+    assert ask(target, 10) == "ready"
