@@ -1,4 +1,5 @@
 /* The programs of one trace of calls. */
+#include "bpf/calls_python.h"
 #include "bpf/calls_x86_64.h"
 
 /* For probes that are placed only to be removed: see probe_links_sweep(). */

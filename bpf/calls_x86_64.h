@@ -84,8 +84,8 @@ int hit_site(struct pt_regs *regs)
 	site->hits++;
 
 	/* Another trace's probe on this instruction may have performed the return already. */
-	bool has_returned =
-		site->flags & SITE_PLAIN_RETURN && (regs->rip & SITE_PAGE_MASK) != site->page_offset;
+	bool has_returned = site->flags & SITE_PLAIN_RETURN &&
+			    (regs->rip & SITE_PAGE_MASK) != site->page_offset;
 	bool is_stepped = !(site->flags & SITE_EMULATED) && !has_returned;
 	struct call_event event = {thread_owner(), regs->rsp + site->stack_bytes - 8 * has_returned,
 				   regs->rip, site->enters, site->flags & SITE_IN_LOOP};

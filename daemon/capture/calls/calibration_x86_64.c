@@ -23,7 +23,7 @@ __attribute__((visibility("hidden"))) void calibration_moves(void);
 #define RETURN_OFFSET 2
 
 /* Turns an address in the program, which is the first object, into an offset in its file. */
-static int find_file_offset(struct dl_phdr_info *program, size_t size, void *data)
+static int find_file_offset(struct dl_phdr_info *program, size_t size G_GNUC_UNUSED, void *data)
 {
 	uint64_t *place = data;
 
@@ -97,8 +97,9 @@ static bool calibrate_in_file(struct calls_bpf *bpf, struct probe_links *links, 
 	bpf->bss->is_counting = false;
 	if (bpf->bss->counters.entered)
 		return true;
-	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
-		    "a trial probe in profd itself did not fire; this kernel's uprobes do not work");
+	g_set_error(
+		error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
+		"a trial probe in profd itself did not fire; this kernel's uprobes do not work");
 	return false;
 }
 

@@ -170,12 +170,13 @@ static bool tracer_attach(struct tracer *tracer, const struct tracer_options *op
 	tracer->bpf->bss->target_pid = options->pid;
 	tracer->links = probe_links_new(options->proc_root, options->pid, batched);
 	return sites_attach(&request, tracer->bpf, tracer->links, error) &&
-	       (!extension || extension->attach(extension->data, tracer->bpf, tracer->links, error));
+	       (!extension ||
+		extension->attach(extension->data, tracer->bpf, tracer->links, error));
 }
 
 struct tracer *tracer_new(const struct tracer_options *options, GError **error)
 {
-	g_autoptr(tracer) tracer = g_new0(struct tracer, 1);
+	g_autoptr(tracer_t) tracer = g_new0(struct tracer, 1);
 
 	g_mutex_init(&tracer->lock);
 	g_cond_init(&tracer->changed);

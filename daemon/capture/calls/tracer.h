@@ -51,8 +51,8 @@ struct tracer_options {
 struct tracer *tracer_new(const struct tracer_options *options, GError **error);
 void tracer_free(struct tracer *tracer);
 
-typedef struct tracer tracer;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(tracer, tracer_free)
+typedef struct tracer tracer_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tracer_t, tracer_free)
 
 /* From any thread. */
 bool tracer_is_running(const struct tracer *tracer);
