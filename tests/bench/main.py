@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import calls
 import churn
 import export
 import first_report
@@ -29,6 +30,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "week": history.run_week,
     "symbols": lambda settings: symbols.run(settings.build.directory),
     "export": export.run,
+    "calls": calls.run,
     "churn": churn.run,
     "python": python_shares.run,
 }

@@ -27,6 +27,9 @@ foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockste
   workload(${name})
 endforeach()
 
+workload(call_shapes)
+workload(throwing SOURCES throwing.cpp)
+workload(timed_calls)
 workload(counted)
 workload(counted_static SOURCES counted.c LINK -static)
 workload(dead_file_system)
@@ -78,7 +81,7 @@ foreach(name first second)
   target_compile_definitions(workload_${name} PRIVATE PLUGIN_WORK=${name}_work)
 endforeach()
 
-foreach(name spin self_profile)
+foreach(name recursive spin self_profile)
   set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}_go)
   add_custom_command(OUTPUT ${program}
     COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
