@@ -19,30 +19,25 @@
 #define CELL_BUCKETS (1 << CELL_BUCKET_BITS)
 
 #define SITE_ALWAYS 16
-#define SITE_PAGE_MASK 0xfff
 
 enum call_site_flag {
 	SITE_GO = 1,
 	SITE_IN_LOOP = 2,
-	SITE_PLAIN_RETURN = 4,
-	SITE_EMULATED = 8,
+	SITE_EMULATED = 4,
 };
 
 /* A probed instruction. The probe's cookie is its index. */
 struct call_site {
-	__u64 hits;	  /* roughly: threads race for it */
-	__s64 from_entry; /* bytes from the entry of the function that it leaves */
+	__u64 hits; /* roughly: threads race for it */
 	__u32 enters;
 	__u32 leaves;
 	__u32 stack_bytes;
-	__u16 page_offset;
 	__u8 condition;
 	__u8 flags;
 };
 
 struct call_frame {
 	__u64 position; /* lower for a deeper call */
-	__u64 entry_addr;
 	__u64 start_ns;
 	__u64 callees_ns;
 	__u32 function;

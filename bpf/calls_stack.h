@@ -42,7 +42,6 @@ struct {
 struct call_event {
 	__u64 owner;
 	__u64 position;
-	__u64 entry_addr; /* given for an entry; set by an exit that matches one */
 	__u32 function;
 	__u32 may_repeat; /* an entry that a loop passes again */
 };
@@ -191,8 +190,7 @@ __noinline int call_enter(struct call_event *event)
 		return 0;
 	}
 
-	struct call_frame frame = {event->position, event->entry_addr, bpf_ktime_get_ns(), 0,
-				   event->function};
+	struct call_frame frame = {event->position, bpf_ktime_get_ns(), 0, event->function};
 
 	stack->skipped_position = 0;
 	if (!stack_push(stack, &frame)) {
@@ -210,7 +208,6 @@ __noinline int call_leave(struct call_event *event)
 	__u64 now_ns = bpf_ktime_get_ns(), owner = event->owner;
 	struct call_stack *stack = bpf_map_lookup_elem(&stacks, &owner);
 
-	event->entry_addr = 0;
 	if (!stack) {
 		COUNT(unmatched);
 		return 0;
@@ -228,7 +225,6 @@ __noinline int call_leave(struct call_event *event)
 					? now_ns - frame->start_ns
 					: frame->callees_ns;
 
-		event->entry_addr = frame->entry_addr;
 		cells_add(event->function, took_ns, took_ns - frame->callees_ns);
 		stack_pop(stack, took_ns);
 	} else if (!was_skipped) {

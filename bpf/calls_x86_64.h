@@ -6,23 +6,13 @@
 #include <asm/processor-flags.h>
 #include <asm/ptrace.h>
 
-#define USER_CODE_SEGMENT_64 0x33
 #define OWNER_GOROUTINE (1ULL << 63)
-
-/* Since Linux 6.18, a program that moves the instruction pointer spares the single step. */
-const volatile bool performs_returns;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
 	__type(value, struct call_site);
 } sites SEC(".maps");
-
-struct thread_struct___shadow {
-	struct {
-		__u64 base;
-	} shstk;
-} __attribute__((preserve_access_index));
 
 /* Jcc's conditions come in pairs, of which the odd one is the negation (Intel SDM, B.1.4.7). */
 __noinline int condition_holds(__u32 condition, __u64 flags)
@@ -51,27 +41,6 @@ static __always_inline bool event_place_in_goroutine(struct call_event *event, _
 	return true;
 }
 
-static __always_inline bool has_shadow_stack(void)
-{
-	struct thread_struct___shadow *thread = (void *)&bpf_get_current_task_btf()->thread;
-
-	return bpf_core_field_exists(thread->shstk) && BPF_CORE_READ(thread, shstk.base);
-}
-
-/* Does what the `ret` would, unless a debugger or a shadow stack has to see the real one. */
-static __always_inline bool return_perform(struct pt_regs *regs)
-{
-	__u64 sp = regs->rsp, return_addr;
-
-	if ((__u16)regs->cs != USER_CODE_SEGMENT_64 || regs->eflags & X86_EFLAGS_TF ||
-	    has_shadow_stack() || bpf_probe_read_user(&return_addr, 8, (void *)sp) ||
-	    return_addr == regs->rip)
-		return false;
-	regs->rip = return_addr;
-	regs->rsp = sp + 8;
-	return true;
-}
-
 SEC("uprobe")
 int hit_site(struct pt_regs *regs)
 {
@@ -81,15 +50,10 @@ int hit_site(struct pt_regs *regs)
 	if (!site || !hit_begin(costs.emulated_ns))
 		return 0;
 
+	struct call_event event = {thread_owner(), regs->rsp + site->stack_bytes, site->enters,
+				   site->flags & SITE_IN_LOOP};
+
 	site->hits++;
-
-	/* Another trace's probe on this instruction may have performed the return already. */
-	bool has_returned = site->flags & SITE_PLAIN_RETURN &&
-			    (regs->rip & SITE_PAGE_MASK) != site->page_offset;
-	bool is_stepped = !(site->flags & SITE_EMULATED) && !has_returned;
-	struct call_event event = {thread_owner(), regs->rsp + site->stack_bytes - 8 * has_returned,
-				   regs->rip, site->enters, site->flags & SITE_IN_LOOP};
-
 	if (site->flags & SITE_GO && !event_place_in_goroutine(&event, regs->r14)) {
 		COUNT(lost);
 	} else {
@@ -99,12 +63,8 @@ int hit_site(struct pt_regs *regs)
 		if (site->leaves != CALLS_NO_FUNCTION &&
 		    condition_holds(site->condition, regs->eflags))
 			call_leave(&event);
-		/* The call's own entry vouches that the thread still stands on the `ret`. */
-		if (performs_returns && site->flags & SITE_PLAIN_RETURN && event.entry_addr &&
-		    regs->rip == event.entry_addr + site->from_entry && return_perform(regs))
-			is_stepped = false;
 	}
-	if (is_stepped)
+	if (!(site->flags & SITE_EMULATED))
 		__sync_fetch_and_add(&counters.cost_ns, costs.stepped_ns - costs.emulated_ns);
 	return 0;
 }

@@ -224,7 +224,7 @@ const struct command calls_command = {
 		 "Probes slow each call by microseconds, and are taken out if they cost too much.\n"
 		 "Only root and the group profd may set them.\n",
 	.examples =
-		"  profctl calls --pid 4711 --function '*Command' --sort 99p\n"
+		"  profctl calls --pid 4711 --function '?etCommand' --sort 99p\n"
 		"  profctl calls --pid 4711 --function fsync --duration 1m    with a histogram\n"
 		"  profctl calls --function malloc free -- ls -R /etc\n"
 		"  profctl calls -- node app.js\n"

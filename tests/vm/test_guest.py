@@ -11,7 +11,10 @@ from harness import Build, wait_until, weight
 from harness.paths import assert_mostly, matching, through
 from harness.waits import by_name, identity, mentions
 
-WORKLOADS = ("big_stack", "bpf_loop", "deadlock", "prologue_fp", "read_file", "spin", "threads")
+WORKLOADS = (
+    *("big_stack", "bpf_loop", "call_shapes", "deadlock", "prologue_fp", "read_file", "spin"),
+    "threads",
+)
 
 # The guest has no debug file for libc.
 LIBC = r"libc\.so\.6\+0x[0-9a-f]+"
@@ -122,6 +125,12 @@ def test_python_frames(guest, start):
         return matching(stacks, *top, r"asleep_\[j\]", r"Worker\.nap_\[j\]", "clock_nanosleep")
 
     wait_until(napping, "the nap", 1)
+
+
+def test_native_calls(guest):
+    options = "--function survive escape --format json -- call_shapes longjmp"
+    table = json.loads(guest(f"profctl calls -o /tmp/out {options} 2>>/tmp/log && cat /tmp/out"))
+    assert {row["name"]: row["count"] for row in table["functions"]} == dict(survive=30, escape=20)
 
 
 def test_python_calls(guest, start):

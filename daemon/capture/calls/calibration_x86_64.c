@@ -70,11 +70,11 @@ static uint64_t call_cost_ns(void (*code)(void))
 	return best_ns / CALLS_IN_ROUND;
 }
 
-static struct hit_costs costs_measure(bool performs_returns)
+static struct hit_costs costs_measure(void)
 {
 	uint64_t pushes_ns = call_cost_ns(calibration_pushes);
 	uint64_t moves_ns = call_cost_ns(calibration_moves);
-	uint64_t return_ns = performs_returns ? pushes_ns / 2 : moves_ns / 2;
+	uint64_t return_ns = moves_ns / 2;
 	uint64_t emulated_ns = MAX(sub_or_zero(pushes_ns, return_ns), pushes_ns / 16);
 
 	return (struct hit_costs){emulated_ns, MAX(sub_or_zero(moves_ns, return_ns), emulated_ns)};
@@ -93,7 +93,7 @@ static bool calibrate_in_file(struct calls_bpf *bpf, struct probe_links *links, 
 	if (!sites_attach(&request, bpf, links, error))
 		return false;
 	bpf->bss->is_counting = true;
-	bpf->bss->costs = costs_measure(bpf->rodata->performs_returns);
+	bpf->bss->costs = costs_measure();
 	bpf->bss->is_counting = false;
 	if (bpf->bss->counters.entered)
 		return true;

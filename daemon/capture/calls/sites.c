@@ -5,10 +5,6 @@
 #include "daemon/capture/capture.h"
 
 #include <bpf/bpf.h>
-#include <unistd.h>
-
-#define X86_RET 0xc3
-#define X86_REP 0xf3
 
 G_STATIC_ASSERT(SITE_ALWAYS == PROBE_ALWAYS);
 
@@ -27,31 +23,18 @@ size_t sites_count(const struct tracer_function *functions, size_t n_functions)
 	return count;
 }
 
-/* Not one that also pops arguments. */
-static bool is_plain_return(int fd, const struct probe_site *probe)
-{
-	uint8_t code[2] = {0};
-
-	return probe->kind == PROBE_RETURN &&
-	       pread(fd, code, sizeof(code), (off_t)probe->file_offset) > 0 &&
-	       (code[0] == X86_RET || (code[0] == X86_REP && code[1] == X86_RET));
-}
-
 static struct placed_site site_place(const struct tracer_function *function, uint32_t id,
 				     const struct probe_site *probe)
 {
 	const struct probe_function *probes = function->probes;
 	bool is_entry = probe == &probes->entry;
 	struct call_site site = {
-		.from_entry = (int64_t)(probe->file_offset - probes->entry.file_offset),
 		.enters = is_entry ? id : CALLS_NO_FUNCTION,
 		.leaves = is_entry ? CALLS_NO_FUNCTION : id,
 		.stack_bytes = probe->stack_bytes,
-		.page_offset = probe->file_offset & SITE_PAGE_MASK,
 		.condition = probe->kind == PROBE_TAIL_JUMP ? probe->condition : SITE_ALWAYS,
 		.flags = (probes->is_go ? SITE_GO : 0) | (probe->is_emulated ? SITE_EMULATED : 0) |
-			 (is_entry && probes->loops_to_entry ? SITE_IN_LOOP : 0) |
-			 (is_plain_return(function->fd, probe) ? SITE_PLAIN_RETURN : 0),
+			 (is_entry && probes->loops_to_entry ? SITE_IN_LOOP : 0),
 	};
 
 	return (struct placed_site){function->fd, probe->file_offset, site};
@@ -77,7 +60,6 @@ static bool site_absorb(struct placed_site *entry, const struct placed_site *exi
 	    entry->site.leaves != CALLS_NO_FUNCTION || exit->site.leaves == CALLS_NO_FUNCTION)
 		return false;
 	entry->site.leaves = exit->site.leaves;
-	entry->site.from_entry = exit->site.from_entry;
 	entry->site.condition = exit->site.condition;
 	entry->site.flags |= exit->site.flags;
 	return true;

@@ -36,8 +36,7 @@ struct tracer {
 	uint64_t cost_at_end_ns;
 };
 
-static struct calls_bpf *programs_try(const struct tracer_options *options, bool batched,
-				      bool performs_returns)
+static struct calls_bpf *programs_try(const struct tracer_options *options, bool batched)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
@@ -46,7 +45,6 @@ static struct calls_bpf *programs_try(const struct tracer_options *options, bool
 	if (!bpf)
 		return NULL;
 	bpf->rodata->per_thread = options->per_thread;
-	bpf->rodata->performs_returns = performs_returns;
 	bpf_map__set_max_entries(bpf->maps.sites,
 				 CALIBRATION_SITES +
 					 sites_count(options->functions, options->n_functions));
@@ -69,14 +67,11 @@ static struct calls_bpf *programs_try(const struct tracer_options *options, bool
 	return NULL;
 }
 
-/* A kernel that would not honour a changed instruction pointer refuses the program that sets it. */
 static struct calls_bpf *programs_open(const struct tracer_options *options, bool batched,
 				       GError **error)
 {
-	struct calls_bpf *bpf = batched ? programs_try(options, batched, true) : NULL;
+	struct calls_bpf *bpf = programs_try(options, batched);
 
-	if (!bpf)
-		bpf = programs_try(options, batched, false);
 	if (!bpf)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
 			    "loading the BPF programs for calls: %s; the kernel needs "
