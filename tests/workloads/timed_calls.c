@@ -28,7 +28,8 @@ int main(void)
 			traced(i);
 		clock_gettime(CLOCK_MONOTONIC, &end);
 		dprintf(STDOUT_FILENO, "%f\n",
-			((end.tv_sec - start.tv_sec) * 1e9 + (end.tv_nsec - start.tv_nsec)) / count);
+			((end.tv_sec - start.tv_sec) * 1e9 + (end.tv_nsec - start.tv_nsec)) /
+				count);
 	}
 	return 0;
 }
