@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-import calls
 import churn
 import export
 import first_report
@@ -15,6 +14,7 @@ import history
 import overhead
 import python_shares
 import symbols
+import traced_calls
 import waits
 import whole_stacks
 from harness import Build
@@ -30,7 +30,7 @@ SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
     "week": history.run_week,
     "symbols": lambda settings: symbols.run(settings.build.directory),
     "export": export.run,
-    "calls": calls.run,
+    "calls": traced_calls.run,
     "churn": churn.run,
     "python": python_shares.run,
 }
