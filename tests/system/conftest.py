@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -124,6 +125,20 @@ def require():
 
     def find(program):
         return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def find_python(require):
+    """Skips unless it runs: a version manager leaves stubs for versions that are not selected."""
+
+    def find(name):
+        argv = [require(name), "-c", "import sys; print(sys.executable)"]
+        asked = subprocess.run(argv, capture_output=True, text=True)
+        if asked.returncode:
+            pytest.skip(f"{name} does not run")
+        return Path(asked.stdout.strip())
 
     return find
 

@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,19 +19,9 @@ STARTED = ("Thread._bootstrap", "Thread._bootstrap_inner", "Thread.run")
 SHARE = 0.95
 
 
-def find(name):
-    """Skips unless it runs: a version manager leaves stubs for versions that are not selected."""
-    if not shutil.which(name):
-        pytest.skip(f"{name} is not installed")
-    asked = subprocess.run([name, "-c", "import sys; print(sys.executable)"], capture_output=True)
-    if asked.returncode:
-        pytest.skip(f"{name} does not run")
-    return Path(asked.stdout.decode().strip())
-
-
 @pytest.fixture(scope="module", params=[DEBIAN, "python3.12", "python3.13"])
-def python(request):
-    return find(request.param)
+def python(request, find_python):
+    return find_python(request.param)
 
 
 @pytest.fixture
@@ -253,8 +242,8 @@ def test_names_are_kept_in_history(start_daemon, workload, scratch):
 
 
 @pytest.mark.parametrize("name, called", [("python3.14", "3.14"), ("python3.10", "3.10 or older")])
-def test_unknown_version_stays_native_and_says_so(workload, profctl, daemon, name, called):
-    process = workload(find(name), SCRIPT, "spin").burn(ENOUGH_S).freeze()
+def test_unknown_version_stays_native_and_says_so(find_python, workload, profctl, daemon, name, called):
+    process = workload(find_python(name), SCRIPT, "spin").burn(ENOUGH_S).freeze()
     stacks = profctl.samples("--pid", process.pid)
     assert not any(map(scripted, stacks))
     assert_mostly([s for s in stacks if s.user[:1] == ("_start",)], stacks, 0.9)

@@ -28,9 +28,9 @@ every_version = pytest.mark.parametrize("python", [DEBIAN, "python3.12", "python
 
 
 @pytest.fixture
-def scene(spawn, require):
+def scene(spawn, find_python):
     """It runs ahead of other load, under which a waiter that wakes would mostly be runnable."""
-    return lambda name, python=DEBIAN: spawn(*FAVOURED, require(python), SCRIPT, name).favour()
+    return lambda name, python=DEBIAN: spawn(*FAVOURED, find_python(python), SCRIPT, name).favour()
 
 
 def watch(profctl, process, seconds=1.5):
