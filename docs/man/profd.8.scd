@@ -1,0 +1,43 @@
+profd(8)
+
+# NAME
+
+profd - always-on sampling profiler daemon
+
+# SYNOPSIS
+
+*profd* [_OPTION_...]
+
+# DESCRIPTION
+
+*profd* samples the stacks of every thread on the host, running or blocked, and
+answers *profctl*(1) on a socket. It keeps the last 15 minutes in memory and
+older history on disk. It normally runs as _profd.service_, stays in the
+foreground and logs to standard error.
+
+Root and members of the group *profd* see every process. Other users see their
+own.
+
+# OPTIONS
+
+*--socket* _PATH_
+	Listen there instead of _/run/profd/profd.sock_.
+
+*--state-dir* _DIR_
+	Keep history there instead of _/var/lib/profd_.
+
+*--config* _FILE_
+	Read settings from there instead of _/etc/profd.conf_.
+
+*--freq* _HZ_
+	Samples per second on each CPU. Overrides the setting *frequency*.
+
+*--on-demand*
+	Sample only what clients attach to.
+
+*--help*, *--version*
+	Print that and exit.
+
+# SEE ALSO
+
+*profctl*(1), *profd.conf*(5)
