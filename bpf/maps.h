@@ -7,8 +7,6 @@
 /* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
 #define LIMIT(value, most) asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(most))
 
-const volatile bool record_titles;
-
 /* Random, so that nobody can craft a stack that takes the place of another process's. */
 const volatile __u64 stack_hash_key;
 

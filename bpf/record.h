@@ -76,7 +76,7 @@ static __always_inline __u64 title_read(struct segment *segment, struct task_str
 	__u64 size = task->mm->env_end - start, hash = 1;
 	__u64 *words = (__u64 *)segment->data;
 
-	if (!record_titles)
+	if (!settings.record_titles)
 		return 0;
 	__builtin_memset(words, 0, TITLE_HASHED_BYTES);
 	LIMIT(size, TITLE_HASHED_BYTES);

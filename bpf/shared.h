@@ -228,6 +228,7 @@ struct settings {
 	__u32 timer_period_ns;	  /* nominal: that of the fastest rate asked for */
 	__u32 jittered_period_ns; /* the timer's real one, which the kernel misreports */
 	__u32 leases;
+	__u32 record_titles;
 	__u32 report_all;    /* pass one reports threads that have not moved too */
 	__u32 copies_paused; /* the daemon has no room for more snapshots of sleeping threads */
 };

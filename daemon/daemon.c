@@ -76,9 +76,9 @@ static void want_debug_file(const char *build_id, void *fetcher)
 	fetcher_want(fetcher, build_id);
 }
 
-static bool daemon_start_capture(struct daemon *daemon, GError **error)
+static struct capture_options daemon_capture_options(const struct daemon *daemon,
+						     const struct config *config)
 {
-	const struct config *config = daemon->options->config;
 	struct capture_options options = {
 		.frequency_hz = config->frequency_hz,
 		.sweep_hz = config->sweep_hz,
@@ -94,6 +94,13 @@ static bool daemon_start_capture(struct daemon *daemon, GError **error)
 		options.want_debug_file = want_debug_file;
 		options.context = daemon->fetcher;
 	}
+	return options;
+}
+
+static bool daemon_start_capture(struct daemon *daemon, GError **error)
+{
+	struct capture_options options = daemon_capture_options(daemon, daemon->options->config);
+
 	daemon->capture = capture_new(&options, error);
 	return daemon->capture != NULL;
 }

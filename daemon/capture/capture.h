@@ -82,6 +82,12 @@ struct capture_status {
 /* Returns once sampling has begun and every thread has been seen. */
 struct capture *capture_new(const struct capture_options *options, GError **error);
 
+/*
+ * Takes the rates, the limits, the rules and record_command_lines from @options, and keeps the
+ * timeline. They hold once this returns. The other options are fixed at the start.
+ */
+void capture_reconfigure(struct capture *capture, const struct capture_options *options);
+
 /* Makes calls in progress, and later ones, return soon. */
 void capture_interrupt(struct capture *capture);
 

@@ -146,7 +146,7 @@ static void review_write_rates(struct review *review, GArray *pids)
 	map_prune(map, review_keeps, review);
 }
 
-static void leases_review(struct leases *leases)
+void leases_review(struct leases *leases)
 {
 	const struct capture_options *options = leases->options;
 	struct settings *settings = &leases->bpf->bss->settings;

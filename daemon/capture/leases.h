@@ -30,3 +30,6 @@ void leases_remove(struct leases *leases, struct capture_lease *lease);
 /* Extends the leases to processes that have come to match them. */
 void leases_maintain(struct leases *leases, uint64_t now_ns);
 size_t leases_count(const struct leases *leases);
+
+/* Sets the rates anew, from the options and the leases. */
+void leases_review(struct leases *leases);

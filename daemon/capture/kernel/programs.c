@@ -36,7 +36,7 @@ static int run_once(const struct bpf_program *program)
 static int programs_start(struct profd_bpf *bpf, const struct capture_options *options)
 {
 	size_maps(bpf);
-	bpf->rodata->record_titles = options->record_command_lines;
+	bpf->bss->settings.record_titles = options->record_command_lines;
 	bpf->rodata->stack_hash_key = (uint64_t)g_random_int() << 32 | g_random_int();
 	bpf_program__set_autoattach(bpf->progs.sweep_threads, false);
 	bpf_program__set_autoattach(bpf->progs.sweep_stacks, false);

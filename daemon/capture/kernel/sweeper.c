@@ -302,6 +302,13 @@ void sweeper_free(struct sweeper *sweeper)
 	g_free(sweeper);
 }
 
+void sweeper_set_max_hz(struct sweeper *sweeper, unsigned int max_hz)
+{
+	g_mutex_lock(&sweeper->lock);
+	sweeper->max_hz = max_hz;
+	g_mutex_unlock(&sweeper->lock);
+}
+
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
 {
 	g_mutex_lock(&sweeper->lock);

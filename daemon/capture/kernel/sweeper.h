@@ -43,3 +43,6 @@ uint64_t sweeper_request(struct sweeper *sweeper, const uint32_t *pids, size_t n
 void sweeper_watch(struct sweeper *sweeper, uint64_t now_ns);
 
 struct sweeper_stats sweeper_get_stats(struct sweeper *sweeper);
+
+/* For sweeps of the whole host, from the next one on. */
+void sweeper_set_max_hz(struct sweeper *sweeper, unsigned int max_hz);

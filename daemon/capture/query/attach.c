@@ -14,6 +14,8 @@ static bool attach_step(void *data, bool time_is_up)
 	struct attach *attach = data;
 	struct capture_lease *lease = attach->lease;
 
+	if (!lease->frequency_hz)
+		lease->frequency_hz = lease->capture->options.frequency_hz;
 	if (!attach->refresh.ticket && !leases_add(lease->capture->leases, lease, &attach->error))
 		return true;
 	if (!refresh_step(&attach->refresh, time_is_up))
@@ -41,8 +43,7 @@ struct capture_lease *capture_attach(struct capture *capture, const struct selec
 	lease->capture = capture;
 	selection_copy(&lease->selection, selection);
 	lease->scope = (struct scope){&lease->selection, *viewer, .since_ns = clock_now_ns()};
-	lease->frequency_hz =
-		frequency_hz ? MIN(frequency_hz, CAPTURE_MAX_HZ) : capture->options.frequency_hz;
+	lease->frequency_hz = MIN(frequency_hz, CAPTURE_MAX_HZ);
 	mailbox_await(capture->mailbox, attach_step, &attach, clock_now_ns() + ATTACH_NS);
 	if (!attach.error)
 		return lease;

@@ -18,6 +18,7 @@ struct query {
 	uint64_t since_ns;
 	uint64_t until_ns;
 	GArray *views;
+	struct wait_rules *rules;
 	GError *reason; /* if nothing turns out to match */
 
 	struct tally *tally;
@@ -46,6 +47,7 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 	query->since_ns = MIN(MAX(timeline_since_ns(timeline), query->since_ns), query->until_ns);
 	query->scope.since_ns = query->since_ns;
 	query->views = timeline_view(timeline, query->since_ns);
+	query->rules = wait_rules_ref(query->capture->rules);
 	lookup_explain(query->capture->tracker, &query->scope, &query->reason);
 	return true;
 }
@@ -133,7 +135,7 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
 	query.tally = tally_new(&(struct tally_input){
-		query.views, presences, &query.scope, capture->rules, query.since_ns,
+		query.views, presences, &query.scope, query.rules, query.since_ns,
 		query.until_ns, &capture->labels, query.refresh.n_late, request->unix_offset_ns,
 		capture->boot_salt});
 	mailbox_await(capture->mailbox, query_await_names, &query,
@@ -145,6 +147,7 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	if (!n_threads)
 		query_set_no_match(&query, no_match);
 	tally_free(query.tally);
+	wait_rules_free(query.rules);
 	g_hash_table_unref(query.late);
 	g_clear_error(&query.reason);
 	mailbox_post(capture->mailbox, query_return_timeline, query.views);

@@ -25,6 +25,11 @@ struct timeline *timeline_new(size_t max_bytes, uint64_t now_ns)
 	return timeline;
 }
 
+void timeline_set_max_bytes(struct timeline *timeline, size_t max_bytes)
+{
+	timeline->max_bytes = max_bytes;
+}
+
 void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)

@@ -9,6 +9,7 @@
 struct timeline;
 
 struct timeline *timeline_new(size_t max_bytes, uint64_t now_ns);
+void timeline_set_max_bytes(struct timeline *timeline, size_t max_bytes);
 void timeline_free(struct timeline *timeline);
 
 /* @scene may be NULL. */

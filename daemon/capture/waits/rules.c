@@ -73,16 +73,26 @@ struct wait_rules *wait_rules_new(const char *const *texts)
 		if (rule_parse(g_string_chunk_insert(rules.strings, *texts), &rule))
 			g_array_append_val(rules.rules, rule);
 	g_array_append_vals(rules.rules, built_in, G_N_ELEMENTS(built_in));
-	return g_memdup2(&rules, sizeof(rules));
+	return g_atomic_rc_box_dup(sizeof(rules), &rules);
+}
+
+struct wait_rules *wait_rules_ref(struct wait_rules *rules)
+{
+	return g_atomic_rc_box_acquire(rules);
+}
+
+static void wait_rules_clear(void *data)
+{
+	struct wait_rules *rules = data;
+
+	g_array_unref(rules->rules);
+	g_string_chunk_free(rules->strings);
 }
 
 void wait_rules_free(struct wait_rules *rules)
 {
-	if (!rules)
-		return;
-	g_array_unref(rules->rules);
-	g_string_chunk_free(rules->strings);
-	g_free(rules);
+	if (rules)
+		g_atomic_rc_box_release_full(rules, wait_rules_clear);
 }
 
 const struct wait_rule *wait_rules_find(const struct wait_rules *rules, const char *function)
