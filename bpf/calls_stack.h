@@ -51,7 +51,7 @@ static __always_inline bool is_target(void)
 {
 	__u32 tgid = bpf_get_current_pid_tgid() >> 32;
 
-	if (!target_tgid && task_pid(bpf_get_current_task_btf()) == target_pid)
+	if (!target_tgid && target_pid && task_pid(bpf_get_current_task_btf()) == target_pid)
 		target_tgid = tgid;
 	return tgid == target_tgid;
 }
