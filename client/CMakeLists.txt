@@ -10,6 +10,7 @@ add_library(profd_client STATIC
   calls/hold_x86_64.c calls/live.c commands/calls.c commands/stacks.c commands/status.c commands/top.c)
 target_link_libraries(profd_client PUBLIC
   profd_base profd_html profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
+add_subdirectory(completion)
 add_subdirectory(top)
 
 add_executable(profctl main.c)

@@ -1,5 +1,6 @@
 #include "client/commands/commands.h"
 
+#include "client/completion/completion.h"
 #include "client/errors.h"
 #include "client/output.h"
 #include "daemon/server/protocol.h"
@@ -124,6 +125,10 @@ bool commands_dispatch(char **words, GError **error)
 		return show(PAGE_USAGE, NULL, error);
 	if (g_str_equal(name, "--version"))
 		return show(PAGE_VERSION, NULL, error);
+	if (g_str_equal(name, "--complete")) {
+		completion_print(commands, G_N_ELEMENTS(commands), words + n_leading + 1, stdout);
+		return true;
+	}
 
 	bool help = g_strv_contains(help_words, name);
 

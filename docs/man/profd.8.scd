@@ -38,6 +38,18 @@ own.
 *--help*, *--version*
 	Print that and exit.
 
+# FILES
+
+_/etc/profd.conf_
+	The settings; see *profd.conf*(5).
+
+_/var/lib/profd/_
+	History, and fetched debug files.
+
+_/run/profd/profd.sock_
+	The socket. Its Varlink interface is _share/profd/io.profd.varlink_ under the
+	installation's prefix.
+
 # SEE ALSO
 
 *profctl*(1), *profd.conf*(5)

@@ -1,0 +1,156 @@
+profctl(1)
+
+# NAME
+
+profctl - ask profd where the time went
+
+# SYNOPSIS
+
+*profctl* _COMMAND_ [_WHO_] [_WHEN_] [_OPTION_...]
+
+*profctl* _COMMAND_ [_OPTION_...] *--* _PROGRAM_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+*profd*(8) samples every thread all the time, so *profctl* answers at once about
+the past, and never stops its target. Root and the group *profd* see every
+process; other users see their own. Where no daemon runs, root is given a
+private one, which samples afresh.
+
+*profctl* _COMMAND_ *--help* says which options a command takes, and their
+values. *profctl --version* prints the version.
+
+# COMMANDS
+
+*report*
+	Where the time went, per thread, after the findings.
+
+*stacks*
+	What every thread is doing at this instant: locks, holders and deadlocks.
+
+*ps*
+	Which processes were busy in a period, living or not.
+
+*top*
+	What is busy or stuck now, on the whole screen. *?* lists its keys.
+
+*diff*
+	What changed against an earlier period, another process or a file.
+
+*calls*
+	Exact call counts and latencies. It puts probes into the target.
+
+*export*
+	The profile as a flame graph, for another tool, or as a file to keep.
+
+*status*
+	The daemon's cost, losses and history.
+
+# OPTIONS
+
+## Who
+
+All that are given must hold.
+
+*--pid* _N_ [*--children*], *--tid* _N_, *--all*
+	A process and perhaps its descendants, a thread, or everything.
+
+*--comm* _GLOB_, *--cmdline* _GLOB_, *--thread* _GLOB_
+	Processes by name or by command line; threads by name.
+
+*--unit* _NAME_, *--cgroup* _PATH_, *--container* _ID_
+	The processes in a systemd unit, a cgroup or a container.
+
+*--state* _LIST_
+	Only time that was running, runnable, blocked, spinning or waiting.
+
+*--focus* _GLOB_, *--skip* _GLOB_
+	Keep only what lies under a function; remove a function's frames.
+
+## When
+
+The default is the last 60 seconds. A length _TIME_ is written as 90s or 5m, and
+a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
+
+*--last* _TIME_, *--since* _T_, *--until* _T_, *--around* _T_
+	A period of the past.
+
+*--duration* _TIME_, *--freq* _HZ_
+	Sample from now on, perhaps at another rate.
+
+*--no-runtime-flags*
+	Run _PROGRAM_ without the flags that make Node and the JVM name their code.
+
+## Files and output
+
+*--input* _FILE_
+	Read a saved profile, or another tool's, instead of asking the daemon.
+
+*--weight* us|samples, *--no-thread-frame*
+	The unit of folded stacks, and that they start with no thread's name.
+
+*--format* _FORMAT_, *-o*, *--output* _FILE_, *--no-pager*
+	What to write, and where. A failed run leaves _FILE_ as it was.
+
+*--sort* _KEY_, *--top* _N_|all
+	The order and the number of rows.
+
+*--fail-on* _KINDS_
+	Exit with 4 on such a finding, or on any.
+
+*--socket* _PATH_
+	The daemon's socket.
+
+## For report
+
+*--section* _LIST_, *--brief*
+	Which tables to show; only the first screen.
+
+*--group-by* _KEY_, *--threads* _N_|all
+	What counts as one thread, and how many get their own tables.
+
+*--percent-of* thread|process, *--cutoff* _P_[,_C_[,_M_]]
+	The whole that percentages are of, and the smallest rows to list.
+
+## For diff
+
+*--base-last* _TIME_, *--base-since* _T_, *--base-until* _T_, *--base-around* _T_
+	The period to compare with. By default it is the one just before.
+
+*--base-pid* _N_, *--base-input* _FILE_
+	Compare with another process, or a file.
+
+## For calls
+
+*--function* _GLOB_..., *--per-thread*, *--reverse*
+	What to trace; a row for each thread; the opposite order.
+
+*--instr-map* _FILE_, *--keep-going*, *--deduce-sibling-calls*, *--recursive-calls-only*
+	How to read an XRay log that is given to *--input*.
+
+# ENVIRONMENT
+
+*PROFD_SOCKET*
+	The socket, without *--socket*. The default is _/run/profd/profd.sock_.
+
+*PAGER*, *NO_COLOR*
+	The pager on a terminal, by default *less -FRX*; no colours.
+
+# EXIT STATUS
+
+0 done, 1 failed or refused, 2 wrong usage, 3 nothing matched, 4 a finding that
+*--fail-on* names.
+
+# EXAMPLES
+
+```
+profctl report --pid 4711
+profctl stacks --unit postgresql --state waiting
+profctl ps --around 03:12
+profctl export --unit nginx --last 5m -o slow.html
+profctl report -- make -j4
+```
+
+# SEE ALSO
+
+*profd*(8), *profd.conf*(5)
