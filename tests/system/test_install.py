@@ -9,6 +9,8 @@ from harness import Profctl, wait_until
 
 def install(build, prefix, **env):
     argv = ["cmake", "--install", build.directory, "--prefix", prefix]
+    # This spares install_manifest.txt, by which a real installation is removed.
+    argv += ["--component", "Unspecified"]
     subprocess.run(argv, env=os.environ | env, check=True, stdout=subprocess.DEVNULL)
 
 

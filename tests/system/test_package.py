@@ -99,10 +99,9 @@ def test_a_directory_that_is_no_build_is_refused(scratch, deb):
 
 
 def test_without_scdoc_the_rest_is_installed(build, scratch, require):
-    script = 'mount --bind /dev/null "$0" && exec "$@"'
-    install = ["cmake", "--install", build.directory, "--prefix", scratch]
-    argv = ["unshare", "--mount", "sh", "-c", script, require("scdoc"), *install]
-    result = subprocess.run(argv, capture_output=True, text=True)
+    argv = [require("cmake"), "--install", build.directory, "--prefix", scratch]
+    argv += ["--component", "Unspecified"]
+    result = subprocess.run(argv, capture_output=True, text=True, env={"PATH": str(scratch)})
     assert result.returncode == 0 and "Skipping the man pages" in result.stderr
     assert (scratch / "share/zsh/site-functions/_profctl").exists()
     assert not (scratch / "share/man").exists()
