@@ -87,7 +87,8 @@ def test_from_user_code_into_the_kernel(sample):
     stacks = sample("read_file", "/dev/zero")
     assert_path(stacks, (*MAIN, "read_again"))
 
-    reading = [stack for stack in stacks if "vfs_read" in stack.kernel]
+    # The loader reads files too, before main.
+    reading = [stack for stack in through(stacks, "main") if "vfs_read" in stack.kernel]
     assert reading == matching(reading, *MAIN, "read_again", "pread(64)?")
     assert_mostly(reading, stacks, 0.7)
     for stack in reading:

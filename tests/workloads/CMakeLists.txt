@@ -33,6 +33,8 @@ workload(timed_calls)
 workload(counted)
 workload(counted_static SOURCES counted.c LINK -static)
 workload(dead_file_system)
+workload(library_churn)
+workload(storm)
 workload(on_request)
 workload(generated SOURCES generated_x86_64.c LINK -static)
 
