@@ -161,6 +161,7 @@ static bool engine_round(struct capture *capture)
 	feed_drain(capture->feed, now_ns, &handlers, capture);
 	mailbox_deliver(capture->mailbox);
 	spaces_open_new_files(capture->spaces, describe_if_sampled, capture);
+	spaces_review_loaders(capture->spaces, now_ns, describe_if_sampled, capture);
 	stacks_resume(capture->stacks, now_ns);
 	jits_maintain(capture->jits, clock_now_ns());
 	interpreters_resume(capture->interpreters, describe_if_sampled, capture);

@@ -103,9 +103,9 @@ async def crowd(path: Path, clients: int, pids: list[int]) -> None:
         Visitor(path, i, pids, outcomes).run(manners[i // len(USERS) % len(manners)])
         for i in range(clients)
     ]
-    tasks = [*map(asyncio.ensure_future, (*visitors, asyncio.to_thread(sys.stdin.read)))]
-    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in done - {tasks[-1]}:
+    tasks = [asyncio.create_task(visitor) for visitor in visitors]
+    await asyncio.to_thread(sys.stdin.read)
+    for task in [task for task in tasks if task.done()]:
         outcomes[f"wrong: {task.exception()!r}"] += 1
     print(json.dumps(outcomes), flush=True)
 

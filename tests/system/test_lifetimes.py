@@ -1,6 +1,7 @@
 """Names stay right when files, mappings and processes change or vanish under the profiler."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -165,6 +166,24 @@ def test_text_remapped_onto_anonymous_huge_pages(workload, observe):
     maps = Path(f"/proc/{process.pid}/maps").read_text().splitlines()
     assert not [line for line in maps if " r-xp " in line and line.endswith("huge_text")]
     assert_leaf_path(observe(process), SPIN)
+
+
+def test_unloaded_libraries_are_let_go(build, scratch, workload, daemon):
+    libraries = (build.workload("first.so"), build.workload("second.so"))
+    process = workload("library_churn", scratch, *libraries).burn(0.1).freeze()
+
+    def copies(paths):
+        return {name for path in paths for name in re.findall(r"copy\d+\.so", path)}
+
+    def held():
+        links = Path(f"/proc/{daemon.pid}/fd").iterdir()
+        return copies(os.path.realpath(link) for link in links)
+
+    mapped = copies(Path(f"/proc/{process.pid}/maps").read_text().splitlines())
+    assert held() - mapped
+    wait_until(lambda: held() <= mapped, "the unloaded libraries to be closed", 0.2)
+    stacks = daemon.profctl.samples("--pid", process.pid)
+    assert through(stacks, "first_work") and through(stacks, "second_work")
 
 
 def test_60000_mappings(build, workload, observe):

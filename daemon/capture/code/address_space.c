@@ -158,19 +158,53 @@ void address_space_unref(void *data)
 	g_free(space);
 }
 
+static struct address_space *address_space_unshare(struct address_space *space)
+{
+	if (space->refs == 1)
+		return space;
+
+	struct address_space *copy = address_space_of(space->image);
+
+	for (size_t i = 0; i < space->announced->len; i++)
+		mappings_insert(copy->announced, i, mappings_at(space->announced, i));
+	space->refs--;
+	return copy;
+}
+
 struct address_space *address_space_map(struct address_space *space, const struct mapping *mapping)
 {
-	if (space->refs > 1) {
-		struct address_space *copy = address_space_of(space->image);
-
-		for (size_t i = 0; i < space->announced->len; i++)
-			mappings_insert(copy->announced, i, mappings_at(space->announced, i));
-		space->refs--;
-		space = copy;
-	}
+	space = address_space_unshare(space);
 	mappings_insert(space->announced,
 			mappings_punch(space->announced, mapping->start_addr, mapping->end_addr),
 			mapping);
+	return space;
+}
+
+struct address_space *address_space_drop_unmapped(struct address_space *space, GArray *listed,
+						  uint64_t listed_ns, bool *look_again)
+{
+	const struct listed_mapping *entries = (struct listed_mapping *)listed->data;
+	size_t next = 0;
+
+	space = address_space_unshare(space);
+	for (size_t i = space->announced->len; i-- > 0;) {
+		struct mapping *mapping = mappings_at(space->announced, i);
+
+		while (next < listed->len && entries[next].clue.end_addr <= mapping->start_addr)
+			next++;
+
+		bool is_missing =
+			mapping->file->backing == BACKING_FILE &&
+			mapping->file->clue.mapped_ns < listed_ns &&
+			(next == listed->len || entries[next].clue.start_addr >= mapping->end_addr);
+
+		if (is_missing && mapping->was_missing) {
+			g_array_remove_index(space->announced, i);
+			continue;
+		}
+		mapping->was_missing = is_missing;
+		*look_again |= is_missing;
+	}
 	return space;
 }
 

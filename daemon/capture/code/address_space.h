@@ -32,6 +32,7 @@ struct mapping {
 	uint64_t end_addr;
 	uint64_t file_offset;
 	struct mapped_file *file;
+	bool was_missing; /* from /proc, at the last look */
 };
 
 /* What all the address spaces that descend from one exec have in common. */
@@ -64,6 +65,14 @@ struct address_space *address_space_map(struct address_space *space, const struc
 
 /* Sets what /proc lists (struct listed_mapping), having seen every announcement up to then. */
 void address_space_set_listed(struct address_space *space, GArray *listed);
+
+/*
+ * Unmapping leaves no record, so this drops the announced files that @listed, read at @listed_ns,
+ * lacks for the second time running: by then no sample in them is on its way. Sets @look_again if
+ * any is missing for the first time. Trades references as address_space_map() does.
+ */
+struct address_space *address_space_drop_unmapped(struct address_space *space, GArray *listed,
+						  uint64_t listed_ns, bool *look_again);
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr);
 

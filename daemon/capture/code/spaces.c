@@ -14,6 +14,8 @@
 #define REOPEN_NS (2 * NS_PER_S)
 #define RELIST_MIN_NS NS_PER_S
 #define MAX_DOUBLINGS 6
+#define START_UP_NS NS_PER_S
+#define REVIEW_NS (5 * NS_PER_S)
 
 struct spaces {
 	const struct code_context *context;
@@ -23,6 +25,8 @@ struct spaces {
 	GArray *fresh;	      /* struct fresh_file */
 	GHashTable *replaced; /* PIDs that have a new image, to the length of @fresh at the time */
 	GPtrArray *listings;
+	GHashTable *loaders; /* PIDs that load libraries as they run, and so may unload them */
+	uint64_t reviewed_ns;
 };
 
 struct lane {
@@ -52,6 +56,8 @@ struct listing {
 	struct errand errand;
 	struct address_space *space; /* the process's last, once it has exited */
 	bool overtaken;		     /* the PID has another image by now */
+	bool is_review;		     /* it looks only for what has been unmapped */
+	uint64_t started_ns;
 	GArray *mappings;
 	struct file_clue program;
 };
@@ -79,6 +85,7 @@ struct spaces *spaces_new(const struct code_context *context, struct modules *mo
 		.fresh = g_array_new(false, false, sizeof(struct fresh_file)),
 		.replaced = g_hash_table_new(NULL, NULL),
 		.listings = g_ptr_array_new(),
+		.loaders = g_hash_table_new(NULL, NULL),
 	};
 
 	g_array_set_clear_func(spaces.fresh, fresh_file_clear);
@@ -94,6 +101,7 @@ void spaces_free(struct spaces *spaces)
 	g_array_unref(spaces->fresh);
 	g_hash_table_unref(spaces->replaced);
 	g_ptr_array_unref(spaces->listings);
+	g_hash_table_unref(spaces->loaders);
 	g_free(spaces);
 }
 
@@ -127,6 +135,13 @@ struct address_space *spaces_get(struct spaces *spaces, uint32_t pid)
 		g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
 	}
 	return space;
+}
+
+/* For a @space that was had in return for the reference to @pid's last one. */
+static void spaces_trade(struct spaces *spaces, uint32_t pid, struct address_space *space)
+{
+	g_hash_table_steal(spaces->by_pid, GUINT_TO_POINTER(pid));
+	g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(pid), space);
 }
 
 /* A program that maps one file many times over costs one opening. */
@@ -168,9 +183,10 @@ void spaces_map(struct spaces *spaces, const struct mapping_notice *notice)
 	if (image->complete && !image->listed && !image->program &&
 	    mapping.file->backing == BACKING_FILE)
 		image->program = mapped_file_ref(mapping.file);
-	g_hash_table_steal(spaces->by_pid, GUINT_TO_POINTER(notice->pid));
-	g_hash_table_insert(spaces->by_pid, GUINT_TO_POINTER(notice->pid),
-			    address_space_map(space, &mapping));
+	if (mapping.file->backing == BACKING_FILE &&
+	    (!image->program || notice->time_ns > image->program->clue.mapped_ns + START_UP_NS))
+		g_hash_table_add(spaces->loaders, GUINT_TO_POINTER(notice->pid));
+	spaces_trade(spaces, notice->pid, address_space_map(space, &mapping));
 	mapped_file_unref(mapping.file);
 }
 
@@ -351,15 +367,32 @@ static void listing_run(struct job *job)
 	listing->mappings = proc_maps_read(proc_root, tid);
 }
 
-static void listing_finish(struct job *job)
+static bool listing_succeeded(const struct listing *listing)
 {
-	struct listing *listing = (struct listing *)job;
+	return !listing->overtaken && listing->mappings && listing->mappings->len;
+}
+
+static void listing_review(struct listing *listing, struct address_space *present)
+{
 	struct spaces *spaces = listing->errand.spaces;
-	struct address_space *present = spaces_find(spaces, listing->errand.target.pid);
+	uint32_t pid = listing->errand.target.pid;
+	bool look_again = false;
+
+	if (!listing_succeeded(listing) || !present || present->image != listing->space->image)
+		return;
+	spaces_trade(spaces, pid,
+		     address_space_drop_unmapped(present, listing->mappings, listing->started_ns,
+						 &look_again));
+	if (look_again)
+		g_hash_table_add(spaces->loaders, GUINT_TO_POINTER(pid));
+}
+
+static void listing_adopt(struct listing *listing, struct address_space *present)
+{
 	struct image *image = listing->space->image;
 
 	image->listing = false;
-	if (!listing->overtaken && listing->mappings && listing->mappings->len) {
+	if (listing_succeeded(listing)) {
 		address_space_set_listed(present && present->image == image ? present
 									    : listing->space,
 					 listing->mappings);
@@ -371,11 +404,72 @@ static void listing_finish(struct job *job)
 		image->list_again_ns =
 			clock_now_ns() + (RELIST_MIN_NS << MIN(image->listings, MAX_DOUBLINGS));
 	image->listings++;
+}
+
+static void listing_finish(struct job *job)
+{
+	struct listing *listing = (struct listing *)job;
+	struct spaces *spaces = listing->errand.spaces;
+	struct address_space *present = spaces_find(spaces, listing->errand.target.pid);
+
+	if (listing->is_review)
+		listing_review(listing, present);
+	else
+		listing_adopt(listing, present);
 	g_ptr_array_remove_fast(spaces->listings, listing);
 	g_clear_pointer(&listing->mappings, g_array_unref);
 	g_free(listing->program.path);
 	address_space_unref(listing->space);
 	errand_free(&listing->errand);
+}
+
+static bool listing_start(struct spaces *spaces, struct address_space *space,
+			  const struct target *target, bool is_review)
+{
+	struct lane *lane = spaces_lane(spaces, target->uid);
+	struct listing *listing = lane ? g_new0(struct listing, 1) : NULL;
+
+	if (!listing)
+		return false;
+	listing->errand = (struct errand){{listing_run, listing_finish}, spaces, *target};
+	listing->space = address_space_ref(space);
+	listing->is_review = is_review;
+	listing->started_ns = clock_now_ns();
+	g_ptr_array_add(spaces->listings, listing);
+	errand_start(&listing->errand, lane);
+	return true;
+}
+
+static bool spaces_is_listing(const struct spaces *spaces, uint32_t pid)
+{
+	for (size_t i = 0; i < spaces->listings->len; i++)
+		if (((struct listing *)spaces->listings->pdata[i])->errand.target.pid == pid)
+			return true;
+	return false;
+}
+
+void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns,
+			   bool (*describe)(void *data, uint32_t pid, struct target *target),
+			   void *data)
+{
+	GHashTableIter iter;
+	void *key;
+
+	if (now_ns < spaces->reviewed_ns + REVIEW_NS)
+		return;
+	spaces->reviewed_ns = now_ns;
+	g_hash_table_iter_init(&iter, spaces->loaders);
+	while (g_hash_table_iter_next(&iter, &key, NULL)) {
+		uint32_t pid = GPOINTER_TO_UINT(key);
+		struct address_space *space = spaces_find(spaces, pid);
+		struct target target;
+
+		if (spaces_is_listing(spaces, pid))
+			continue;
+		g_hash_table_iter_remove(&iter);
+		if (space && describe(data, pid, &target))
+			listing_start(spaces, space, &target, true);
+	}
 }
 
 bool spaces_start_listing(struct spaces *spaces, struct address_space *space,
@@ -398,16 +492,6 @@ bool spaces_start_listing(struct spaces *spaces, struct address_space *space,
 	}
 	if (!present || present->image != image)
 		return false;
-
-	struct lane *lane = spaces_lane(spaces, through.uid);
-	struct listing *listing = lane ? g_new0(struct listing, 1) : NULL;
-
-	if (!listing)
-		return false;
-	listing->errand = (struct errand){{listing_run, listing_finish}, spaces, through};
-	listing->space = address_space_ref(present);
-	image->listing = true;
-	g_ptr_array_add(spaces->listings, listing);
-	errand_start(&listing->errand, lane);
-	return true;
+	image->listing = listing_start(spaces, present, &through, false);
+	return image->listing;
 }

@@ -35,6 +35,11 @@ void spaces_open_new_files(struct spaces *spaces,
 			   bool (*describe)(void *data, uint32_t pid, struct target *target),
 			   void *data);
 
+/* Every few seconds, lets go of what the processes that load libraries have since unloaded. */
+void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns,
+			   bool (*describe)(void *data, uint32_t pid, struct target *target),
+			   void *data);
+
 /* Whether @file is open, or will not open through @target. If neither, it is now opening. */
 bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
 			const struct target *target);
