@@ -12,6 +12,7 @@ target_link_libraries(profd_client PUBLIC
   profd_base profd_html profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
 add_subdirectory(completion)
 add_subdirectory(top)
+add_subdirectory(doctor)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)

@@ -56,13 +56,22 @@ void remote_interrupt(const struct remote *remote)
 		shutdown(remote->fd, SHUT_RDWR);
 }
 
+pid_t remote_get_peer_pid(const struct remote *remote)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(remote->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
 static void set_connect_error(GError **error, const char *path, int cause)
 {
 	if (cause == ENOENT || cause == ECONNREFUSED)
-		g_set_error(error, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON,
-			    "no daemon is listening on %s; start one with \"sudo systemctl start "
-			    "profd\", or name its socket with --socket",
-			    path);
+		g_set_error(
+			error, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON,
+			"no daemon is listening on %s; start one with \"sudo systemctl start "
+			"profd\", or name its socket with --socket; profctl doctor checks the host",
+			path);
 	else if (cause == EAGAIN)
 		fail(error,
 		     "the daemon on %s accepts no connections; check its log, and restart it",

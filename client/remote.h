@@ -6,6 +6,7 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* For a method that the daemon answers at once, and for one that waits its turn and works. */
 #define REMOTE_QUICK_TIMEOUT_MS 10000
@@ -28,6 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(remote_t, remote_free)
 
 /* From any thread: makes the call in progress fail, and all later ones. Accepts NULL. */
 void remote_interrupt(const struct remote *remote);
+
+/* The PID of the process that listens, or 0 if it is outside this PID namespace. */
+pid_t remote_get_peer_pid(const struct remote *remote);
 
 /* Names the peer in later errors. */
 void remote_set_name(struct remote *remote, const char *name);

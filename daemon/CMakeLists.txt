@@ -1,3 +1,6 @@
+add_library(profd_needs STATIC needs.c)
+target_link_libraries(profd_needs PUBLIC profd_base)
+
 add_subdirectory(profile)
 add_subdirectory(summary)
 add_subdirectory(capture)

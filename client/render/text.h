@@ -35,6 +35,10 @@ void text_print_threads(const struct page *page, const GArray *rows);
 void text_print_children_note(const struct page *page);
 void text_print_unnamed_notes(const struct page *page);
 
+/* For one of a report's "unnamed_modules": what would name it, or ""; whether a finding says so. */
+char *text_format_naming_remedy(const json_t *module);
+bool text_finding_explains(const json_t *report, const json_t *module);
+
 /* Prints the @rows of one section of @thread, between its title and its footer. */
 typedef void section_printer(const struct page *page, const json_t *thread, const json_t *rows);
 

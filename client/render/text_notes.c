@@ -43,7 +43,7 @@ static bool is_packaged(const char *path)
 	       g_str_has_prefix(path, "/sbin/");
 }
 
-static char *format_remedy(const json_t *module)
+char *text_format_naming_remedy(const json_t *module)
 {
 	const char *name = get_string(module, "name"), *path = get_string(module, "path");
 	const char *build_id = get_string(module, "build_id");
@@ -72,7 +72,7 @@ static void print_unnamed_note(const struct page *page, const json_t *module)
 	double blocked = get_number(module, "percent_of_blocked");
 	bool by_running = running >= 5 || running >= blocked;
 	const char *name = get_string(module, "name"), *build_id = get_string(module, "build_id");
-	g_autofree char *remedy = format_remedy(module);
+	g_autofree char *remedy = text_format_naming_remedy(module);
 	g_autoptr(GString) note = g_string_new(*name ? name : "Code in no known module");
 
 	g_string_append_printf(note, " lacks names for %.0f%% of the %s time",
@@ -83,12 +83,12 @@ static void print_unnamed_note(const struct page *page, const json_t *module)
 	print_note(page, note->str);
 }
 
-static bool finding_explains(const struct page *page, const json_t *module)
+bool text_finding_explains(const json_t *report, const json_t *module)
 {
 	const json_t *finding;
 	size_t i;
 
-	json_array_foreach(json_object_get(page->report, "findings"), i, finding) {
+	json_array_foreach(json_object_get(report, "findings"), i, finding) {
 		if (g_str_equal(get_string(finding, "kind"), "unnamed-jit"))
 			return g_str_equal(get_string(module, "name"), "[anon]");
 	}
@@ -101,7 +101,7 @@ void text_print_unnamed_notes(const struct page *page)
 	size_t count = json_array_size(modules);
 
 	for (size_t i = 0, n_printed = 0; i < MIN(count, MAX_UNNAMED_NOTES); i++) {
-		if (finding_explains(page, json_array_get(modules, i)))
+		if (text_finding_explains(page->report, json_array_get(modules, i)))
 			continue;
 		if (n_printed++ == 0)
 			canvas_end_line(page->canvas);

@@ -110,6 +110,8 @@ static void add_store(json_t *reply, struct history *history)
 		return;
 	set_count(reply, "store_bytes", status.usage.bytes);
 	set_count(reply, "store_max_bytes", status.max_bytes);
+	if (status.knows_free_bytes)
+		set_count(reply, "store_free_bytes", status.free_bytes);
 	set_count(reply, "store_windows", status.usage.windows);
 	set_count(reply, "store_since_unix_ns", status.usage.since_unix_ns);
 }
@@ -142,6 +144,8 @@ json_t *method_status(struct call *call, GError **error)
 				  viewer.privileged, "frequency_hz", status.frequency_hz,
 				  "sweep_hz", isfinite(status.sweep_hz) ? status.sweep_hz : 0.0);
 
+	if (call->peer->privileged_group != PEER_NO_GROUP)
+		set_count(reply, "group_id", call->peer->privileged_group);
 	set_count(reply, "uptime_ns", status.uptime_ns);
 	set_count(reply, "history_ns", status.history_ns);
 	set_count(reply, "cpu_samples", status.cpu_samples);

@@ -69,6 +69,7 @@ bool peer_identify(int fd, gid_t privileged_group, struct peer *peer)
 		.pid = credentials.pid,
 		.uid = credentials.uid,
 		.gid = credentials.gid,
+		.privileged_group = privileged_group,
 		.privileged = credentials.uid == 0 || member,
 		.other_pid_namespace = is_in_other_pid_namespace(credentials.pid),
 	};

@@ -10,6 +10,7 @@ struct peer {
 	pid_t pid; /* 0 when it is outside this PID namespace */
 	uid_t uid;
 	gid_t gid;
+	gid_t privileged_group;	  /* that it was judged by, or PEER_NO_GROUP */
 	bool privileged;	  /* root, or a member of the privileged group */
 	bool other_pid_namespace; /* a PID means something else to it */
 };

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #define PROTOCOL_DEFAULT_SOCKET "/run/profd/profd.sock"
+#define PROTOCOL_DEFAULT_GROUP "profd"
 #define PROTOCOL_INTERFACE "io.profd"
 
 #define PROTOCOL_MAX_REQUEST_BYTES ((size_t)64 << 10)

@@ -63,11 +63,13 @@ struct profd_bpf *programs_load(const struct capture_options *options, GError **
 	if (result == -EPERM)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_DENIED,
 			    "missing privileges: the kernel refuses BPF programs; run profd as the "
-			    "host's root, outside user namespaces, seccomp filters and lockdown");
+			    "host's root, outside user namespaces, seccomp filters and lockdown "
+			    "(see profctl doctor)");
 	else
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
 			    "loading the BPF programs: %s; the kernel needs BTF and "
-			    "CONFIG_BPF_EVENTS=y (G_MESSAGES_DEBUG=libbpf shows the details)",
+			    "CONFIG_BPF_EVENTS=y (see profctl doctor; G_MESSAGES_DEBUG=libbpf "
+			    "shows the details)",
 			    g_strerror(-result));
 	return NULL;
 }

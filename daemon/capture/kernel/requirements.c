@@ -1,6 +1,7 @@
 #include "daemon/capture/kernel/requirements.h"
 
 #include "daemon/capture/capture.h"
+#include "daemon/needs.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -8,36 +9,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-#define VERSION(major, minor, patch) ((major)*1000000UL + (minor)*1000UL + (patch))
-
-/* Before it, bpf_probe_read_user() in an interrupt can deadlock a hardened-usercopy kernel. */
-#define OLDEST_KERNEL VERSION(6, 1, 36)
-
-static unsigned long version_parse(const char *text)
-{
-	unsigned long parts[3] = {0};
-	char *end;
-
-	for (int i = 0; i < 3; i++, text = end + 1) {
-		parts[i] = strtoul(text, &end, 10);
-		if (*end != '.')
-			break;
-	}
-	return VERSION(parts[0], parts[1], MIN(parts[2], 999));
-}
+#define KERNEL_BTF "/sys/" NEEDS_BTF_IN_SYSFS
 
 bool requirements_check_kernel(const char *release, const char *version, GError **error)
 {
-	const char *debian = strstr(version, "Debian ");
-	unsigned long number = version_parse(release);
-
-	if (debian && version_parse(debian + strlen("Debian ")) / 1000 == number / 1000)
-		number = version_parse(debian + strlen("Debian "));
-	if (number >= OLDEST_KERNEL)
+	if (needs_accept_kernel(release, version))
 		return true;
 	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
-		    "kernel %s: too old to sample safely; upgrade to Linux 6.1.36 or later",
+		    "kernel %s: too old to sample safely; upgrade to Linux " NEEDS_OLDEST_KERNEL
+		    " or later",
 		    release);
 	return false;
 }
@@ -63,7 +43,7 @@ static bool check_privileges(GError **error)
 	if (missing)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_DENIED,
 			    "missing privileges: sampling needs %s; run profd as root, or start it "
-			    "with 'systemctl start profd'",
+			    "with 'systemctl start profd' (see profctl doctor)",
 			    missing);
 	return !missing;
 }
@@ -72,11 +52,8 @@ static bool check_btf(const char *path, GError **error)
 {
 	if (access(path, R_OK) == 0)
 		return true;
-	g_set_error(
-		error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
-		"kernel BTF %s: %s; boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, with /sys "
-		"mounted",
-		path, g_strerror(errno));
+	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
+		    "kernel BTF %s: %s; " NEEDS_BTF_REMEDY, path, g_strerror(errno));
 	return false;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/store/history/parts.h"
 
 #include <malloc.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
@@ -28,6 +29,7 @@ static void history_publish(struct history *history, const GError *error)
 {
 	struct history_status status;
 	char problem[sizeof(status.problem)] = "";
+	struct statvfs disk;
 
 	history_get_status(history, &status);
 	if (error)
@@ -39,6 +41,9 @@ static void history_publish(struct history *history, const GError *error)
 		g_message("%s", error ? problem : "history is being written again");
 	g_strlcpy(status.problem, problem, sizeof(status.problem));
 	status.readable = history->store && store_get_usage(history->store, &status.usage, NULL);
+	status.knows_free_bytes =
+		status.readable && statvfs(history->options.directory, &disk) == 0;
+	status.free_bytes = status.knows_free_bytes ? disk.f_bavail * disk.f_frsize : 0;
 	g_mutex_lock(&history->lock);
 	history->status = status;
 	g_mutex_unlock(&history->lock);

@@ -27,6 +27,8 @@ struct history_status {
 	char set_aside[512];	  /* the damaged store that this run last renamed, if any */
 	uint64_t generation;	  /* how many it has renamed */
 	uint64_t damaged_windows; /* that this run has met, and left out */
+	bool knows_free_bytes;
+	uint64_t free_bytes; /* on the file system of the store */
 	size_t max_bytes;
 	struct store_usage usage;
 };

@@ -1,0 +1,1 @@
+profd_unit_tests(doctor profd_client)
