@@ -96,8 +96,8 @@ static void add_module(struct exam *exam, const json_t *module, const char *peri
 
 	if (*remedy)
 		row_set_remedy(row, "%s%s", remedy,
-			       fetchable ? " Or add a server that has it to debuginfod_urls in "
-					   "/etc/profd.conf."
+			       fetchable ? " (Or add a server that has it to debuginfod_urls in "
+					   "/etc/profd.conf.)"
 					 : "");
 }
 
