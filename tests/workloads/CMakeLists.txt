@@ -9,6 +9,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-O2 -g -fomit-frame-pointer -Wall -Wextra $<$<BOOL:${PROFD_WERROR}>:-Werror>)
 
+# With lazy binding, a rare sample would find the loader under a function's first call.
+add_link_options(-Wl,-z,now)
+
 # workload(NAME [SOURCES file...] [COMPILE flag...] [LINK flag...]); the source is NAME.c by default.
 function(workload name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;COMPILE;LINK")
