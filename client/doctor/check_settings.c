@@ -64,13 +64,17 @@ void check_configuration(struct exam *exam)
 		exam_add(exam, VERDICT_OK, "configuration");
 }
 
+/* The rules themselves are for privileged callers. */
 void check_exclusions(struct exam *exam)
 {
-	g_autofree char *rules = join_some(json_object_get(exam->patient->status, "filter_rules"));
+	const json_t *status = exam->patient->status;
+	g_autofree char *rules = join_some(json_object_get(status, "filter_rules"));
 
-	if (*rules)
-		row_set_remedy(exam_add(exam, VERDICT_NOTE,
-					"Some processes are left out of every profile: %s.", rules),
-			       "To see them, change those lines and run sudo systemctl reload "
-			       "profd.");
+	if (*rules || get_integer(status, "filter_rule_count"))
+		row_set_remedy(
+			exam_add(exam, VERDICT_NOTE,
+				 "The settings leave some processes out of every profile%s%s.",
+				 *rules ? ": " : "", rules),
+			"To see them, change the exclude_ and include_ lines of "
+			"/etc/profd.conf, and run sudo systemctl reload profd.");
 }

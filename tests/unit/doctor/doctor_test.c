@@ -239,6 +239,8 @@ Test(doctor, settings)
 	       "'memory_limited_since_unix_ns':1, 'config_needs_restart':['group']");
 	expect("governor", "warning", "memory_budget");
 	expect("configuration", "warning", "group");
+	update(patient.status, "'filter_rule_count':5");
+	expect("exclusions", "note", "every profile.");
 	update(patient.status, "'cpu_limited_since_unix_ns':1, 'base_frequency_hz':24,"
 			       "'configured_frequency_hz':99, 'config_error':'profd.conf:3: bad',"
 			       "'filter_rules':['a','b','c','d','e']");
