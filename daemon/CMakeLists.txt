@@ -12,7 +12,7 @@ pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 add_library(profd_config STATIC config.c)
 target_link_libraries(profd_config PUBLIC profd_varlink PRIVATE profd_history)
 
-add_executable(profd daemon.c main.c)
+add_executable(profd daemon.c main.c watchdog.c)
 target_link_libraries(profd PRIVATE
   profd_config profd_server profd_history profd_fetcher PkgConfig::SYSTEMD)
 add_dependencies(profd profd-fetch)

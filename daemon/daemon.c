@@ -3,6 +3,7 @@
 #include "daemon/server/listener.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/server.h"
+#include "daemon/watchdog.h"
 #include "symbolizer/fetch/fetcher.h"
 
 #include <glib-unix.h>
@@ -63,6 +64,7 @@ static bool daemon_start_fetcher(struct daemon *daemon, GError **error)
 		.urls = (const char *const *)config->debuginfod_urls,
 		.cache_bytes = config->debuginfod_cache_bytes,
 		.timeout_ms = config->debuginfod_timeout_s * 1000,
+		.socket_path = g_getenv("PROFD_FETCH_SOCKET"),
 	};
 
 	if (!config->debuginfod_urls || daemon->options->on_demand)
@@ -210,7 +212,11 @@ bool daemon_run(const struct daemon_options *options, GError **error)
 			  options->on_demand ? "on demand " : "", options->config->frequency_hz,
 			  options->socket_path);
 		sd_notify(false, "READY=1");
+
+		struct watchdog *watchdog = watchdog_new(daemon.capture);
+
 		g_main_loop_run(loop);
+		watchdog_free(watchdog);
 		sd_notify(false, "STOPPING=1");
 	}
 	daemon_stop(&daemon);

@@ -115,7 +115,6 @@ static void prepare_process(void)
 	 */
 	set_own_attribute("/proc/self/coredump_filter", 0);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-	prctl(PR_SET_DUMPABLE, 0);
 
 	/*
 	 * Outside a CPU cgroup the scheduler shares by session, and each PostgreSQL backend has its
@@ -123,6 +122,9 @@ static void prepare_process(void)
 	 */
 	if (getsid(0) == getpid())
 		set_own_attribute("/proc/self/autogroup", -PRIORITY_STEPS);
+
+	/* Only now, since it gives the files in /proc/self to root. */
+	prctl(PR_SET_DUMPABLE, 0);
 
 	/* Every mapped file and every client takes a descriptor. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)

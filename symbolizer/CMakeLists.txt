@@ -9,6 +9,11 @@ add_library(profd_symbolizer STATIC
 target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)
 
+# For the programs that the daemon starts.
+pkg_check_modules(LIBCAP REQUIRED IMPORTED_TARGET libcap)
+add_library(profd_privileges STATIC privileges.c)
+target_link_libraries(profd_privileges PUBLIC profd_base PkgConfig::LIBCAP)
+
 add_subdirectory(jit)
 add_subdirectory(worker)
 add_subdirectory(fetch)

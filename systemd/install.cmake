@@ -3,12 +3,15 @@ get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
 string(REGEX REPLACE "/$" "" prefix "${prefix}")
 
 # In a unit, % starts a specifier.
-string(REPLACE "%" "%%" PROFD_PATH "${prefix}/bin/profd")
-set(unit "${prefix}/lib/systemd/system/profd.service")
-message(STATUS "Installing: $ENV{DESTDIR}${unit}")
-configure_file("${PROFD_SYSTEMD_DIR}/profd.service.in" "$ENV{DESTDIR}${unit}" @ONLY
-  NO_SOURCE_PERMISSIONS)
-list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
+string(REPLACE "%" "%%" PROFD_PREFIX "${prefix}")
+foreach(name profd.service profd-fetch.socket profd-fetch@.service)
+  set(unit "${prefix}/lib/systemd/system/${name}")
+  message(STATUS "Installing: $ENV{DESTDIR}${unit}")
+  string(REPLACE "@" "" template "${name}.in")
+  configure_file("${PROFD_SYSTEMD_DIR}/${template}" "$ENV{DESTDIR}${unit}" @ONLY
+    NO_SOURCE_PERMISSIONS)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
+endforeach()
 
 # The daemon reads /etc/profd.conf whatever its prefix, but only a system-wide installation has any
 # business there, and none replaces an operator's settings.

@@ -60,6 +60,7 @@ struct capture_counter {
 
 struct capture_status {
 	uint64_t uptime_ns;
+	uint64_t rounds;	   /* of the capture thread: several a second, whatever happens */
 	uint64_t history_ns;	   /* how far back the timeline reaches */
 	unsigned int frequency_hz; /* the timer's, which leases raise */
 	double sweep_hz;	   /* achieved */

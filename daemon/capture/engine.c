@@ -135,6 +135,7 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 	capture->losses.count[LOSS_WORKERS] =
 		workers[0].worker_restarts + workers[1].worker_restarts;
 	g_mutex_lock(&capture->status_lock);
+	status->rounds++;
 	status->history_ns = sub_or_zero(now_ns, timeline_since_ns(capture->timeline));
 	status->frequency_hz = (NS_PER_S + 1000) / capture->bpf->bss->settings.timer_period_ns;
 	status->sweep_hz = capture->sweeps.sweep_hz;

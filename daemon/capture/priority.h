@@ -11,7 +11,7 @@
 
 #define PRIORITY_STEPS 10
 
-/* Puts the calling thread ahead of the main one, or level with it. It needs CAP_SYS_NICE. */
+/* Puts the calling thread ahead of the main one, or level with it. RLIMIT_NICE must allow it. */
 static inline void priority_set_raised(bool raised)
 {
 	setpriority(PRIO_PROCESS, 0,

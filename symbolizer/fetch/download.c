@@ -1,41 +1,42 @@
 #include "symbolizer/fetch/download.h"
 
+#include "symbolizer/privileges.h"
+
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <glib.h>
-#include <grp.h>
-#include <linux/capability.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define NOBODY 65534
 #define SCRATCH "profd-fetch.cache"
 
-static bool become_nobody(void)
+/* To the user that we become. Only where a private parent keeps everyone else out of it. */
+static bool lend_directory(void)
 {
-	return chown(".", NOBODY, NOBODY) == 0 && setgroups(0, NULL) == 0 &&
-	       setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0;
+	struct stat parent;
+
+	errno = EACCES;
+	return stat("..", &parent) == 0 && !(parent.st_mode & S_IRWXO) && chmod(".", 0777) == 0;
 }
 
-/* A daemon that is not root hands down its capabilities as ambient ones. */
-static bool drop_privileges(void)
+static bool confine(uint64_t max_bytes, bool is_service)
 {
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
 	pid_t parent = getppid();
 
-	return (geteuid() != 0 || become_nobody()) && syscall(SYS_capset, &header, none) == 0 &&
-	       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-	       prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
+	/* DEBUGINFOD_MAXSIZE alone would rely on the size that the server announces. */
+	signal(SIGXFSZ, SIG_IGN);
+	return setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_bytes, max_bytes}) == 0 &&
+	       (is_service || !privileges_allow_user_change() || lend_directory()) && privileges_drop() &&
+	       getppid() == parent;
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,
@@ -52,8 +53,14 @@ static void remove_scratch(void)
 }
 
 /* A descriptor, or a negative errno. */
-static int download(const char *build_id)
+static int download(const char *build_id, const char *max_bytes, const char *urls)
 {
+	setenv("DEBUGINFOD_URLS", urls, true);
+	setenv("DEBUGINFOD_MAXSIZE", max_bytes, true);
+	setenv("DEBUGINFOD_CACHE_PATH", SCRATCH, true);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", true);
+	remove_scratch();
+
 	debuginfod_client *client = debuginfod_begin();
 
 	if (!client)
@@ -62,6 +69,7 @@ static int download(const char *build_id)
 	int fd = debuginfod_find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
 
 	debuginfod_end(client);
+	remove_scratch();
 	return fd;
 }
 
@@ -74,45 +82,67 @@ static int copy_to_stdout(int fd)
 	do
 		size = sendfile(STDOUT_FILENO, fd, &offset, 1 << 30);
 	while (size > 0);
-	return size < 0 || fsync(STDOUT_FILENO) < 0 ? -errno : 0;
+	return size < 0 ? -errno : 0;
 }
 
-static enum download_status status_of(int result)
+static enum download_status save(int fd)
 {
+	int result = fd < 0 ? fd : copy_to_stdout(fd);
+
+	if (result == 0 && fsync(STDOUT_FILENO) < 0)
+		result = -errno;
 	if (result == -ENOENT)
 		return DOWNLOAD_NOT_FOUND;
+	if (result < 0)
+		fprintf(stderr, "%s\n", g_strerror(-result));
 	return result < 0 ? DOWNLOAD_FAILED : DOWNLOAD_DONE;
+}
+
+/* A download that failed is the daemon's to report, and no failure of the unit. */
+static enum download_status answer(int fd)
+{
+	download_reply reply = fd < 0 ? fd : lseek(fd, 0, SEEK_END);
+
+	if (write(STDOUT_FILENO, &reply, sizeof(reply)) == sizeof(reply) && fd >= 0)
+		copy_to_stdout(fd);
+	return DOWNLOAD_DONE;
+}
+
+static void *exit_on_hangup(G_GNUC_UNUSED void *unused)
+{
+	TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLRDHUP}, 1, -1));
+	_exit(DOWNLOAD_DONE);
+}
+
+static GStrv read_request(void)
+{
+	g_autofree char *line = NULL;
+	size_t size = 0;
+
+	return g_strsplit(getline(&line, &size, stdin) < 0 ? "" : g_strchomp(line), " ", 3);
 }
 
 int main(int argc, char **argv)
 {
+	bool is_service = argc == 2 && g_str_equal(argv[1], "--serve");
+	g_auto(GStrv) words = is_service ? read_request() : g_strdupv(argv + 1);
 	uint64_t max_bytes;
 
-	if (argc != 4 || !g_ascii_string_to_unsigned(argv[2], 10, 1, INT64_MAX, &max_bytes, NULL)) {
+	if (g_strv_length(words) != 3 ||
+	    !g_ascii_string_to_unsigned(words[1], 10, 1, INT64_MAX, &max_bytes, NULL)) {
 		fputs("usage: " DOWNLOAD_PROGRAM " BUILD_ID MAX_BYTES URLS; profd runs this\n",
 		      stderr);
 		return DOWNLOAD_USAGE;
 	}
-	/* DEBUGINFOD_MAXSIZE alone would rely on the size that the server announces. */
-	signal(SIGXFSZ, SIG_IGN);
-	if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_bytes, max_bytes}) < 0 ||
-	    !drop_privileges()) {
+	if (!confine(max_bytes, is_service)) {
 		fprintf(stderr, "cannot give up privileges: %s\n", g_strerror(errno));
 		return DOWNLOAD_FAILED;
 	}
-	setenv("DEBUGINFOD_URLS", argv[3], true);
-	setenv("DEBUGINFOD_MAXSIZE", argv[2], true);
-	setenv("DEBUGINFOD_CACHE_PATH", SCRATCH, true);
-	setenv("DEBUGINFOD_RETRY_LIMIT", "0", true);
+	if (is_service)
+		g_thread_unref(g_thread_new("hangup", exit_on_hangup, NULL));
 
-	remove_scratch();
+	int fd = download(words[0], words[1], words[2]);
 
-	int fd = download(argv[1]);
-	int result = fd < 0 ? fd : copy_to_stdout(fd);
-
-	remove_scratch();
-	if (result < 0 && result != -ENOENT)
-		fprintf(stderr, "%s\n", g_strerror(-result));
 	/* libdebuginfod 0.188 leaks a stream, for which a leak checker would change the status. */
-	_exit(status_of(result));
+	_exit(is_service ? answer(fd) : save(fd));
 }

@@ -3,6 +3,7 @@
 #include "symbolizer/fetch/backlog.h"
 #include "symbolizer/fetch/cache.h"
 #include "symbolizer/fetch/download.h"
+#include "symbolizer/fetch/service.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@
 
 struct fetcher {
 	char *program;
+	char *socket_path;
 	char *urls;
 	char *cache_dir;
 	char *scratch_dir;
@@ -76,8 +78,7 @@ static char *describe_failure(int wait_status, int stderr_fd)
 	return g_strescape(g_strchomp(line), NULL);
 }
 
-/* Where no server has the file, fails and leaves @error unset. */
-static bool fetcher_download(const struct fetcher *fetcher, const char *build_id, int draft_fd,
+static bool fetcher_run_child(const struct fetcher *fetcher, const char *build_id, int draft_fd,
 			     GError **error)
 {
 	g_autofree char *max_bytes = g_strdup_printf("%zu", fetcher->cache_bytes);
@@ -102,6 +103,23 @@ static bool fetcher_download(const struct fetcher *fetcher, const char *build_id
 	}
 	close(stderr_fd);
 	return status == DOWNLOAD_DONE;
+}
+
+/* Where no server has the file, fails and leaves @error unset. */
+static bool fetcher_download(const struct fetcher *fetcher, const char *build_id, int draft_fd,
+			     GError **error)
+{
+	struct service_request request = {
+		.socket_path = fetcher->socket_path,
+		.build_id = build_id,
+		.urls = fetcher->urls,
+		.max_bytes = fetcher->cache_bytes,
+		.timeout_ms = fetcher->timeout_ms,
+		.stop_fd = fetcher->stop_fd,
+	};
+
+	return fetcher->socket_path ? service_download(&request, draft_fd, error)
+				    : fetcher_run_child(fetcher, build_id, draft_fd, error);
 }
 
 static void fetcher_fetch(const struct fetcher *fetcher, const char *build_id, GError **error)
@@ -188,7 +206,7 @@ static bool fail_errno(GError **error, const char *action, const char *path, con
 	return false;
 }
 
-/* The scratch directory becomes profd-fetch's; its parent keeps others of that UID out. */
+/* The scratch directory is lent to profd-fetch; its parent keeps others out. */
 static bool fetcher_prepare(const struct fetcher *fetcher, GError **error)
 {
 	if (access(fetcher->program, X_OK) < 0)
@@ -205,6 +223,7 @@ struct fetcher *fetcher_new(const struct fetcher_options *options, GError **erro
 	struct fetcher *fetcher = g_new0(struct fetcher, 1);
 
 	fetcher->program = options->program ? g_strdup(options->program) : find_program();
+	fetcher->socket_path = g_strdup(options->socket_path);
 	fetcher->urls = g_strjoinv(" ", (char **)options->urls);
 	fetcher->cache_dir = g_build_filename(options->state_dir, "debuginfod", NULL);
 	fetcher->scratch_dir = g_build_filename(options->state_dir, "fetch", "scratch", NULL);
@@ -244,6 +263,7 @@ void fetcher_free(struct fetcher *fetcher)
 	g_cond_clear(&fetcher->changed);
 	g_mutex_clear(&fetcher->lock);
 	g_free(fetcher->program);
+	g_free(fetcher->socket_path);
 	g_free(fetcher->urls);
 	g_free(fetcher->cache_dir);
 	g_free(fetcher->scratch_dir);

@@ -2,7 +2,8 @@
  * Fetches debug files from debuginfod servers, one at a time, on a thread of its own.
  *
  * The daemon never touches the network. For each file it runs profd-fetch (download.h), which has
- * no privileges and can write nothing in the cache but the one draft that it is handed.
+ * no privileges and can write nothing in the cache but the one draft that it is handed. A daemon
+ * that is itself without a network asks a service to run it (service.h).
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct fetcher_options {
 	size_t cache_bytes; /* for all the files, and so for any one */
 	unsigned int timeout_ms;
 	const char *program; /* NULL: profd-fetch, in PROFD_LIBEXEC */
+	const char *socket_path; /* of the service; NULL: run @program as a child */
 };
 
 struct fetcher *fetcher_new(const struct fetcher_options *options, GError **error);

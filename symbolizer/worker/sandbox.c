@@ -1,18 +1,18 @@
 #include "symbolizer/worker/sandbox.h"
 
 #include "symbolizer/error.h"
+#include "symbolizer/privileges.h"
 #include "symbolizer/worker/arch.h"
 #include "symbolizer/worker/grants.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/futex.h>
+#include <linux/oom.h>
 #include <seccomp.h>
 #include <signal.h>
-#include <sys/capability.h>
+#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,7 +26,6 @@
 #endif
 
 enum {
-	NOBODY = 65534,
 	MAX_DESCRIPTORS = 64,
 	MAX_STACK_BYTES = 8 << 20,
 };
@@ -179,36 +178,21 @@ static bool set_limits(size_t memory_limit_bytes)
 	       lower_limit(RLIMIT_NOFILE, MAX_DESCRIPTORS);
 }
 
-/*
- * Only root changes its user: any other daemon could not kill a worker that had. Root stays root,
- * without capabilities, where it may not change or where its namespace has no such user.
- */
-static bool leave_root(void)
+/* Where memory runs out, a worker is cheaper to lose than the daemon. */
+static void volunteer_for_oom_killer(void)
 {
-	if (geteuid() != 0)
-		return true;
-	if (setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
-		return true;
-	return errno == EPERM || errno == EINVAL;
-}
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
-/* Emptying the permitted set empties the ambient one. */
-static bool drop_capabilities(void)
-{
-	cap_t none = cap_init();
-	bool is_dropped = none && cap_set_proc(none) == 0;
-
-	cap_free(none);
-	return is_dropped;
+	if (fd >= 0) {
+		dprintf(fd, "%d", OOM_SCORE_ADJ_MAX);
+		close(fd);
+	}
 }
 
 bool sandbox_enter(size_t memory_limit_bytes, GError **error)
 {
-	/* A change of user clears the parent-death signal, so that is set after it. */
-	if (set_limits(memory_limit_bytes) && leave_root() && drop_capabilities() &&
-	    prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install_filter())
+	volunteer_for_oom_killer();
+	if (set_limits(memory_limit_bytes) && privileges_drop() && install_filter())
 		return true;
 	return symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "cannot enter the sandbox: %s",
 			       g_strerror(errno));

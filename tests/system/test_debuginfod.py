@@ -2,11 +2,13 @@
 network namespace that has nothing but a loopback device."""
 
 import ctypes
+import errno
 import os
 import re
 import select
 import shutil
 import socket
+import struct
 import subprocess
 import urllib.request
 from dataclasses import dataclass
@@ -154,3 +156,65 @@ def test_the_wrong_file_gives_no_names(start_daemon, workload, build, served, sc
     assert not has_names(daemon, target)
     wait_until(lambda: served.build_id in daemon.log(), "the download")
     assert "twin" not in daemon.profctl("export", "--pid", target.pid)
+
+
+@pytest.fixture
+def fetch_service(build, spawn, require, scratch):
+    """As profd-fetch.socket would run it. The environment that tells a daemon so."""
+    path, home = scratch / "fetch.sock", scratch / "home"
+    home.mkdir()
+    home.chmod(0o777)
+    listen = (require("systemd-socket-activate"), "--accept", "--inetd", "--listen", path)
+    program = build.root / "libexec/profd/profd-fetch"
+    spawn(*listen, program, "--serve", cwd=home, stderr=subprocess.DEVNULL)
+    wait_until(path.exists, "the socket")
+    return os.environ | {"PROFD_FETCH_SOCKET": str(path)}
+
+
+def test_a_daemon_without_a_network_asks_the_service(start_daemon, workload, served, fetch_service):
+    config = f"debuginfod_urls = {served.url}"
+    daemon = start_daemon(config=config, env=fetch_service, prefix=("unshare", "--net"))
+    target = workload(served.program).burn(0.2)
+    wait_until(lambda: has_names(daemon, target), "the fetched names", interval_s=0.2)
+    fetched = daemon.directory / "state/debuginfod" / served.build_id / "debuginfo"
+    assert fetched.read_bytes() == served.debug_file.read_bytes()
+
+
+def test_the_service_ends_when_the_daemon_gives_up(
+    start_daemon, workload, served, silent_server, fetch_service
+):
+    config = f"debuginfod_urls = {url_of(silent_server)}\ndebuginfod_timeout = 1"
+    daemon = start_daemon(config=config, env=fetch_service)
+    assert not has_names(daemon, workload(served.program).burn(0.2))
+    with silent_server.accept()[0] as connection:
+        wait_until(lambda: "took too long" in daemon.log(), "the download to be given up")
+        connection.settimeout(PATIENCE_S)
+        assert connection.makefile("rb").read().startswith(b"GET /buildid/")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (struct.pack("q", 1025) + bytes(1025), "File too large"),
+        (struct.pack("q", 100) + bytes(99), "ended early"),
+        (struct.pack("q", -errno.ECONNREFUSED), "Connection refused"),
+        (struct.pack("q", -(2**63)), "profd-fetch failed"),
+        (None, "is profd-fetch.socket running?"),
+    ],
+    ids=["large", "short", "failed", "nonsense", "absent"],
+)
+def test_a_bad_service_leaves_no_file(start_daemon, workload, served, scratch, reply, cause):
+    path = str(scratch / "fetch.sock")
+    config = f"debuginfod_urls = {served.url}\ndebuginfod_cache_size = 1K"
+    with socket.create_server(path, family=socket.AF_UNIX) as service:
+        daemon = start_daemon(config=config, env=os.environ | {"PROFD_FETCH_SOCKET": path})
+        service.settimeout(PATIENCE_S)
+        if not reply:
+            service.close()
+        assert not has_names(daemon, workload(served.program).burn(0.2))
+        if reply:
+            with service.accept()[0] as connection:
+                assert connection.recv(4096).endswith(f" 1024 {served.url}\n".encode())
+                connection.sendall(reply)
+        wait_until(lambda: cause in daemon.log(), "the failure")
+    assert not list((daemon.directory / "state/debuginfod").glob("*/debuginfo"))

@@ -37,15 +37,23 @@ def test_the_programs_work_with_the_build_gone(build, prefix, spawn, scratch):
 def test_the_unit_is_valid_and_names_the_installed_daemon(prefix, require):
     unit = prefix / "lib/systemd/system/profd.service"
     assert f'ExecStart="{prefix}/bin/profd"\n' in unit.read_text()
-    argv = [require("systemd-analyze"), "verify", unit]
+    argv = [require("systemd-analyze"), "verify", "--man=no", *unit.parent.iterdir()]
     result = subprocess.run(argv, capture_output=True, text=True)
     assert result.returncode == 0 and "profd" not in result.stderr, result.stderr
 
 
-def test_sysusers_makes_the_group(build, scratch, require):
+@pytest.mark.parametrize(("name", "limit"), [("profd.service", 30), ("profd-fetch@.service", 16)])
+def test_the_units_are_confined(prefix, require, name, limit):
+    """The limit is in tenths of a point of exposure."""
+    argv = [require("systemd-analyze"), "security", "--offline=true", f"--threshold={limit}"]
+    subprocess.run([*argv, prefix / "lib/systemd/system" / name], check=True)
+
+
+def test_sysusers_makes_the_user_and_group(build, scratch, require):
     install(build, "/usr", DESTDIR=str(scratch))
     subprocess.run([require("systemd-sysusers"), "--root", scratch], check=True)
     assert (scratch / "etc/group").read_text().startswith("profd:x:")
+    assert (scratch / "etc/passwd").read_text().startswith("profd:x:")
 
 
 def test_settings_are_installed_system_wide_only_and_never_replaced(build, scratch):

@@ -3,6 +3,8 @@
 #include "daemon/capture/kernel/programs.h"
 #include "symbolizer/kernel_symbol.h"
 
+#include <sys/stat.h>
+
 struct site_name *kernel_name_address(struct profd_bpf *bpf, struct texts *texts, uint64_t addr)
 {
 	g_autofree char *text = g_strdup(programs_name_kernel_address(bpf, addr));
@@ -19,7 +21,19 @@ struct site_name *kernel_name_address(struct profd_bpf *bpf, struct texts *texts
 	return name;
 }
 
-/* Of each module's name and address; the fields between them change with its use. */
+/* Every load of a module gives its directory in sysfs a new inode number. */
+static guint module_load_number(const char *name)
+{
+	g_autofree char *path = g_build_filename("/sys/module", name, NULL);
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+/*
+ * Of each module's name and address; the fields between them change with its use. Addresses are
+ * all 0 without CAP_SYSLOG, but a module that was loaded again shows in the newest, which is first.
+ */
 guint kernel_modules_hash(const char *proc_root)
 {
 	g_autofree char *path = g_build_filename(proc_root, "modules", NULL);
@@ -35,6 +49,8 @@ guint kernel_modules_hash(const char *proc_root)
 		hash = hash * 31 + (address ? g_str_hash(address) : 0);
 		line[strcspn(line, " ")] = '\0';
 		hash = hash * 31 + g_str_hash(line);
+		if (line == text)
+			hash = hash * 31 + module_load_number(line);
 	}
 	return hash;
 }

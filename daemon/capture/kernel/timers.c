@@ -110,8 +110,8 @@ struct timers *timers_new(struct profd_bpf *bpf, int epoll_fd, uint32_t period_n
 		if (cause && cause != ENODEV) {
 			g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
 				    "opening the perf event of CPU %d: %s; profd needs "
-				    "perf_event_open(2), CAP_SYS_ADMIN and CAP_IPC_LOCK (see "
-				    "profctl doctor)",
+				    "perf_event_open(2), CAP_SYS_ADMIN and enough RLIMIT_MEMLOCK "
+				    "(see profctl doctor)",
 				    timers->n_cpus - 1, g_strerror(cause));
 			timers_free(timers);
 			return NULL;
