@@ -31,15 +31,19 @@ static const struct cut {
 	{"unsupported", "belong to 32-bit processes", "Run a 64-bit build of that program"},
 };
 
-static bool has_finding(const json_t *report, const char *kind)
+/* The text of the first finding of @kind that has @words in it, or NULL. */
+static const char *find_finding(const json_t *report, const char *kind, const char *words)
 {
 	const json_t *finding;
 	size_t i;
 
-	json_array_foreach(json_object_get(report, "findings"), i, finding)
-		if (g_str_equal(get_string(finding, "kind"), kind))
-			return true;
-	return false;
+	json_array_foreach(json_object_get(report, "findings"), i, finding) {
+		const char *text = get_string(finding, "text");
+
+		if (g_str_equal(get_string(finding, "kind"), kind) && strstr(text, words))
+			return text;
+	}
+	return NULL;
 }
 
 /* A finding's last sentences are its remedy, where it has one. */
@@ -121,29 +125,46 @@ void check_names(struct exam *exam)
 		exam_add(exam, VERDICT_OK, "busy modules of the last %s have names", period);
 }
 
+/* Code of a JVM without frame pointers has no rule and leads anywhere; its finding says so. */
+static const struct cut *find_commonest_cut(const json_t *counts, bool besides_jvm)
+{
+	const struct cut *commonest = NULL;
+
+	for (const struct cut *cut = cuts; cut < cuts + G_N_ELEMENTS(cuts); cut++) {
+		if (besides_jvm &&
+		    (g_str_equal(cut->cause, "no_rule") || g_str_equal(cut->cause, "no_mapping")))
+			continue;
+		if (get_integer(counts, cut->cause) >
+		    (commonest ? get_integer(counts, commonest->cause) : 0))
+			commonest = cut;
+	}
+	return commonest;
+}
+
+/* The counts include sleeping threads, which can hide a busy one; poor-data weighs running time. */
 void check_truncation(struct exam *exam)
 {
 	const json_t *report = exam->patient->report, *quality = json_object_get(report, "quality");
-	double samples = get_number(quality, "samples");
-	bool explained = has_finding(report, "jvm-frame-pointers"), whole = !explained;
+	const json_t *counts = json_object_get(quality, "truncated_by");
+	const char *finding = find_finding(report, "poor-data", "has a truncated stack");
+	bool jvm = find_finding(report, "jvm-frame-pointers", "");
+	const struct cut *cut = find_commonest_cut(counts, jvm);
+	double count = cut ? get_number(counts, cut->cause) : 0;
+	double percent = 100 * count / MAX(get_number(quality, "samples"), 1);
+	json_t *row = NULL;
 
-	for (const struct cut *cut = cuts; cut < cuts + G_N_ELEMENTS(cuts); cut++) {
-		double count = get_number(json_object_get(quality, "truncated_by"), cut->cause);
-		double percent = 100 * count / MAX(samples, count);
-
-		/* Code of a JVM without frame pointers has no rule, and leads anywhere. */
-		if (count < MIN_TRUNCATED || percent < MIN_TRUNCATED_PERCENT ||
-		    (explained &&
-		     (g_str_equal(cut->cause, "no_rule") || g_str_equal(cut->cause, "no_mapping"))))
-			continue;
-		whole = false;
-		row_set_remedy(exam_add(exam, VERDICT_WARNING,
-					"%.0f%% of recent stacks are truncated because they %s.",
-					percent, cut->meaning),
+	if (cut && finding)
+		row = exam_add(exam, VERDICT_WARNING, "%s The commonest cause: they %s.", finding,
+			       cut->meaning);
+	else if (cut && count >= MIN_TRUNCATED && percent >= MIN_TRUNCATED_PERCENT)
+		row = exam_add(exam, VERDICT_WARNING,
+			       "%.0f%% of recent stacks are truncated because they %s.", percent,
+			       cut->meaning);
+	else if (!jvm)
+		exam_add(exam, VERDICT_OK, "few or no truncated stacks");
+	if (row)
+		row_set_remedy(row,
 			       "%s. To find it, look for [truncated] in profctl report --all "
 			       "--section paths.",
 			       cut->remedy);
-	}
-	if (whole)
-		exam_add(exam, VERDICT_OK, "whole stacks");
 }

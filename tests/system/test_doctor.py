@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from harness.binaries import WORKLOADS, build_id_path, install, split_debug, with_tmp
+from harness.binaries import WORKLOADS, build_id_path, install, split_debug, tool, with_tmp
 from harness.process import wait_until
 from harness.profctl import NOBODY, Profctl, User
 
@@ -126,3 +126,15 @@ def test_node(require, scratch, start_daemon, spawn, flags):
         assert f"PID {node.pid}" in checks["unnamed-jit"]["text"]
         assert "--perf-basic-prof" in checks["unnamed-jit"]["remedy"]
     assert "[anon]" not in checks["names"]["text"]
+
+
+def test_code_without_unwind_rules(scratch, start_daemon, spawn):
+    source = "volatile long n; int main(void) { volatile char a[999]; for (;;) a[n++ & 511]++; }"
+    (scratch / "bare.c").write_text(source)
+    flags = ("-O2", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
+    tool("gcc", *flags, scratch / "bare.c", "-o", scratch / "bare")
+    profctl = start_daemon().profctl
+    spawn(scratch / "bare").burn(1).freeze()
+    row = examine(profctl)["truncation"]
+    assert row["state"] == "warning" and "as in bare" in row["text"]
+    assert "-fasynchronous-unwind-tables" in row["remedy"]
