@@ -1,123 +1,202 @@
-"""A QEMU guest that holds busybox and a build's programs. It has no disk and no network."""
+"""A QEMU guest: Debian with systemd as PID 1, no network, and a shell on a serial port.
 
+As a program, it keeps a guest running in a directory, for tests that find it by $PROFD_GUEST.
+"""
+
+import io
+import json
 import os
 import re
+import shlex
 import shutil
-import subprocess
+import socket
 import sys
-from collections.abc import Iterable
+import tarfile
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
-import pytest
-from harness import Build, Process, Stack, parse_folded
-from harness.binaries import WORKLOADS, install, tool
-from harness.sandbox import make_directory
+from harness import Process, Stack, parse_folded, wait_until
+from harness.binaries import tool
+
+T = TypeVar("T")
 
 QEMU = "qemu-system-x86_64"
-BUSYBOX = Path("/bin/busybox")
+
+# Emulation on a busy host can be a hundred times slower than the real thing.
+PATIENCE_S = 240.0
+
+# The disk goes on past its file system, and files for the guest are left there.
+MIB = 1 << 20
+HATCH_OFFSET_MIB = 1024
+HATCH_SIZE_MIB = 256
 
 
-def shared_libraries(program: Path) -> list[Path]:
-    listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-    return [Path(path) for path in re.findall(r"(/\S+) \(0x", listing)]
-
-
-def add_libraries(root: Path, program: Path) -> None:
-    for library in shared_libraries(program):
-        install(library, root / library.relative_to("/"))
-
-
-def make_root() -> Path:
-    root = make_directory("guest")
-    install(Path(__file__).with_name("init"), root / "init")
-    install(BUSYBOX, root / "bin/busybox")
-    return root
-
-
-def pack(root: Path) -> Path:
-    archive = root.with_suffix(".cpio")
-    tool("sh", "-c", 'chmod -R a+rX . && find . | cpio -o -H newc > "$0"', archive, cwd=root)
-    return archive
-
-
-def add_python(root: Path) -> None:
-    """Debian's, with the few modules that it needs to start and are not built into it."""
-    install(Path(sys.executable), root / "usr/bin/python3")
-    add_libraries(root, Path(sys.executable))
-    library = Path(os.__file__).parent
-    for name in "os __future__ encodings/__init__ encodings/aliases encodings/utf_8".split():
-        install(library / f"{name}.py", root / library.relative_to("/") / f"{name}.py")
-    install(WORKLOADS / "python/frames.py", root / "frames.py")
-
-
-def make_initramfs(build: Build, kernel: Path, workloads: Iterable[str]) -> Path:
-    root = make_root()
-    add_python(root)
-    install(kernel / "brd.ko", root / "brd.ko")
-    helpers = (build.root / "libexec").glob("*/*")
-    for program in (build.profd, build.profctl, *helpers, *map(build.workload, workloads)):
-        install(program, root / "profd" / program.relative_to(build.root))
-        add_libraries(root, program)
-    return pack(root)
-
-
-def find_kernel() -> Path:
-    """That of $PROFD_KERNEL. Skips the test if anything that a guest needs is missing."""
-    kernel = Path(os.environ["PROFD_KERNEL"])
-    if not (shutil.which(QEMU) and shutil.which("cpio") and BUSYBOX.exists()):
-        pytest.skip("QEMU, cpio or busybox is not installed")
+def what_is_missing(kernel: Path, image: Path) -> str | None:
+    if not shutil.which(QEMU):
+        return "QEMU is not installed"
     if not kernel.exists():
-        pytest.skip(f"no kernel in {kernel}: run tests/vm/fetch-kernels {kernel.parent}")
-    return kernel
+        return f"no kernel in {kernel}: run tests/vm/fetch-kernels {kernel.parent}"
+    if not image.exists():
+        return f"no disk for the guest: run tests/vm/make-root {image}"
+    return None
+
+
+def boot(kernel: Path, image: Path, directory: Path) -> Process:
+    """Starts QEMU on a copy of `image`. Its disk, console and serial port are in `directory`."""
+    tool("cp", "--sparse=always", image, directory / "disk")
+    os.truncate(directory / "disk", (HATCH_OFFSET_MIB + HATCH_SIZE_MIB) * MIB)
+    (directory / "shell").unlink(missing_ok=True)
+    # The self-tests and mitigations take most of an emulated boot.
+    quick = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"
+    # These kernels have NVMe and ext4 built in, so they need no initramfs.
+    root = "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd"
+    qemu = Process(
+        *(QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
+        *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
+        *("-kernel", kernel / "vmlinuz", "-append", f"console=ttyS0 {quick} {root}"),
+        *("-drive", f"file={directory}/disk,format=raw,if=none,id=disk,cache=unsafe"),
+        *("-device", "nvme,drive=disk,serial=root"),
+        *("-serial", f"file:{directory}/console"),
+        *("-serial", f"unix:{directory}/shell,server=on,wait=on"),
+    )
+    wait_until((directory / "shell").exists, "QEMU to listen")
+    return qemu
+
+
+def as_user(user: str, command: str) -> str:
+    """A simple command, run with that user's groups. It keeps its PID."""
+    if user == "root":
+        return command
+    return f"setpriv --reuid {user} --regid {user} --init-groups {command}"
 
 
 class Guest:
-    def __init__(self, kernel: Path, initramfs: Path, boot_options: str = "") -> None:
-        # The self-tests and mitigations take most of an emulated boot.
-        quick = "quiet panic=-1 mitigations=off cryptomgr.notests"
-        self._console = initramfs.with_suffix(".console")
-        self._qemu = Process(
-            *(QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
-            *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
-            *("-kernel", kernel / "vmlinuz", "-initrd", initramfs),
-            *("-append", f"console=ttyS0 {quick} {boot_options}"),
-            *("-serial", f"file:{self._console}", "-serial", "stdio"),
-        )
-        self._read_answer()
+    """One bash, as root. Variables, descriptors and background jobs outlive a command."""
 
-    def _read_answer(self) -> tuple[int, str]:
+    def __init__(self, directory: Path, booting: bool) -> None:
+        self._directory = directory
+        self._port = socket.socket(socket.AF_UNIX)
+        self._port.settimeout(PATIENCE_S)
+        wait_until(lambda: self._port.connect_ex(f"{directory}/shell") == 0, "the serial port")
+        self._answers = self._port.makefile(errors="replace", newline="\n")
+        self._silent_since: str | None = None
+        if booting:
+            self._read_answer("the boot")
+
+    def _read_answer(self, command: str) -> tuple[int, str]:
         output = ""
         try:
-            while not (end := re.search(r"@@ (\d+)$", line := self._qemu.read_line())):
-                output += line + "\n"
-        except (AssertionError, TimeoutError) as error:
-            raise RuntimeError(f"the guest fell silent:\n{output}{self.console()}") from error
-        return int(end[1]), output + line[: end.start()]
+            while line := self._answers.readline():
+                if end := re.search(r"@@ (\d+)$", line):
+                    return int(end[1]), output + line[: end.start()]
+                output += line
+        except TimeoutError:
+            pass
+        self._silent_since = command
+        raise RuntimeError(f"the guest fell silent in {command}:\n{output}{self.console()}")
 
     def console(self) -> str:
-        return self._console.read_text(errors="replace")
+        return (self._directory / "console").read_text(errors="replace")
 
-    def run(self, command: str) -> tuple[int, str]:
-        """The exit status and both outputs of one line of shell."""
-        assert self._qemu.popen.stdin
-        self._qemu.popen.stdin.write(command.encode() + b"\n")
-        return self._read_answer()
+    def run(self, command: str, user: str = "root") -> tuple[int, str]:
+        """The exit status and both outputs of some lines of shell."""
+        if self._silent_since:
+            raise RuntimeError(f"the guest has been silent since {self._silent_since}")
+        if user != "root":
+            command = as_user(user, f"sh -c {shlex.quote(command)}")
+        self._port.sendall(command.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n")
+        return self._read_answer(command)
 
-    def __call__(self, command: str) -> str:
-        status, output = self.run(command)
+    def __call__(self, command: str, user: str = "root") -> str:
+        """The output of a command that must succeed."""
+        status, output = self.run(command, user)
         assert status == 0, f"{command}: {status}: {output}"
         return output
 
-    def start(self, command: str) -> int:
+    def succeeds(self, command: str) -> bool:
+        return self.run(command)[0] == 0
+
+    def start(self, command: str, user: str = "root") -> int:
         """The PID of a command that is left running."""
-        return int(self(f"{command} >/dev/null 2>>/tmp/log & echo $!"))
+        return int(self(f"{as_user(user, command)} >/dev/null 2>>/tmp/log & echo $!"))
+
+    def write(self, path: str, text: str) -> None:
+        self(f"printf %s {shlex.quote(text)} >{path}")
+
+    def put(self, files: Mapping[str, Path]) -> None:
+        """Copies the host's files or directories to these paths, where every user can read them."""
+
+        def share(member: tarfile.TarInfo) -> tarfile.TarInfo:
+            member.mode |= 0o555 if member.mode & 0o100 else 0o444
+            return member
+
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+            for path, source in files.items():
+                tar.add(source, path.lstrip("/"), filter=share)
+        size_mib = archive.tell() // MIB + 1
+        assert size_mib <= HATCH_SIZE_MIB
+        with open(self._directory / "disk", "r+b") as disk:
+            disk.seek(HATCH_OFFSET_MIB * MIB)
+            disk.write(archive.getbuffer())
+        read = f"dd if=/dev/nvme0n1 iflag=direct bs=1M skip={HATCH_OFFSET_MIB} count={size_mib}"
+        self(f"{read} status=none | tar -xm --no-same-owner -C /")
+
+    def wait_until(self, condition: Callable[[], T | None], what: str) -> T:
+        """The first true value that `condition` returns."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not (value := condition()):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"gave up waiting for {what}")
+            time.sleep(0.3)
+        return value
+
+    def wait_for(self, command: str) -> None:
+        """Repeats a command until it succeeds."""
+        self.wait_until(lambda: self.succeeds(command), command)
+
+    def show(self, name: str, unit: str = "profd") -> str:
+        """A property of a unit."""
+        return self(f"systemctl show {unit} --value --property {name}").strip()
+
+    def _ask(self, arguments: str, user: str) -> str:
+        status, output = self.run(as_user(user, f"profctl {arguments} 2>/run/stderr"))
+        if status != 0:
+            error = self("cat /run/stderr")
+            assert status == 3 or "no samples" in error, f"{arguments}: {status}: {error}"
+            return ""
+        return output
+
+    def json(self, arguments: str, user: str = "root") -> Any:
+        """profctl's answer, or None if nothing matches or has been sampled yet."""
+        return json.loads(self._ask(f"{arguments} --format json", user) or "null")
 
     def folded(self, options: str, user: str = "root") -> list[Stack]:
         """Nothing, if nothing matches or has been sampled yet."""
-        export = f"/profd/bin/profctl export --format folded {options}"
-        status, output = self.run(f"su {user} -c '{export}'")
-        assert status in (0, 3) or "no samples" in output, output
-        return parse_folded(output) if status == 0 else []
+        return parse_folded(self._ask(f"export --format folded {options}", user))
 
     def close(self) -> None:
-        self._qemu.kill()
+        self._answers.close()
+        self._port.close()
+
+
+def main() -> None:
+    if len(sys.argv) != 4:
+        sys.exit("Usage: guest.py KERNEL-DIRECTORY IMAGE DIRECTORY")
+    kernel, image, directory = (Path(argument).resolve() for argument in sys.argv[1:])
+    if missing := what_is_missing(kernel, image):
+        sys.exit(missing)
+    directory.mkdir(mode=0o700, exist_ok=True)
+    qemu = boot(kernel, image, directory)
+    try:
+        Guest(directory, booting=True).close()
+        print(f"PROFD_GUEST={directory}", flush=True)
+        qemu.popen.wait()
+    finally:
+        qemu.kill()
+
+
+if __name__ == "__main__":
+    main()

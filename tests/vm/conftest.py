@@ -1,0 +1,100 @@
+"""One boot serves every test of a kernel, so each test leaves the guest as it found it."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+from guest import Guest, boot, what_is_missing
+from harness.binaries import WORKLOADS, tool
+from harness.sandbox import SOURCE, make_directory
+
+BUILD = Path(os.environ["PROFD_BUILD"]).resolve()
+KERNEL = Path(os.environ["PROFD_KERNEL"])
+IMAGE = BUILD / "guest/root.img"
+
+PROGRAMS = (
+    *("big_stack", "bpf_loop", "call_shapes", "deadlock", "prologue_fp", "read_file", "spin"),
+    "threads",
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernel(series): runs only there, as any kernel would do")
+
+
+def pytest_collection_modifyitems(config, items):
+    def belongs(item):
+        mark = item.get_closest_marker("kernel")
+        return not mark or mark.args[0] == KERNEL.name
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
+
+
+@pytest.fixture(scope="session")
+def machine():
+    """A guest with the workloads on its PATH."""
+    with contextlib.ExitStack() as stack:
+        if kept := os.environ.get("PROFD_GUEST"):
+            directory = Path(kept)
+        elif missing := what_is_missing(KERNEL, IMAGE):
+            pytest.skip(missing)
+        else:
+            directory = make_directory("guest")
+            stack.callback(boot(KERNEL, IMAGE, directory).kill)
+        guest = stack.enter_context(contextlib.closing(Guest(directory, booting=not kept)))
+        assert guest("uname -r").startswith(KERNEL.name + ".")
+        guest.put(
+            {f"/usr/local/bin/{name}": BUILD / "workloads" / name for name in PROGRAMS}
+            | {"/frames.py": WORKLOADS / "python/frames.py", "/brd.ko": KERNEL / "brd.ko"}
+        )
+        yield guest
+        log = guest("dmesg")
+        assert not any(sign in log for sign in ("BUG:", "kernel/bpf/", "kernel/events/")), log
+
+
+@pytest.fixture(scope="session")
+def package():
+    return Path(tool(SOURCE / "systemd/debian/make-deb", BUILD, make_directory("deb")).strip())
+
+
+@pytest.fixture(scope="session")
+def older_threads(machine):
+    """The PID of a process that is older than the daemon. It is stopped."""
+    pid = machine.start("threads")
+    machine.wait_for(f"grep -q reader /proc/{pid}/task/*/comm")
+    machine(f"kill -STOP {pid}")
+    return pid
+
+
+@pytest.fixture(scope="session")
+def installed(package, machine, older_threads):
+    """After dpkg -i. Of the users alice, bob and carol, only carol is in the group profd."""
+    # The strictest setting hides the addresses in /proc/kallsyms even from root.
+    machine("sysctl -w kernel.kptr_restrict=2")
+    machine.put({"/root/profd.deb": package})
+    machine("dpkg -i /root/profd.deb && systemctl is-active profd && usermod -aG profd carol")
+    return machine
+
+
+@pytest.fixture
+def guest(installed):
+    """With the service running. A test that fails shows the journal."""
+    installed("systemctl start profd")
+    yield installed
+    print(installed.run("journalctl -n 30 -o short-monotonic; cat /tmp/log")[1], installed.console())
+
+
+@pytest.fixture
+def start(guest):
+    """Starts a command, which is killed after the test, and gives its PID."""
+    pids = []
+
+    def start_one(command, user="root"):
+        pids.append(guest.start(command, user))
+        return pids[-1]
+
+    yield start_one
+    for pid in pids:
+        guest.run(f"kill -KILL {pid}; wait {pid}")
