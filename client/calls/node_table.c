@@ -1,9 +1,8 @@
 #include "client/calls/node_table.h"
 
 #include "client/formats/json_cursor.h"
+#include "daemon/profile/call_glob.h"
 #include "symbolizer/jit/code_name.h"
-
-#include <fnmatch.h>
 
 #define MAX_FUNCTIONS 1000000
 #define MAX_NODES 4000000
@@ -38,12 +37,12 @@ static bool is_selected(const code_name *name, char *const *globs)
 	if (!globs || !*globs)
 		return !is_internal;
 
-	g_autofree char *qualified = g_strconcat(name->module, "::", name->function, NULL);
+	struct call_row row = {.name = name->function, .module = name->module, .file = name->file};
 
 	for (; *globs; globs++) {
 		if (is_internal && !g_str_has_prefix(*globs, "node:"))
 			continue;
-		if (fnmatch(*globs, name->function, 0) == 0 || fnmatch(*globs, qualified, 0) == 0)
+		if (call_glob_selects(*globs, &row))
 			return true;
 	}
 	return false;

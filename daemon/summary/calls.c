@@ -1,6 +1,7 @@
 #include "daemon/summary/calls.h"
 
-#include "daemon/profile/selection.h"
+#include "daemon/profile/call_glob.h"
+#include "daemon/profile/profile.h"
 #include "daemon/summary/header.h"
 
 #include <string.h>
@@ -86,28 +87,10 @@ static int compare_rows(const void *left, const void *right, void *data)
 	       ?: compare_numbers(a->tid, b->tid);
 }
 
-static bool matches_within(const char *glob, const char *path, const char *name)
-{
-	g_autofree char *base = path ? g_path_get_basename(path) : NULL;
-	g_autofree char *qualified = base ? g_strconcat(base, "::", name, NULL) : NULL;
-
-	return qualified && selection_glob_matches(glob, qualified);
-}
-
-static bool matches_name(const char *glob, const struct call_row *row, const char *name)
-{
-	return selection_glob_matches(glob, name) ||
-	       (strstr(glob, "::") &&
-		(matches_within(glob, row->module, name) || matches_within(glob, row->file, name)));
-}
-
-/* A C++ function answers to its name without the parameters too. */
 static bool row_matches(const struct call_row *row, char *const *globs)
 {
-	g_autofree char *bare = g_strndup(row->name, strcspn(row->name, "("));
-
 	for (; *globs; globs++) {
-		if (matches_name(*globs, row, row->name) || matches_name(*globs, row, bare))
+		if (call_glob_selects(*globs, row))
 			return true;
 	}
 	return false;

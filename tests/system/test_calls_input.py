@@ -319,3 +319,21 @@ def test_a_chrome_trace(calls, write):
     assert document["left_out"]["unclosed"] == document["left_out"]["unmatched"] == 1
     rows = calls(log, "--per-thread", "--function", "c")["functions"]
     assert {(row["thread"], row["max_ns"]) for row in rows} == {(None, 4000), ("io", 500)}
+
+
+@pytest.mark.parametrize(
+    "glob, chosen",
+    [
+        ("Map[int]*", "Map[int]"),
+        ("a\\*", "a\\b"),
+        ("*Request*", "parseRequest(char)"),
+        ("serve(Req*", "serve(Request&) const"),
+        ("*::operator()", "(anonymous namespace)::F::operator()(int)"),
+        ("*main*", "Layout (main)"),
+    ],
+)
+def test_globs_mean_what_they_do_in_a_live_trace(glob, chosen, calls, write):
+    names = ["Map[int]", "Mapi", "a\\b", "a*", "parseRequest(char)", "serve(Request&) const"]
+    names += ["(anonymous namespace)::F::operator()(int)", "Layout (main)"]
+    events = [dict(ph="X", name=n, ts=2 * i, dur=1, pid=1, tid=1) for i, n in enumerate(names)]
+    assert column(calls(write(json.dumps(events)), "--function", glob), "count") == {chosen: 1}
