@@ -67,9 +67,12 @@ static const char *describe_accuracy(const json_t *document)
 static char *format_cost(const json_t *document)
 {
 	const json_t *cost_ns = json_object_get(document, "cost_per_call_ns");
-	double all_ns = json_number_value(cost_ns) *
-			get_number(json_object_get(document, "totals"), "count");
-	json_auto_t *all = json_real(all_ns);
+	const json_t *left_out = json_object_get(document, "left_out");
+	/* A call that is in no row has paid too. */
+	double n_calls = get_number(json_object_get(document, "totals"), "count") +
+			 get_number(left_out, "unclosed") + get_number(left_out, "abandoned") +
+			 get_number(left_out, "too_deep") + get_number(left_out, "lost");
+	json_auto_t *all = json_real(json_number_value(cost_ns) * n_calls);
 	g_autofree char *each = calls_format_time(cost_ns);
 	g_autofree char *sum = calls_format_time(all);
 

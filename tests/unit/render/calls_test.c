@@ -182,7 +182,7 @@ Test(calls, all_that_is_missing_is_said_and_survives_the_socket)
 	g_autofree char *text = show(table, "text", 0);
 
 	expect_in(text, "for their cost: they took 31%");
-	expect_in(text, "2.50us to each call, 150us in all");
+	expect_in(text, "2.50us to each call, 3.15ms in all");
 	expect_in(text, "1 call still open at the end; 1,200 calls lost");
 	expect_in(text, "it is odd:\n  app::x, y\n");
 	expect_in(text, "a remark");
