@@ -95,6 +95,15 @@ static __always_inline bool python_read_argument(char *text, __u32 size, struct 
 	return length > 0 && length < size;
 }
 
+static __always_inline __u32 python_lose_call(bool is_entry)
+{
+	if (is_entry) {
+		python_uncounted++;
+		COUNT(entered);
+	}
+	return CALLS_NO_FUNCTION;
+}
+
 static __always_inline __u32 python_assign_id(void)
 {
 	__u32 id = python_first_id + python_n_functions;
@@ -120,18 +129,15 @@ static __always_inline __u32 python_identify(struct pt_regs *regs, bool is_entry
 	bool has_function =
 		python_read_argument(name->function, sizeof(name->function), regs, cookie);
 
-	if (!has_file || !has_function) {
-		python_uncounted += is_entry;
-		return CALLS_NO_FUNCTION;
-	}
+	if (!has_file || !has_function)
+		return python_lose_call(is_entry);
 	if (!python_current_matches())
 		return CALLS_NO_FUNCTION;
 
 	__u32 *known = bpf_map_lookup_elem(&python_ids, name);
 	__u32 id = known ? *known : python_assign_id();
 
-	python_uncounted += is_entry && id == CALLS_NO_FUNCTION;
-	return id;
+	return id == CALLS_NO_FUNCTION ? python_lose_call(is_entry) : id;
 }
 
 SEC("?uprobe")

@@ -26,11 +26,17 @@ enum call_site_flag {
 	SITE_EMULATED = 4,
 };
 
-/* A probed instruction. The probe's cookie is its index. */
+/*
+ * A probed instruction. The probe's cookie is its index.
+ *
+ * Functions that share an exit, as clones with a common .part piece do, are a family, which goes by
+ * the ID of one of them. An exit ends the call of any member. Most functions are a family alone.
+ */
 struct call_site {
 	__u64 hits; /* roughly: threads race for it */
 	__u32 enters;
-	__u32 leaves;
+	__u32 enters_family;
+	__u32 leaves; /* a family */
 	__u32 stack_bytes;
 	__u8 condition;
 	__u8 flags;
@@ -41,7 +47,7 @@ struct call_frame {
 	__u64 start_ns;
 	__u64 callees_ns;
 	__u32 function;
-	__u32 unused;
+	__u32 family;
 };
 
 struct call_stack {

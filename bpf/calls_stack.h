@@ -42,7 +42,8 @@ struct {
 struct call_event {
 	__u64 owner;
 	__u64 position;
-	__u32 function;
+	__u32 function; /* of an entry */
+	__u32 family;
 	__u32 may_repeat; /* an entry that a loop passes again */
 };
 
@@ -137,14 +138,14 @@ static __always_inline void stack_pop(struct call_stack *stack, __u64 traced_ns)
 struct unwinding {
 	struct call_stack *stack;
 	__u64 position;
-	__u32 spared; /* the function that may stay open at that very position */
+	__u32 spared; /* the family that may stay open at that very position */
 };
 
 static __always_inline bool frame_is_dead(const struct call_frame *frame,
 					  const struct unwinding *to)
 {
 	return frame && (frame->position < to->position ||
-			 (frame->position == to->position && frame->function != to->spared));
+			 (frame->position == to->position && frame->family != to->spared));
 }
 
 static long stack_abandon_top(__u32 index, struct unwinding *to)
@@ -182,7 +183,7 @@ __noinline int call_enter(struct call_event *event)
 		return 0;
 	}
 	if (stack_unwind(stack, event->position,
-			 event->may_repeat ? event->function : CALLS_NO_FUNCTION))
+			 event->may_repeat ? event->family : CALLS_NO_FUNCTION))
 		return 0;
 	COUNT(entered);
 	if (event->position < stack->skipped_position) {
@@ -190,7 +191,8 @@ __noinline int call_enter(struct call_event *event)
 		return 0;
 	}
 
-	struct call_frame frame = {event->position, bpf_ktime_get_ns(), 0, event->function};
+	struct call_frame frame = {event->position, bpf_ktime_get_ns(), 0, event->function,
+				   event->family};
 
 	stack->skipped_position = 0;
 	if (!stack_push(stack, &frame)) {
@@ -216,7 +218,7 @@ __noinline int call_leave(struct call_event *event)
 		return 0;
 
 	bool was_skipped = event->position == stack->skipped_position;
-	struct call_frame *frame = stack_unwind(stack, event->position, event->function);
+	struct call_frame *frame = stack_unwind(stack, event->position, event->family);
 
 	stack->skipped_position = 0;
 	if (frame) {
@@ -225,7 +227,7 @@ __noinline int call_leave(struct call_event *event)
 					? now_ns - frame->start_ns
 					: frame->callees_ns;
 
-		cells_add(event->function, took_ns, took_ns - frame->callees_ns);
+		cells_add(frame->function, took_ns, took_ns - frame->callees_ns);
 		stack_pop(stack, took_ns);
 	} else if (!was_skipped) {
 		COUNT(unmatched);
@@ -239,10 +241,12 @@ __noinline int call_leave(struct call_event *event)
 
 static __always_inline void call_enter_nested(__u32 function)
 {
-	struct call_event event = {thread_owner() | OWNER_INTERPRETER, .function = function};
+	struct call_event event = {thread_owner() | OWNER_INTERPRETER, .function = function,
+				   .family = function};
 	struct call_stack *stack = stack_ensure(event.owner);
 
 	if (!stack) {
+		COUNT(entered);
 		COUNT(lost);
 		return;
 	}
@@ -253,7 +257,7 @@ static __always_inline void call_enter_nested(__u32 function)
 static __always_inline void call_leave_nested(__u32 function)
 {
 	__u64 owner = thread_owner() | OWNER_INTERPRETER;
-	struct call_event event = {owner, .function = function};
+	struct call_event event = {owner, .family = function};
 	struct call_stack *stack = bpf_map_lookup_elem(&stacks, &owner);
 
 	if (!stack || !stack->nesting) {

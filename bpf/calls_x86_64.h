@@ -51,7 +51,7 @@ int hit_site(struct pt_regs *regs)
 		return 0;
 
 	struct call_event event = {thread_owner(), regs->rsp + site->stack_bytes, site->enters,
-				   site->flags & SITE_IN_LOOP};
+				   site->enters_family, site->flags & SITE_IN_LOOP};
 
 	site->hits++;
 	if (site->flags & SITE_GO && !event_place_in_goroutine(&event, regs->r14)) {
@@ -59,7 +59,7 @@ int hit_site(struct pt_regs *regs)
 	} else {
 		if (site->enters != CALLS_NO_FUNCTION)
 			call_enter(&event);
-		event.function = site->leaves;
+		event.family = site->leaves;
 		if (site->leaves != CALLS_NO_FUNCTION &&
 		    condition_holds(site->condition, regs->eflags))
 			call_leave(&event);

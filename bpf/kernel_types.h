@@ -213,6 +213,7 @@ struct nsproxy {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
 };
 
 struct cfs_rq {

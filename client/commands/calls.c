@@ -221,7 +221,7 @@ const struct command calls_command = {
 		 "\n"
 		 "Counts and times every call of the chosen native, Python or JavaScript "
 		 "functions.\n"
-		 "Probes slow each call by microseconds, and are taken out if they cost too much.\n"
+		 "Probes slow each call by microseconds; with --pid their cost is limited.\n"
 		 "Only root and the group profd may set them.\n",
 	.examples =
 		"  profctl calls --pid 4711 --function '?etCommand' --sort 99p\n"

@@ -47,6 +47,7 @@ static bool read_request(struct call *call, struct trace_request *request, GErro
 		return false;
 	}
 	request->pid = pid;
+	request->client_pid = call->peer->pid;
 	request->per_thread = json_is_true(per_thread);
 	request->globs = read_globs(call_get_parameter(call, "functions"));
 	if (!request->globs)

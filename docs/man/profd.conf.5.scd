@@ -63,6 +63,7 @@ between their items, and switches are *yes* or *no*.
 
 *trace_max_cost*
 	The percentage of a process's time that a trace may cost before it is ended.
+	It does not apply to a command that *profctl calls* starts.
 
 # ACCESS
 

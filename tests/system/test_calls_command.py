@@ -74,18 +74,15 @@ def test_a_setuid_command_is_not_run_without_its_privilege(profctl, build, scrat
     assert result.returncode == 1 and "is privileged" in result.stderr
 
 
-def has_run_a_probe(process):
-    return "[uprobes]" in Path(f"/proc/{process.pid}/maps").read_text()
-
-
 @pytest.mark.parametrize(
     "ending, number", [("interrupt", signal.SIGINT), ("exit", signal.SIGKILL)]
 )
-def test_a_trace_that_ends_early_prints_what_there_is(profctl, workload, spawn, ending, number):
+def test_a_trace_that_ends_early_prints_what_there_is(daemon, workload, spawn, ending, number):
+    profctl = daemon.profctl
     target = workload("counted")
     words = f"calls --pid {target.pid} --function step getppid --duration 1h --format json"
     client = spawn(profctl.program, *words.split(), env=profctl.env, stderr=subprocess.PIPE)
-    wait_until(lambda: has_run_a_probe(target), "a probed call")
+    wait_until(lambda: f"traces calls in process {target.pid}\n" in daemon.log(), "the trace")
     target.burn(0.02)
     (client if ending == "interrupt" else target).send(number)
     output, errors = client.popen.communicate(timeout=30)
@@ -99,8 +96,8 @@ def test_a_trace_that_ends_early_prints_what_there_is(profctl, workload, spawn, 
 
 def test_root_needs_no_daemon_and_one_function_has_a_histogram(profctl, workload, scratch):
     alone = replace(profctl, socket=scratch / "absent.sock")
-    pid = workload("counted").pid
-    result = alone.run("calls", "--pid", pid, "--function", "step", "--duration", "300ms")
+    pid = workload("counted").favour().pid
+    result = alone.run("calls", "--pid", pid, "--function", "step", "--duration", "1s")
     assert result.returncode == 0, result.stderr
     assert "a private one traces" in result.stderr
     assert "\nLatency\n" in result.stdout and "to each call" in result.stdout

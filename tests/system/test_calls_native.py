@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness import Daemon, wait_until
 from harness.tracing import ask, code_of
+from harness.varlink import Client
 
 ROUNDS = 30
 
@@ -81,16 +82,67 @@ def test_deep_recursion_on_moving_go_stacks(trace):
     assert printed == [15000] and not any(left_out.values())
 
 
+def test_calls_beyond_the_room_for_frames_are_counted_as_too_deep(trace):
+    rows, left_out, (calls, *_) = trace("recurse", "call_shapes", "abyss")
+    too_deep = left_out.pop("too_deep")
+    assert too_deep >= 135_000 - 14 - 131_072 and not any(left_out.values())
+    assert counts(rows) == {"recurse": calls - too_deep} and calls == 135_000 + ROUNDS - 1
+
+
+def test_calls_beyond_the_room_for_stacks_are_counted_as_lost(trace):
+    rows, left_out, (calls,) = trace("main.meet", "recursive_go", "crowd")
+    assert left_out["lost"] >= calls - 32_768 > 0
+    assert counts(rows) == {"main.meet": calls - left_out["lost"]}
+
+
+def test_a_conditional_tail_jump_ends_a_call_only_when_it_is_taken(trace):
+    rows, left_out, printed = trace("if_* taken", "exits", "conditions")
+    found = counts(rows)
+    assert [found.pop("taken")] == printed == [16 * 16]
+    assert list(found.values()) == [32] * 16 and not any(left_out.values())
+
+
+def test_each_of_many_functions_has_its_own_count(trace):
+    rows, left_out, _ = trace("crowd_*", "exits", "crowd")
+    assert [rows[name]["count"] for name in sorted(rows)] == list(range(1, 201))
+    assert not any(left_out.values())
+
+
+def test_clones_that_share_a_piece_keep_their_own_calls(profctl, build):
+    words = ("--format", "json", "--function", "split", "--", build.workload("exits"), "clones")
+    table = json.loads(profctl("calls", *words))
+    assert sorted(row["count"] for row in table["functions"]) == [ROUNDS, 2 * ROUNDS, 3 * ROUNDS]
+    assert not any(table["left_out"].values())
+
+
 def test_probes_that_cost_too_much_are_taken_out(start_daemon, workload, spawn):
-    profctl = start_daemon().profctl
+    # So low that even a process that hardly gets a CPU exceeds it.
+    profctl = start_daemon(config="trace_max_cost = 1").profctl
     process = workload("timed_calls")
     untouched = code_of(process.pid)
-    words = f"calls --format json --duration 50s --function traced --pid {process.pid}"
+    words = f"calls --format json --duration 1h --function traced --pid {process.pid}"
     client = spawn(profctl.program, *words.split(), env=profctl.env, stderr=subprocess.DEVNULL)
     wait_until(lambda: code_of(process.pid) != untouched, "the probes")
 
     # Traced, these would take many minutes.
-    ask(process, 300_000_000)
+    ask(process, 100_000_000)
     table = json.loads(client.read_line())
     assert table["ended"]["reason"] == "cost" and table["cost_per_call_ns"] > 0
     assert code_of(process.pid) == untouched
+
+
+def test_a_child_that_its_client_does_not_hold_is_guarded(start_daemon, workload):
+    process = workload("timed_calls")
+    with Client(start_daemon(config="trace_max_cost = 1").socket) as client:
+        client.call("StartTrace", pid=process.pid, functions=["traced"])
+        ask(process, 100_000_000)
+        assert "of its time" in client.call("StopTrace")["calls"]["trace"]["ending_detail"]
+
+
+def test_a_command_may_be_slowed_and_is_told_the_cost(start_daemon, build):
+    profctl = start_daemon(config="trace_max_cost = 1").profctl
+    words = ("--format", "json", "--function", "step", "--", build.workload("counted"), 40_000)
+    result = profctl.run("calls", *words)
+    table = json.loads(result.stdout)
+    assert [row["count"] for row in table["functions"]] == [40_000]
+    assert table["cost_per_call_ns"] > 0

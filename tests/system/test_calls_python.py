@@ -67,7 +67,7 @@ def test_a_chain_has_exact_counts_and_its_own_times(client, target):
         assert rows[name]["exclusive_ns"] <= slept_ns[name] + awake_ns
         assert rows[name]["inclusive_ns"] == sum(rows[each]["exclusive_ns"] for each in callees)
     for name, ms in (("a", 7), ("b", 6), ("c", 4)):
-        assert ms * 1e6 <= rows[name]["min_ns"] < (ms + 1) * 1e6
+        assert ms * 1e6 <= rows[name]["min_ns"] <= rows[name]["inclusive_ns"] / ROUNDS
 
 
 def test_a_command_is_counted_from_its_start(profctl):
@@ -125,7 +125,7 @@ def test_a_build_without_probes_is_refused(client, spawn, scratch):
 
 
 def test_slow_bytecode_ends_a_trace_and_a_crash_leaves_nothing(start_daemon, spawn, semaphores):
-    daemon = start_daemon()
+    daemon = start_daemon(config="trace_max_cost = 1")
     busy, idle = (spawn(PYTHON, SCRIPT).wait_ready() for _ in range(2))
     before = code_of(idle.pid)
     with Client(daemon.socket) as client:

@@ -56,6 +56,28 @@ def test_the_table_outlives_a_process_whose_file_was_deleted(client, workload, b
     assert counts(client.call("StopTrace")) == {"step_one": 4}
 
 
+def test_a_trace_ends_with_the_main_thread_and_says_so(client, workload):
+    target = workload("on_request")
+    client.call("StartTrace", pid=target.pid, functions=["step_one"])
+    for request in (4, -1, 3):
+        ask(target, request)
+    wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
+    reply = client.call("StopTrace")
+    assert counts(reply) == {"step_one": 4}
+    assert "main thread exited" in reply["calls"]["trace"]["ending_detail"]
+    assert "main thread" in refusal(client, target.pid, "step_one")[1]
+
+
+def test_a_process_that_exits_with_threads_has_exited(client, spawn):
+    script = "import os, threading; threading.Thread(target=threading.Event().wait).start(); "
+    script += "print('ready', flush=True); input(); os._exit(0)"
+    target = spawn("/usr/bin/python3", "-c", script).wait_ready()
+    client.call("StartTrace", pid=target.pid, functions=["libc.so*::getppid"])
+    target.popen.stdin.write(b"\n")
+    wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
+    assert client.call("StopTrace")["calls"]["trace"]["ending"] == 1
+
+
 def test_a_program_in_a_container_is_traced(client, spawn, build, scratch):
     script = f'mount -t tmpfs none {scratch} && cp "$0" {scratch}/inside && exec {scratch}/inside'
     target = spawn("unshare", "-m", "sh", "-c", script, build.workload("on_request")).wait_ready()

@@ -15,7 +15,7 @@ IMAGE = BUILD / "guest/root.img"
 
 PROGRAMS = (
     *("big_stack", "bpf_loop", "call_shapes", "deadlock", "prologue_fp", "read_file", "spin"),
-    "threads",
+    *("on_request", "threads"),
 )
 
 

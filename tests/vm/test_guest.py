@@ -1,8 +1,11 @@
 """What needs another kernel, or changes that only a machine of our own may suffer."""
 
+import base64
 import json
+import re
 
 from harness import weight
+from harness.binaries import tool
 from harness.paths import assert_mostly, matching, through
 from harness.waits import by_name, identity, mentions
 
@@ -77,10 +80,33 @@ def test_python_calls(guest, start):
     loop = "[(lambda: time.sleep(0.2))() for _ in range(9999)]"
     pid = start(f"/usr/bin/python3 -I -S -c \"import time; open('/tmp/ticking', 'w'); {loop}\"")
     guest.wait_for("rm /tmp/ticking")
-    options = "--function '<string>::<lambda>' --duration 1s --format json"
+    options = "--function '<string>::<lambda>' --duration 3s --format json"
     output = guest(f"profctl calls --pid {pid} {options} >/tmp/out 2>>/tmp/log && cat /tmp/out")
     (row,) = json.loads(output)["functions"]
     assert row["name"] == "<lambda>" and row["min_ns"] >= 0.2e9
+
+
+def test_calls_leave_no_forked_python_slow(guest):
+    notes = tool("readelf", "--notes", "/usr/bin/python3")
+    address = re.search(r"Name: line\n.*Semaphore: (\w+)", notes)[1]
+    script = f"""import os, time
+def raised():
+    with open('/proc/self/mem', 'rb', 0) as memory:
+        return memory.seek({address}) and any(memory.read(2))
+if os.fork() == 0:
+    os._exit(all(time.sleep(0.1) or raised() for _ in range(200)))
+print('child', os.wait()[1], 'parent', raised())"""
+    guest(f"echo {base64.b64encode(script.encode()).decode()} | base64 -d >/tmp/forks.py")
+    options = "--function forks.py::raised -- /usr/bin/python3 -I -S /tmp/forks.py"
+    assert "child 0 parent True" in guest(f"profctl calls -o /tmp/out {options} 2>&1")
+
+
+def test_calls_end_with_the_main_thread(guest):
+    options = "--function step_one --format json -- on_request"
+    guest(f"printf '4\\n-1\\n3\\n' | profctl calls -o /tmp/out {options} 2>>/tmp/log")
+    table = json.loads(guest("cat /tmp/out"))
+    assert [row["count"] for row in table["functions"]] == [4]
+    assert "main thread exited" in table["ended"]["detail"]
 
 
 def test_kernel_names_despite_kptr_restrict(guest, start):

@@ -31,6 +31,7 @@ foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockste
 endforeach()
 
 workload(call_shapes)
+workload(exits SOURCES exits_x86_64.c)
 workload(throwing SOURCES throwing.cpp)
 workload(timed_calls)
 workload(counted)

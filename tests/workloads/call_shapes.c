@@ -7,6 +7,7 @@
 #include <time.h>
 
 #define ROUNDS 30
+#define ABYSS_DEPTH 135000
 
 static long slept_ns[3];
 static jmp_buf way_out;
@@ -93,6 +94,8 @@ int main(int argc, char **argv)
 	for (long round = 0; round < ROUNDS; round++) {
 		if (strcmp(argv[1], "chain") == 0)
 			a();
+		else if (strcmp(argv[1], "abyss") == 0)
+			sum += recurse(round == 1 ? ABYSS_DEPTH : 1);
 		else if (strcmp(argv[1], "recursion") == 0)
 			sum += jump_on(99);
 		else if (strcmp(argv[1], "longjmp") == 0)

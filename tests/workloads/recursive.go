@@ -3,7 +3,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime"
+	"sync"
 )
 
 //go:noinline
@@ -18,7 +20,33 @@ func descend(depth int) int {
 	return descend(depth-1) + 1
 }
 
+// Returns once all have arrived, so that all of the calls are open at one time.
+//
+//go:noinline
+func meet(arrivals *sync.WaitGroup) {
+	arrivals.Done()
+	arrivals.Wait()
+}
+
+func crowd(size int) int {
+	var arrivals sync.WaitGroup
+	left := make(chan int, size)
+	arrivals.Add(size)
+	for i := 0; i < size; i++ {
+		go func() { meet(&arrivals); left <- 1 }()
+	}
+	sum := 0
+	for i := 0; i < size; i++ {
+		sum += <-left
+	}
+	return sum
+}
+
 func main() {
+	if len(os.Args) > 1 {
+		fmt.Println("result", crowd(33000))
+		return
+	}
 	depths := make(chan int)
 	for i := 0; i < 3; i++ {
 		go func() { depths <- descend(5000) }()

@@ -10,7 +10,7 @@
 #include <link.h>
 #include <unistd.h>
 
-#define ROUNDS 7
+#define ROUNDS 9
 #define CALLS_IN_ROUND 64
 
 /* The kernel emulates a push, and has to single-step a move. */
@@ -52,22 +52,27 @@ static struct probe_function own_function(void (*code)(void), struct probe_site 
 	};
 }
 
-/* The best round is the one least disturbed. */
+static int duration_compare(const void *a, const void *b)
+{
+	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+/* By the median round: the target will not have the luck of the best one. */
 static uint64_t call_cost_ns(void (*code)(void))
 {
-	uint64_t best_ns = UINT64_MAX;
+	uint64_t took_ns[ROUNDS];
 
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		for (int i = 0; i < CALLS_IN_ROUND; i++)
 			code();
-
-		uint64_t took_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-
-		best_ns = MIN(best_ns, took_ns);
+		took_ns[round] = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	}
-	return best_ns / CALLS_IN_ROUND;
+	qsort(took_ns, ROUNDS, sizeof(*took_ns), duration_compare);
+	return took_ns[ROUNDS / 2] / CALLS_IN_ROUND;
 }
 
 static struct hit_costs costs_measure(void)

@@ -25,7 +25,7 @@ struct uprobe_multi_attr {
 
 struct link {
 	int fd;
-	int file_fd; /* of a batch */
+	int file_fd; /* -1 unless it has to be swept */
 	const struct bpf_program *program;
 	struct probe_point *points;
 	size_t n_points;
@@ -192,7 +192,9 @@ bool probe_links_add(struct probe_links *links, const struct bpf_program *progra
 
 		if (link.fd < 0)
 			return fail_to_place(links, -link.fd, error);
-		link.file_fd = links->batched ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+		link.file_fd = links->batched || points[i].is_never_hit
+				       ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
+				       : -1;
 		link.points = g_memdup2(points + i, step * sizeof(*points));
 		g_array_append_val(links->links, link);
 	}
@@ -200,15 +202,18 @@ bool probe_links_add(struct probe_links *links, const struct bpf_program *progra
 }
 
 /*
- * A child inherits its parent's breakpoints. A perf event's go at their first hit, but a batch's
- * would slow the child until the trace ends. Whenever a probe is removed, though, the kernel clears
- * its address in every process for which no other probe is meant.
+ * A child inherits its parent's breakpoints and semaphores. A perf event's go at their first hit,
+ * if one comes, but a batch's would slow the child until the trace ends. Whenever a probe is
+ * removed, though, the kernel clears its address in every process for which no other probe is
+ * meant.
  */
 void probe_links_sweep(struct probe_links *links, const struct bpf_program *idle)
 {
-	for (size_t i = 0; links->batched && i < links->links->len; i++) {
+	for (size_t i = 0; i < links->links->len; i++) {
 		const struct link *link = &g_array_index(links->links, struct link, i);
-		int fd = link_create(links, idle, link->file_fd, link->points, link->n_points);
+		int fd = link->file_fd < 0 ? -1
+					   : link_create(links, idle, link->file_fd, link->points,
+							 link->n_points);
 
 		if (fd >= 0)
 			close(fd);

@@ -13,6 +13,7 @@ struct probe_point {
 	uint64_t file_offset;
 	uint64_t semaphore_offset; /* 0 for none */
 	uint64_t cookie;
+	bool is_never_hit; /* it is there for its semaphore */
 };
 
 bool probe_links_are_batched(void);

@@ -60,7 +60,8 @@ static bool probing_attach(struct probing *probing, const struct traces_options 
 		.functions = (const struct tracer_function *)probing->functions->data,
 		.n_functions = probing->functions->len,
 		.per_thread = per_thread,
-		.max_cost_percent = options->max_cost_percent < 100 ? options->max_cost_percent : 0,
+		.max_cost_percent =
+			probing->targets->is_clients_command ? 0 : options->max_cost_percent,
 	};
 
 	if (probing->targets->interpreter) {

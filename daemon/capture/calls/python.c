@@ -167,7 +167,8 @@ static bool python_raise_line(const struct python_calls *python, struct probe_li
 	if (!line || !idle)
 		return fail_unusable(line ? "import__find__load__done" : "line", error);
 
-	struct probe_point point = {idle->file_offset, line->semaphore_offset, 0};
+	struct probe_point point = {idle->file_offset, line->semaphore_offset,
+				    .is_never_hit = true};
 
 	return probe_links_add(links, python->bpf->progs.ignore_hit,
 			       python->targets->interpreter->file.fd, &point, 1, error);
@@ -277,9 +278,10 @@ void python_calls_annotate(const struct python_calls *python, struct call_table 
 	if (table->rows->len == 0)
 		call_table_note(table, "No Python function that matches returned. A method goes by "
 				       "its own name, without its class.");
-	if (python->slows_bytecode && table->ending == CALLS_END_TOO_DEAR)
+	if (python->slows_bytecode &&
+	    (table->ending == CALLS_END_TOO_DEAR || table->cost_per_call_ns))
 		call_table_note(table,
-				"That cost is an estimate: it counts %d%% of the process's user "
+				"The cost is an estimate: it counts %d%% of the process's user "
 				"time, since Python 3.11 runs all bytecode slower while traced.",
 				SLOW_BYTECODE_PERCENT);
 }

@@ -53,15 +53,55 @@ static int site_compare(const void *a, const void *b)
 	       (first->site.enters < second->site.enters);
 }
 
-/* The kernel runs the probes of one address in no set order, so an entry and exit become one. */
-static bool site_absorb(struct placed_site *entry, const struct placed_site *exit)
+static bool site_is_at(const struct placed_site *one, const struct placed_site *other)
 {
-	if (entry->fd != exit->fd || entry->file_offset != exit->file_offset ||
-	    entry->site.leaves != CALLS_NO_FUNCTION || exit->site.leaves == CALLS_NO_FUNCTION)
+	return one->fd == other->fd && one->file_offset == other->file_offset;
+}
+
+static uint32_t family_find(uint32_t *parents, uint32_t member)
+{
+	while (parents[member] != member)
+		member = parents[member] = parents[parents[member]];
+	return member;
+}
+
+/* @sites are in order, so the exits of one address are neighbours. */
+static void sites_form_families(struct placed_site *sites, size_t n_sites,
+				const struct site_request *request)
+{
+	g_autofree uint32_t *parents = g_new(uint32_t, request->n_functions);
+	uint32_t first = request->first_id;
+
+	for (size_t i = 0; i < request->n_functions; i++)
+		parents[i] = i;
+	for (size_t i = 1; i < n_sites; i++) {
+		if (!site_is_at(&sites[i - 1], &sites[i]) ||
+		    sites[i - 1].site.leaves == CALLS_NO_FUNCTION ||
+		    sites[i].site.leaves == CALLS_NO_FUNCTION)
+			continue;
+
+		uint32_t family = family_find(parents, sites[i - 1].site.leaves - first);
+
+		parents[family_find(parents, sites[i].site.leaves - first)] = family;
+	}
+	for (size_t i = 0; i < n_sites; i++) {
+		struct call_site *site = &sites[i].site;
+
+		if (site->enters != CALLS_NO_FUNCTION)
+			site->enters_family = first + family_find(parents, site->enters - first);
+		else
+			site->leaves = first + family_find(parents, site->leaves - first);
+	}
+}
+
+/* The kernel runs the probes of one address in no set order, so an exit joins what is there. */
+static bool site_absorb(struct placed_site *kept, const struct placed_site *exit)
+{
+	if (!site_is_at(kept, exit) || exit->site.leaves == CALLS_NO_FUNCTION)
 		return false;
-	entry->site.leaves = exit->site.leaves;
-	entry->site.condition = exit->site.condition;
-	entry->site.flags |= exit->site.flags;
+	kept->site.leaves = exit->site.leaves;
+	kept->site.condition = exit->site.condition;
+	kept->site.flags |= exit->site.flags;
 	return true;
 }
 
@@ -85,6 +125,7 @@ static GArray *sites_list(const struct site_request *request)
 	struct placed_site *sites = (struct placed_site *)all->data;
 	size_t kept = 0;
 
+	sites_form_families(sites, all->len, request);
 	for (size_t i = 0; i < all->len; i++)
 		if (!kept || !site_absorb(&sites[kept - 1], &sites[i]))
 			sites[kept++] = sites[i];

@@ -163,6 +163,16 @@ static bool is_profd(const char *proc_root, const struct target *target)
 	return is_same || target->pid == (uint32_t)getpid() || is_worker;
 }
 
+bool target_files_is_held_by(const struct target_files *files, const char *proc_root,
+			     uint32_t client_pid)
+{
+	g_autofree char *state = status_read(proc_root, files->pid, "State");
+
+	return client_pid && state && *state == 't' &&
+	       status_read_number(proc_root, files->pid, "PPid", 0) == client_pid &&
+	       status_read_number(proc_root, files->pid, "TracerPid", 0) == client_pid;
+}
+
 struct target_files *target_files_open(const char *proc_root, uint32_t pid, GError **error)
 {
 	int pidfd = process_open(proc_root, pid, error);

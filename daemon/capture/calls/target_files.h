@@ -24,3 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(target_files_t, target_files_free)
 
 /* Fails once the process has exited: from then on its PID may be another's. */
 bool target_files_check_alive(const struct target_files *files, GError **error);
+
+/* Whether the process is a child of @client_pid, which has it stopped under ptrace. */
+bool target_files_is_held_by(const struct target_files *files, const char *proc_root,
+			     uint32_t client_pid);

@@ -1,7 +1,7 @@
 #include "daemon/capture/calls/targets.h"
 
 #include "daemon/capture/capture.h"
-#include "daemon/profile/selection.h"
+#include "daemon/profile/call_glob.h"
 
 #define MAX_NAMES_SHOWN 5
 #define MIN_STEM_BYTES 3
@@ -56,7 +56,7 @@ const struct usdt_probe *targets_find_python_probe(const struct targets *targets
 static bool names_a_module(const struct targets *targets, const char *glob)
 {
 	for (guint i = 0; i < targets->files->files->len; i++)
-		if (selection_glob_matches(glob, targets_file(targets, i)->name))
+		if (call_glob_matches(glob, targets_file(targets, i)->name))
 			return true;
 	return false;
 }
@@ -166,7 +166,7 @@ static GPtrArray *search_select_globs(const struct search *search, const struct 
 		char *colons = strstr(glob, "::");
 		g_autofree char *place = colons ? g_strndup(glob, colons - glob) : NULL;
 
-		if (place && selection_glob_matches(place, file->name))
+		if (place && call_glob_matches(place, file->name))
 			g_ptr_array_add(globs, colons + 2);
 		if (!place || !strstr(place, ".so"))
 			g_ptr_array_add(globs, glob);
@@ -337,6 +337,8 @@ struct targets *targets_find(const struct traces_options *options,
 	g_autoptr(targets_t) targets = g_new0(struct targets, 1);
 
 	targets->files = files;
+	targets->is_clients_command =
+		target_files_is_held_by(files, options->proc_root, request->client_pid);
 	targets->modules = g_array_new(false, false, sizeof(struct target_module));
 	targets->notes = g_ptr_array_new_with_free_func(g_free);
 	targets->python_globs = g_ptr_array_new_with_free_func(g_free);

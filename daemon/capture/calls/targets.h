@@ -15,6 +15,7 @@ struct target_module {
 
 struct targets {
 	struct target_files *files;
+	bool is_clients_command;  /* which nobody else depends on, so it may be slowed */
 	GArray *modules;	  /* of struct target_module: those with a match */
 	unsigned int n_functions; /* that can be probed */
 	GPtrArray *notes;	  /* sentences for the reader of the table */

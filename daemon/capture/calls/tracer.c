@@ -14,6 +14,7 @@
 #define CHECK_INTERVAL_US (20 * G_TIME_SPAN_MILLISECOND)
 /* A sweep takes the target's memory lock, and holds up the next check. */
 #define SWEEP_INTERVAL_NS (250 * NS_PER_MS)
+#define MAIN_THREAD_LEFT "its main thread exited, and the kernel ties the probes to that thread"
 
 struct tracer {
 	struct calls_bpf *bpf;
@@ -36,6 +37,12 @@ struct tracer {
 	uint64_t cost_at_end_ns;
 };
 
+static int program_attach(const struct bpf_program *program, struct bpf_link **link)
+{
+	*link = bpf_program__attach(program);
+	return *link ? 0 : -errno;
+}
+
 static struct calls_bpf *programs_try(const struct tracer_options *options, bool batched)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
@@ -56,10 +63,11 @@ static struct calls_bpf *programs_try(const struct tracer_options *options, bool
 
 	if (!result)
 		result = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.identify_daemon), &run);
-	if (!result && batched) {
-		bpf->links.count_fork = bpf_program__attach(bpf->progs.count_fork);
-		result = bpf->links.count_fork ? 0 : -errno;
-	}
+	if (!result)
+		result =
+			program_attach(bpf->progs.watch_main_thread, &bpf->links.watch_main_thread);
+	if (!result && (batched || options->extension))
+		result = program_attach(bpf->progs.count_fork, &bpf->links.count_fork);
 	if (!result)
 		return bpf;
 	calls_bpf__destroy(bpf);
@@ -106,6 +114,8 @@ static enum call_ending guard_watch(struct tracer *tracer)
 			watch_check(tracer->watch, counter_read(&counters->cost_ns));
 		uint64_t forks = counter_read(&counters->forks);
 
+		if (__atomic_load_n(&tracer->bpf->bss->main_thread_has_left, __ATOMIC_SEQ_CST))
+			return CALLS_END_OTHER;
 		if (ending != CALLS_END_NONE || !goes_on)
 			return ending;
 		if (forks != swept_forks && clock_now_ns() - swept_ns >= SWEEP_INTERVAL_NS) {
@@ -163,6 +173,9 @@ static bool tracer_attach(struct tracer *tracer, const struct tracer_options *op
 	if (!tracer->bpf || !calibration_run(tracer->bpf, options->proc_root, batched, error))
 		return false;
 	tracer->bpf->bss->target_pid = options->pid;
+	/* From here on its exit is noticed. */
+	if (!watch_check_main_thread(tracer->watch, error))
+		return false;
 	tracer->links = probe_links_new(options->proc_root, options->pid, batched);
 	return sites_attach(&request, tracer->bpf, tracer->links, error) &&
 	       (!extension ||
@@ -288,7 +301,9 @@ struct call_table *tracer_read(struct tracer *tracer)
 	table->duration_ns = (has_ended ? tracer->end_ns : clock_now_ns()) - tracer->start_ns;
 	if (has_ended) {
 		table->ending = tracer->ending;
-		table->ending_detail = call_table_intern(table, watch_detail(tracer->watch));
+		table->ending_detail = call_table_intern(
+			table, tracer->ending == CALLS_END_OTHER ? MAIN_THREAD_LEFT
+								 : watch_detail(tracer->watch));
 	}
 	cells_read(bpf_map__fd(tracer->bpf->maps.cells), table, row_describe, &reading);
 	for (size_t i = 0; i < functions->rows->len; i++)

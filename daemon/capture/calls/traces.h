@@ -31,6 +31,7 @@ struct trace_request {
 	uint32_t pid;
 	GStrv globs;
 	bool per_thread;
+	uint32_t client_pid; /* as the kernel gives it; 0 if unknown */
 };
 
 struct traces *traces_new(const struct traces_options *options);

@@ -11,6 +11,7 @@
 #define ALLOWANCE_NS (100 * NS_PER_MS)
 
 struct watch {
+	pid_t pid;
 	int process_fd;
 	int maps_fd; /* reads as empty once its address space is gone */
 	clockid_t cpu_clock;
@@ -36,17 +37,41 @@ static bool maps_are_empty(int fd)
 	return fd < 0 || pread(fd, &byte, 1, 0) <= 0;
 }
 
+/* Unlike an open descriptor, a new one reads as empty once the main thread is gone. */
+static bool main_thread_is_gone(const struct watch *watch)
+{
+	int fd = openat(watch->process_fd, "maps", O_RDONLY | O_CLOEXEC);
+	bool is_gone = maps_are_empty(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return is_gone;
+}
+
+static bool fail_exited(const struct watch *watch, GError **error)
+{
+	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+		    "process %d cannot be traced: it has exited, or its main thread has; "
+		    "sample it with 'profctl report --pid %d'",
+		    watch->pid, watch->pid);
+	return false;
+}
+
+bool watch_check_main_thread(const struct watch *watch, GError **error)
+{
+	return !main_thread_is_gone(watch) || fail_exited(watch, error);
+}
+
 struct watch *watch_new(const char *proc_root, pid_t pid, unsigned max_cost_percent, GError **error)
 {
 	g_autofree char *path = g_strdup_printf("%s/%d", proc_root, pid);
 	struct watch *watch = g_new0(struct watch, 1);
 
+	watch->pid = pid;
 	watch->process_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	watch->maps_fd = openat(watch->process_fd, "maps", O_RDONLY | O_CLOEXEC);
 	if (maps_are_empty(watch->maps_fd) || clock_getcpuclockid(pid, &watch->cpu_clock)) {
-		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			    "process %d cannot be traced: it has exited, or its main thread has",
-			    pid);
+		fail_exited(watch, error);
 		watch_free(watch);
 		return NULL;
 	}
@@ -64,16 +89,6 @@ void watch_free(struct watch *watch)
 		close(watch->process_fd);
 	g_free(watch->detail);
 	g_free(watch);
-}
-
-static enum call_ending watch_explain_loss(const struct watch *watch)
-{
-	int fd = openat(watch->process_fd, "maps", O_RDONLY | O_CLOEXEC);
-	bool has_exited = maps_are_empty(fd);
-
-	if (fd >= 0)
-		close(fd);
-	return has_exited ? CALLS_END_EXITED : CALLS_END_EXEC;
 }
 
 static bool watch_is_overdrawn(struct watch *watch, uint64_t cost_ns)
@@ -99,7 +114,7 @@ static bool watch_is_overdrawn(struct watch *watch, uint64_t cost_ns)
 enum call_ending watch_check(struct watch *watch, uint64_t cost_ns)
 {
 	if (maps_are_empty(watch->maps_fd))
-		return watch_explain_loss(watch);
+		return main_thread_is_gone(watch) ? CALLS_END_EXITED : CALLS_END_EXEC;
 	if (!watch->max_cost_percent || watch->max_cost_percent >= 100 ||
 	    !watch_is_overdrawn(watch, cost_ns))
 		return CALLS_END_NONE;

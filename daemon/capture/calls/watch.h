@@ -9,6 +9,9 @@ struct watch *watch_new(const char *proc_root, pid_t pid, unsigned max_cost_perc
 			GError **error);
 void watch_free(struct watch *watch);
 
+/* Fails if it has exited, even while other threads run. */
+bool watch_check_main_thread(const struct watch *watch, GError **error);
+
 /* @cost_ns is what the probes have cost so far. Call it many times a second. */
 enum call_ending watch_check(struct watch *watch, uint64_t cost_ns);
 
