@@ -13,6 +13,7 @@ static const struct choice {
 } choices[] = {
 	{"calls", "sort", "sum exclusive count min med 90p 99p max funcid func"},
 	{"diff", "format", "text json csv html"},
+	{"doctor", "format", "text json"},
 	{"export", "format", "folded html pprof speedscope profd"},
 	{NULL, "format", "text json csv"},
 	{NULL, "sort", "busy time running runnable blocked spinning waiting samples name"},

@@ -46,6 +46,10 @@ values. *profctl --version* prints the version.
 *status*
 	The daemon's cost, losses and history.
 
+*doctor*
+	What on this host spoils profiles, each with its remedy. It exits with 1 if
+	anything is broken.
+
 # OPTIONS
 
 ## Who

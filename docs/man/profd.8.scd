@@ -12,8 +12,11 @@ profd - always-on sampling profiler daemon
 
 *profd* samples the stacks of every thread on the host, running or blocked, and
 answers *profctl*(1) on a socket. It keeps the last 15 minutes in memory and
-older history on disk. It normally runs as _profd.service_, stays in the
-foreground and logs to standard error.
+older history on disk. It stays in the foreground and logs to standard error.
+
+It normally runs as _profd.service_, as the user *profd*, confined and with no
+network. Debug files are downloaded for it by _profd-fetch@.service_, which
+_profd-fetch.socket_ starts. If something is amiss, run *profctl doctor*.
 
 Root and members of the group *profd* see every process. Other users see their
 own.
