@@ -1,6 +1,7 @@
 /* Fork, exec and exit: identity and final accounts for threads that no sweep would ever meet. */
 #pragma once
 
+#include "bpf/filter.h"
 #include "bpf/python_process.h"
 
 struct exec_record {
@@ -50,6 +51,8 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 
 	struct thread_memo *memo = memo_ensure(child);
 
+	if (!task_admit(child, memo))
+		return 0;
 	status_read(&status, RECORD_FORK, child, memo);
 	if (settings.leases && status.tid == status.process.pid)
 		rate_inherit(task_pid(parent), status.tid);
@@ -58,6 +61,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 	if (memo) {
 		memo->process = status.process;
 		memo->tid = status.tid;
+		memo->with_title = settings.record_titles;
 	}
 	event_send(&status, sizeof(status), false);
 	return 0;
@@ -88,6 +92,13 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	struct segment *title = (struct segment *)record->title;
 	__u64 size = sizeof(record->status);
 
+	if (!task_admit(task, memo)) {
+		struct process_key before = task_process_key(task);
+
+		before.exec_id--;
+		python_follow_exit(&before);
+		return 0;
+	}
 	status_read(&record->status, RECORD_EXEC, task, memo);
 	python_follow_exec(task, &record->status.process);
 
@@ -107,6 +118,16 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	return 0;
 }
 
+/* The daemon still has the mappings of an excluded process, in case it is admitted. */
+static __always_inline void excluded_process_end(struct task_struct *task)
+{
+	struct process_key process = task_process_key(task);
+
+	python_follow_exit(&process);
+	if (!exclusion_send(task, NULL, RECORD_LAST_THREAD))
+		loss_count(BPF_LOSS_EVENTS);
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(follow_exit, struct task_struct *task)
 {
@@ -114,7 +135,15 @@ int BPF_PROG(follow_exit, struct task_struct *task)
 
 	if (!task_tid(task))
 		return 0;
-	status_read(&status, RECORD_EXIT, task, memo_find(task));
+
+	struct thread_memo *memo = memo_find(task);
+
+	if (!task_admit(task, memo)) {
+		if (task->signal->live.counter == 0)
+			excluded_process_end(task);
+		return 0;
+	}
+	status_read(&status, RECORD_EXIT, task, memo);
 	if (task->signal->live.counter == 0) {
 		status.header.flags |= RECORD_LAST_THREAD;
 		python_follow_exit(&status.process);
@@ -133,7 +162,7 @@ int BPF_PROG(follow_release, struct task_struct *task)
 	struct thread_memo *memo = memo_find(task);
 	struct thread_status status = {.header = {bpf_ktime_get_ns(), RECORD_RELEASE, 0}};
 
-	if (!memo)
+	if (!memo || memo->excluded)
 		return 0;
 	status.process = memo->process;
 	status.tid = memo->tid;

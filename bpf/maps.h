@@ -51,6 +51,8 @@ struct thread_memo {
 	__u8 stack_need;
 	__u8 gil_tid_offset; /* while it waits for a GIL */
 	bool reported;
+	bool excluded;	 /* and the daemon no longer follows it */
+	bool with_title; /* settings.record_titles, as of its last sweep */
 	bool observed_as_python;
 };
 

@@ -1,6 +1,7 @@
 /* The CPU sampler: runs in the timer interrupt, on whatever thread it interrupted. */
 #pragma once
 
+#include "bpf/filter.h"
 #include "bpf/python_name.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
@@ -76,6 +77,13 @@ int sample_cpu(void *context)
 		return 0;
 
 	struct thread_memo *memo = memo_find(task);
+
+	if (!task_admit(task, memo)) {
+		__sync_fetch_and_add(&excluded_samples, 1);
+		__sync_fetch_and_add(&excluded_running_ns, weight_ns);
+		return 0;
+	}
+
 	struct thread_status *status = record_begin(scratch, RECORD_SAMPLE, task, memo);
 	__u64 title_hash = memo ? memo->title_hash : 0, name_hash = 0;
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/filter_shared.h"
 #include "bpf/python_shared.h"
 
 #include <linux/types.h>
@@ -19,6 +20,7 @@ enum record_type {
 	RECORD_OBSERVATION, /* the stack of a thread off the CPU */
 	RECORD_SAMPLE,	    /* the stack of a running thread */
 	RECORD_CGROUP,	    /* a struct cgroup_record */
+	RECORD_EXCLUDED,    /* a rule now leaves it out; set as for a release, or just its PID */
 };
 
 struct record_header {
@@ -229,8 +231,9 @@ struct settings {
 	__u32 jittered_period_ns; /* the timer's real one, which the kernel misreports */
 	__u32 leases;
 	__u32 record_titles;
-	__u32 report_all;    /* pass one reports threads that have not moved too */
-	__u32 copies_paused; /* the daemon has no room for more snapshots of sleeping threads */
+	__u32 filter_generation; /* 0: there are no rules */
+	__u32 report_all;	 /* pass one reports threads that have not moved too */
+	__u32 copies_paused;	 /* the daemon has no room for more snapshots of sleeping threads */
 };
 
 enum bpf_loss {

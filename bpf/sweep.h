@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/filter.h"
 #include "bpf/python_name.h"
 #include "bpf/snapshot.h"
 #include "bpf/wait.h"
@@ -174,8 +175,14 @@ int sweep_threads(struct bpf_iter__task *context)
 
 	struct thread_memo *memo = memo_ensure(task);
 
-	if (!memo)
+	if (!memo || !task_admit(task, memo))
 		return SWEEP_NEXT;
+	/* A thread that sleeps for good would otherwise keep its command line, or never get one. */
+	if (memo->with_title != !!settings.record_titles) {
+		memo->with_title = !memo->with_title;
+		memo->title_hash = 0;
+		memo->reported = false;
+	}
 	if (!thread_report(task, memo))
 		return SWEEP_RETRY;
 
@@ -200,7 +207,8 @@ int sweep_stacks(struct bpf_iter__task *context)
 
 	struct thread_memo *memo = memo_find(task);
 
-	if (!memo || memo->stack_need == STACK_NOT_NEEDED)
+	if (!memo || memo->stack_need == STACK_NOT_NEEDED || memo->excluded ||
+	    task_is_excluded(task))
 		return SWEEP_NEXT;
 	if (settings.copies_paused || ring_is_past(&observations, 2))
 		return SWEEP_RETRY;

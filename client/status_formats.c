@@ -2,11 +2,13 @@
 
 #include "client/errors.h"
 #include "client/render/render.h"
+#include "client/status_settings.h"
 #include "daemon/profile/duration.h"
 
 #include <inttypes.h>
 
-#define LABEL "%-10s"
+#define LABEL_WIDTH 10
+#define LABEL "%-" G_STRINGIFY(LABEL_WIDTH) "s"
 
 static uint64_t get_count(const json_t *object, const char *key)
 {
@@ -121,6 +123,7 @@ static void print_text(json_t *status, FILE *out)
 		uptime);
 	print_activity(status, out);
 	print_cost(status, out);
+	status_print_settings(status, LABEL_WIDTH, out);
 	print_losses(status, out);
 	fprintf(out, LABEL "%s\n", "You see",
 		json_is_true(json_object_get(status, "privileged"))

@@ -14,6 +14,7 @@
 
 #define DEFAULT_GROUP "profd"
 #define MAX_FILE_BYTES ((size_t)1 << 20)
+#define UTF8_BOM "\xef\xbb\xbf"
 #define MIB ((uint64_t)1 << 20)
 
 struct setting {
@@ -173,6 +174,17 @@ static const struct setting settings[] = {
 	{"client_timeout", FIELD(client_timeout_s), parse_count, "seconds, from 1 to 600", 1, 600},
 };
 
+/* Each line of these adds rules. */
+static const struct {
+	const char *key;
+	enum filter_subject subject;
+	bool excludes;
+} rule_settings[] = {
+	{"exclude_units", FILTER_UNIT, true},	  {"include_units", FILTER_UNIT, false},
+	{"exclude_cgroups", FILTER_CGROUP, true}, {"include_cgroups", FILTER_CGROUP, false},
+	{"exclude_users", FILTER_USER, true},	  {"include_users", FILTER_USER, false},
+};
+
 struct config *config_new(void)
 {
 	struct config *config = g_new(struct config, 1);
@@ -186,6 +198,7 @@ struct config *config_new(void)
 		.history_bytes = STORE_DEFAULT_BYTES,
 		.history_window_ns = HISTORY_DEFAULT_WINDOW_NS,
 		.record_command_lines = true,
+		.filter_rules = filter_rules_new(),
 		.debuginfod_cache_bytes = 2048 * MIB,
 		.debuginfod_timeout_s = 300,
 		.tracing = true,
@@ -203,6 +216,7 @@ void config_free(struct config *config)
 {
 	if (!config)
 		return;
+	filter_rules_unref(config->filter_rules);
 	g_strfreev(config->wait_rules);
 	g_strfreev(config->debug_dirs);
 	g_strfreev(config->debuginfod_urls);
@@ -216,13 +230,21 @@ static bool fail_unknown_key(const char *key, GError **error)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
 		g_string_append_printf(known, "%s%s", i ? ", " : "", settings[i].key);
+	for (size_t i = 0; i < G_N_ELEMENTS(rule_settings); i++)
+		g_string_append_printf(known, ", %s", rule_settings[i].key);
 	g_set_error(error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_KEY_NOT_FOUND,
 		    "there is no setting \"%s\"; use one of %s", printable, known->str);
 	return false;
 }
 
-bool config_set(struct config *config, const char *key, const char *value, GError **error)
+/* @origin may be NULL. */
+static bool config_set_from(struct config *config, const char *key, const char *value,
+			    const char *origin, GError **error)
 {
+	for (size_t i = 0; i < G_N_ELEMENTS(rule_settings); i++)
+		if (g_str_equal(key, rule_settings[i].key))
+			return filter_rules_add(config->filter_rules, rule_settings[i].subject,
+						rule_settings[i].excludes, value, origin, error);
 	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
 		const struct setting *setting = &settings[i];
 
@@ -240,6 +262,38 @@ bool config_set(struct config *config, const char *key, const char *value, GErro
 	return fail_unknown_key(key, error);
 }
 
+bool config_set(struct config *config, const char *key, const char *value, GError **error)
+{
+	return config_set_from(config, key, value, NULL, error);
+}
+
+static bool lists_equal(GStrv a, GStrv b)
+{
+	return a && b ? g_strv_equal((const char *const *)a, (const char *const *)b) : a == b;
+}
+
+GStrv config_list_restart_keys(const struct config *running, const struct config *wanted)
+{
+	const struct {
+		const char *key;
+		bool is_same;
+	} fixed[] = {
+		{"history", running->history == wanted->history},
+		{"debug_dirs", lists_equal(running->debug_dirs, wanted->debug_dirs)},
+		{"debuginfod_urls", lists_equal(running->debuginfod_urls, wanted->debuginfod_urls)},
+		{"debuginfod_cache_size",
+		 running->debuginfod_cache_bytes == wanted->debuginfod_cache_bytes},
+		{"debuginfod_timeout",
+		 running->debuginfod_timeout_s == wanted->debuginfod_timeout_s},
+	};
+	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
+		if (!fixed[i].is_same)
+			g_strv_builder_add(keys, fixed[i].key);
+	return g_strv_builder_end(keys);
+}
+
 /* A '#' inside a word, as in a URL, is no comment. */
 static void strip_comment(char *line)
 {
@@ -251,7 +305,7 @@ static void strip_comment(char *line)
 	}
 }
 
-static bool config_apply_line(struct config *config, char *line, GError **error)
+static bool config_apply_line(struct config *config, char *line, const char *origin, GError **error)
 {
 	strip_comment(line);
 	if (*g_strstrip(line) == '\0')
@@ -266,25 +320,29 @@ static bool config_apply_line(struct config *config, char *line, GError **error)
 		return false;
 	}
 	*equals = '\0';
-	return config_set(config, g_strstrip(line), g_strstrip(equals + 1), error);
+	return config_set_from(config, g_strstrip(line), g_strstrip(equals + 1), origin, error);
 }
 
 struct config *config_parse(const char *text, size_t size, const char *name, GError **error)
 {
 	if (size > MAX_FILE_BYTES || memchr(text, '\0', size)) {
 		g_set_error(error, G_KEY_FILE_ERROR, G_KEY_FILE_ERROR_PARSE,
-			    "%s is binary or huge; give --config a file of \"key = value\" lines",
+			    "%s is binary, UTF-16 or huge; give --config a UTF-8 file of \"key = "
+			    "value\" lines",
 			    name);
 		return NULL;
 	}
 
 	g_autoptr(config_t) config = config_new();
 	g_autofree char *copy = g_strndup(text, size);
-	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", copy, G_REGEX_RAW, 0);
+	const char *start = copy + (g_str_has_prefix(copy, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
+	g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", start, G_REGEX_RAW, 0);
 
 	for (unsigned int i = 0; lines[i]; i++) {
-		if (!config_apply_line(config, lines[i], error)) {
-			g_prefix_error(error, "%s:%u: ", name, i + 1);
+		g_autofree char *origin = g_strdup_printf("%s:%u", name, i + 1);
+
+		if (!config_apply_line(config, lines[i], origin, error)) {
+			g_prefix_error(error, "%s: ", origin);
 			return NULL;
 		}
 	}

@@ -1,6 +1,8 @@
 /* The configuration file: lines of "key = value", and comments that start with '#'. */
 #pragma once
 
+#include "daemon/capture/filter/rules.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +19,7 @@ struct config {
 	size_t history_bytes;
 	uint64_t history_window_ns;
 	bool record_command_lines;
+	struct filter_rules *filter_rules;
 	GStrv wait_rules;      /* NULL: just the built-in ones */
 	GStrv debug_dirs;      /* NULL: the symbolizer's default */
 	GStrv debuginfod_urls; /* NULL: nothing is fetched */
@@ -44,3 +47,6 @@ struct config *config_parse(const char *text, size_t size, const char *name, GEr
 
 /* A NULL @path means the default file, which may be missing. */
 struct config *config_load(const char *path, GError **error);
+
+/* The keys that differ in @wanted, of those that a daemon reads only as it starts. */
+GStrv config_list_restart_keys(const struct config *running, const struct config *wanted);

@@ -14,8 +14,6 @@
 /* For the names of the last window. Past that it is written with those that there are. */
 #define LAST_WINDOW_NS (3 * STORE_SECOND_NS / 2)
 
-static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
-
 struct daemon {
 	const struct daemon_options *options;
 	struct listener *listener;
@@ -32,28 +30,6 @@ static gboolean on_stop_signal(void *loop)
 {
 	g_main_loop_quit(loop);
 	return G_SOURCE_CONTINUE;
-}
-
-static bool is_ignored(int signal_number)
-{
-	struct sigaction action;
-
-	return sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-/* A signal that comes during the start, or that the parent held back, is acted on by the loop. */
-static void watch_signals(GMainLoop *loop)
-{
-	sigset_t none;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
-		bool nohup = stop_signals[i] == SIGHUP && is_ignored(SIGHUP);
-
-		if (!nohup)
-			g_unix_signal_add(stop_signals[i], on_stop_signal, loop);
-	}
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 static bool daemon_start_fetcher(struct daemon *daemon, GError **error)
@@ -87,6 +63,7 @@ static struct capture_options daemon_capture_options(const struct daemon *daemon
 		.on_demand = daemon->options->on_demand,
 		.record_command_lines = config->record_command_lines,
 		.timeline_bytes = config->timeline_bytes,
+		.filter_rules = config->filter_rules,
 		.wait_rules = (const char *const *)config->wait_rules,
 		.debug_dirs = (const char *const *)config->debug_dirs,
 	};
@@ -107,9 +84,9 @@ static bool daemon_start_capture(struct daemon *daemon, GError **error)
 	return daemon->capture != NULL;
 }
 
-static void daemon_start_history(struct daemon *daemon)
+static struct history_options daemon_history_options(const struct daemon *daemon,
+						     const struct config *config)
 {
-	const struct config *config = daemon->options->config;
 	bool is_kept = config->history && !daemon->options->on_demand;
 	struct history_options options = {
 		.directory = is_kept ? daemon->options->state_dir : NULL,
@@ -118,35 +95,43 @@ static void daemon_start_history(struct daemon *daemon)
 		.max_bytes = config->history_bytes,
 	};
 
-	daemon->history = history_new(daemon->capture, &options);
+	return options;
 }
 
-static void daemon_start_traces(struct daemon *daemon)
+static struct traces_options daemon_traces_options(const struct daemon *daemon,
+						   const struct config *config)
 {
-	const struct config *config = daemon->options->config;
 	struct traces_options options = {
 		.enabled = config->tracing,
 		.max_traces = config->max_traces,
 		.max_functions = config->trace_max_functions,
 		.max_cost_percent = config->trace_max_cost_percent,
 		.proc_root = "/proc",
-		.symbolizer.debug_dirs = (const char *const *)config->debug_dirs,
+		.capture = daemon->capture,
+		.symbolizer.debug_dirs = (const char *const *)daemon->options->config->debug_dirs,
 	};
 
 	if (daemon->fetcher)
 		options.symbolizer.debuginfod_cache = fetcher_get_cache_dir(daemon->fetcher);
-	daemon->traces = traces_new(&options);
+	return options;
+}
+
+static struct server_options daemon_server_options(const struct config *config)
+{
+	struct server_options options;
+
+	server_options_init(&options, config->client_timeout_s);
+	options.privileged_group = config->group;
+	return options;
 }
 
 static bool daemon_start_server(struct daemon *daemon, GError **error)
 {
 	int fd = listener_open(daemon->listener, error);
-	struct server_options options;
+	struct server_options options = daemon_server_options(daemon->options->config);
 
 	if (fd < 0)
 		return false;
-	server_options_init(&options, daemon->options->config->client_timeout_s);
-	options.privileged_group = daemon->options->config->group;
 	daemon->context = (struct methods_context){daemon->history, daemon->traces};
 	daemon->service = methods_service(&daemon->context);
 	daemon->server = server_new(&daemon->service, fd, &options, error);
@@ -159,9 +144,70 @@ static bool daemon_start(struct daemon *daemon, GError **error)
 	if (!daemon->listener || !daemon_start_fetcher(daemon, error) ||
 	    !daemon_start_capture(daemon, error))
 		return false;
-	daemon_start_history(daemon);
-	daemon_start_traces(daemon);
+
+	struct history_options history = daemon_history_options(daemon, daemon->options->config);
+	struct traces_options traces = daemon_traces_options(daemon, daemon->options->config);
+
+	daemon->history = history_new(daemon->capture, &history);
+	daemon->traces = traces_new(&traces);
 	return daemon_start_server(daemon, error);
+}
+
+/* Nothing here can fail, so a reload is never half done. No part keeps a pointer into @config. */
+static void daemon_reconfigure(struct daemon *daemon, const struct config *config)
+{
+	struct capture_options capture = daemon_capture_options(daemon, config);
+	struct history_options history = daemon_history_options(daemon, config);
+	struct traces_options traces = daemon_traces_options(daemon, config);
+	struct server_options server = daemon_server_options(config);
+
+	capture_reconfigure(daemon->capture, &capture);
+	history_reconfigure(daemon->history, &history);
+	traces_reconfigure(daemon->traces, &traces);
+	server_reconfigure(daemon->server, &server);
+}
+
+static void daemon_reload(struct daemon *daemon)
+{
+	struct reload_status *status = &daemon->context.reloads;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(config_t) config = daemon->options->load_config(daemon->options->context, &error);
+
+	g_clear_pointer(&status->error, g_free);
+	if (!config) {
+		status->error = g_strdup(error->message);
+		g_message("not reloaded, and the old settings still hold: %s", error->message);
+		return;
+	}
+	daemon_reconfigure(daemon, config);
+	status->count++;
+	g_strfreev(status->needs_restart);
+	status->needs_restart = config_list_restart_keys(daemon->options->config, config);
+
+	g_autofree char *keys = g_strjoinv(", ", status->needs_restart);
+
+	g_message("reloaded the settings%s%s", *keys ? "; restart profd to change " : "", keys);
+}
+
+/* Only systemd 253 and later read MONOTONIC_USEC. */
+static gboolean on_reload_signal(void *daemon)
+{
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
+	daemon_reload(daemon);
+	sd_notify(false, "READY=1");
+	return G_SOURCE_CONTINUE;
+}
+
+/* A signal that comes during the start, or that the parent held back, is acted on by the loop. */
+static void watch_signals(struct daemon *daemon, GMainLoop *loop)
+{
+	sigset_t none;
+
+	g_unix_signal_add(SIGTERM, on_stop_signal, loop);
+	g_unix_signal_add(SIGINT, on_stop_signal, loop);
+	g_unix_signal_add(SIGHUP, on_reload_signal, daemon);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 static void on_grace_over(G_GNUC_UNUSED int signal_number)
@@ -195,6 +241,8 @@ static void daemon_stop(struct daemon *daemon)
 	if (daemon->capture)
 		capture_free(daemon->capture);
 	fetcher_free(daemon->fetcher);
+	g_free(daemon->context.reloads.error);
+	g_strfreev(daemon->context.reloads.needs_restart);
 	alarm(0);
 }
 
@@ -203,7 +251,7 @@ bool daemon_run(const struct daemon_options *options, GError **error)
 	g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, false);
 	struct daemon daemon = {.options = options};
 
-	watch_signals(loop);
+	watch_signals(&daemon, loop);
 
 	bool started = daemon_start(&daemon, error);
 

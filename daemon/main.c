@@ -21,12 +21,14 @@ static const char help_text[] =
 	"\n"
 	"Samples every thread on this host, running or not, and answers profctl about the last\n"
 	"15 minutes. It needs root, stays in the foreground and logs to stderr.\n"
+	"SIGHUP makes it read its settings again.\n"
 	"\n"
 	"  --socket PATH     where to listen (" PROTOCOL_DEFAULT_SOCKET ")\n"
 	"  --state-dir DIR   where to keep files (" DEFAULT_STATE_DIR ")\n"
 	"  --config FILE     the settings (" CONFIG_DEFAULT_PATH ", which may be missing)\n"
 	"  --freq HZ         samples per second on each CPU (99); overrides the settings\n"
 	"  --on-demand       sample only what clients attach to, as profctl's private daemon\n"
+	"  --check-config    report the first bad line of the settings, if any, and exit\n"
 	"  -h, --help        print this and exit\n"
 	"  --version         print the version and exit\n";
 
@@ -36,6 +38,7 @@ struct flags {
 	char *config_path;
 	char *frequency;
 	gboolean on_demand;
+	gboolean check_config;
 	gboolean help;
 	gboolean version;
 };
@@ -56,6 +59,7 @@ static bool flags_parse(struct flags *flags, int argc, char **argv, GError **err
 		{"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config_path},
 		{"freq", 0, 0, G_OPTION_ARG_FILENAME, &flags->frequency},
 		{"on-demand", 0, 0, G_OPTION_ARG_NONE, &flags->on_demand},
+		{"check-config", 0, 0, G_OPTION_ARG_NONE, &flags->check_config},
 		{"help", 'h', 0, G_OPTION_ARG_NONE, &flags->help},
 		{"version", 0, 0, G_OPTION_ARG_NONE, &flags->version},
 		{NULL},
@@ -143,6 +147,20 @@ static void prepare_process(void)
 	signal(SIGCHLD, SIG_DFL);
 }
 
+/* The flags override the file. */
+static bool flags_apply(const struct flags *flags, struct config *config, GError **error)
+{
+	return !flags->frequency || config_set(config, "frequency", flags->frequency, error);
+}
+
+static struct config *load_config_again(const void *data, GError **error)
+{
+	const struct flags *flags = data;
+	g_autoptr(config_t) config = config_load(flags->config_path, error);
+
+	return config && flags_apply(flags, config, error) ? g_steal_pointer(&config) : NULL;
+}
+
 static int run(const struct flags *flags)
 {
 	g_autoptr(GError) error = NULL;
@@ -153,13 +171,16 @@ static int run(const struct flags *flags)
 		.state_dir = flags->state_dir ? flags->state_dir : default_state_dir,
 		.on_demand = flags->on_demand,
 		.config = config,
+		.load_config = load_config_again,
+		.context = flags,
 	};
 
-	if (config && flags->frequency &&
-	    !config_set(config, "frequency", flags->frequency, &error)) {
+	if (config && !flags_apply(flags, config, &error)) {
 		g_message("--freq: %s", error->message);
 		return EXIT_USAGE;
 	}
+	if (config && flags->check_config)
+		return EXIT_SUCCESS;
 	prepare_process();
 	if (!config || !daemon_run(&options, &error)) {
 		g_message("%s", error->message);

@@ -163,3 +163,20 @@ void period_print_pruning(struct canvas *canvas, const json_t *document, size_t 
 	if (skip->len)
 		canvas_labelled(canvas, "Skip", column, STYLE_WARM, skip->str);
 }
+
+void period_print_exclusions(struct canvas *canvas, const json_t *document, size_t column)
+{
+	const json_t *exclusions = json_object_get(document, "exclusions");
+	long long n_rules = get_integer(exclusions, "n_rules");
+	long long n_processes = get_integer(exclusions, "n_processes");
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!exclusions)
+		return;
+	if (json_object_get(exclusions, "n_processes"))
+		g_string_printf(text, "%lld process%s now, ", n_processes,
+				n_processes == 1 ? "" : "es");
+	g_string_append_printf(text, "by %lld rule%s in profd.conf; see profctl status", n_rules,
+			       n_rules == 1 ? "" : "s");
+	canvas_labelled(canvas, "Omitted", column, STYLE_WARM, text->str);
+}

@@ -23,5 +23,8 @@ void period_print_export(struct canvas *canvas, const json_t *document, const ch
 /* Lines for --focus and --skip, if @document has them. */
 void period_print_pruning(struct canvas *canvas, const json_t *document, size_t column);
 
+/* A line, if @document says that the daemon's rules leave processes out. */
+void period_print_exclusions(struct canvas *canvas, const json_t *document, size_t column);
+
 /* A line for each of the two, with the text at @column. */
 void period_print(struct canvas *canvas, const json_t *window, size_t column);

@@ -226,6 +226,7 @@ void render_processes_text(const json_t *list, const struct render_options *opti
 	period_print(&canvas, window, LABEL_COLUMN);
 	period_print_export(&canvas, list, "Saved", LABEL_COLUMN);
 	period_print_pruning(&canvas, list, LABEL_COLUMN);
+	period_print_exclusions(&canvas, list, LABEL_COLUMN);
 	if (until)
 		canvas_end_line(&canvas);
 	print_headings(&table);

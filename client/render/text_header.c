@@ -158,6 +158,7 @@ void text_print_header(const struct page *page)
 	period_print(page->canvas, json_object_get(page->report, "window"), VALUE_COLUMN);
 	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
+	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
 	print_time(page);
 	print_quality(page);
 	text_print_recent(page);
@@ -182,6 +183,7 @@ void text_print_snapshot_header(const struct page *page)
 	print_who(page);
 	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
+	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
 	start_line(page, "Now");
 	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
 }

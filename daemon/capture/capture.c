@@ -46,6 +46,8 @@ static bool capture_open_kernel(struct capture *capture, GError **error)
 
 static bool capture_open_parts(struct capture *capture, GError **error)
 {
+	capture->gate = gate_new(capture->bpf, capture->options.proc_root);
+	gate_set_rules(capture->gate, capture->options.filter_rules);
 	capture->namer = namer_new(&capture->code, capture->bpf, error);
 	if (capture->namer)
 		capture->modules = modules_new(&capture->code, capture->namer, error);
@@ -160,6 +162,7 @@ void capture_free(struct capture *capture)
 	sweeper_free(capture->sweeper);
 	feed_free(capture->feed);
 	timers_free(capture->timers);
+	gate_free(capture->gate);
 	profd_bpf__destroy(capture->bpf);
 	mailbox_free(capture->mailbox);
 	texts_free(capture->code.texts);
@@ -179,4 +182,16 @@ void capture_get_status(struct capture *capture, struct capture_status *status)
 	status->bpf_run_ns = programs_run_ns(capture->bpf);
 	status->bpf_map_bytes = programs_map_bytes(capture->bpf, capture->options.proc_root) +
 				timers_buffer_bytes(capture->timers);
+}
+
+bool capture_find_exclusion(struct capture *capture, const struct selection *selection,
+			    const struct viewer *viewer, GError **error)
+{
+	return gate_find(capture->gate, selection, viewer, error);
+}
+
+void capture_get_exclusions(struct capture *capture, const struct viewer *viewer,
+			    struct capture_exclusions *exclusions)
+{
+	gate_describe(capture->gate, viewer, exclusions);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/capture/filter/rules.h"
 #include "daemon/profile/selection.h"
 
 #include <sys/types.h>
@@ -19,6 +20,7 @@ enum capture_error {
 	CAPTURE_ERROR_NO_MATCH,
 	CAPTURE_ERROR_DENIED,
 	CAPTURE_ERROR_LIMIT,
+	CAPTURE_ERROR_EXCLUDED, /* by an include or exclude rule */
 };
 
 #define CAPTURE_DEFAULT_HZ 99
@@ -35,9 +37,10 @@ struct capture_options {
 	bool on_demand;	       /* sample only what a lease selects */
 	bool record_command_lines;
 	size_t timeline_bytes;
-	const char *const *wait_rules; /* each "PATTERN KIND [NAME]"; may be NULL */
-	const char *const *debug_dirs; /* NULL: the default */
-	const char *debuginfod_cache;  /* may be NULL */
+	const char *const *wait_rules;	   /* each "PATTERN KIND [NAME]"; may be NULL */
+	struct filter_rules *filter_rules; /* may be NULL */
+	const char *const *debug_dirs;	   /* NULL: the default */
+	const char *debuginfod_cache;	   /* may be NULL */
 	/* Called, on any thread, for a file that has a build ID and no DWARF. May be NULL. */
 	void (*want_debug_file)(const char *build_id, void *context);
 	void *context;
@@ -137,3 +140,23 @@ void capture_set_denied(const struct selection *selection, GError **error);
 
 /* Does not block. */
 void capture_get_status(struct capture *capture, struct capture_status *status);
+
+/*
+ * Whether the rules now leave out a thread that @selection picks by its number, its process's name
+ * or its cgroup. If so, or if that cannot be told, @error says why.
+ */
+bool capture_find_exclusion(struct capture *capture, const struct selection *selection,
+			    const struct viewer *viewer, GError **error);
+
+struct capture_exclusions {
+	struct filter_rules *rules; /* a reference; NULL where there are none */
+	bool is_counted;	    /* the next two are set */
+	uint64_t processes;	    /* now, of those that the viewer may see */
+	uint64_t threads;
+	uint64_t samples;    /* not taken, since the start */
+	uint64_t running_ns; /* that they stand for */
+};
+
+/* Visits every thread, unless @viewer is NULL or there are no rules. */
+void capture_get_exclusions(struct capture *capture, const struct viewer *viewer,
+			    struct capture_exclusions *exclusions);

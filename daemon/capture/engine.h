@@ -1,6 +1,7 @@
 /* Capture's parts, and the loop of the thread that owns them. */
 #pragma once
 
+#include "daemon/capture/filter/gate.h"
 #include "daemon/capture/kernel/feed.h"
 #include "daemon/capture/leases.h"
 #include "daemon/capture/stacks.h"
@@ -18,6 +19,7 @@ struct capture {
 	uint64_t boot_salt; /* early processes start at the same time in every boot */
 
 	struct profd_bpf *bpf;
+	struct gate *gate;
 	struct timers *timers;
 	struct feed *feed;
 	struct sweeper *sweeper;

@@ -17,7 +17,8 @@ target_include_directories(profd_varlink PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(profd_varlink PUBLIC profd_base PkgConfig::JANSSON)
 
 add_library(profd_server STATIC
-  methods.c method_calls.c method_lease.c method_processes.c method_query.c method_status.c)
+  methods.c method_calls.c method_lease.c method_processes.c method_query.c method_status.c
+  settings.c)
 target_include_directories(profd_server PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(profd_server PUBLIC profd_varlink profd_history profd_profile profd_summary)
 

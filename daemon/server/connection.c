@@ -316,3 +316,8 @@ struct connection *connection_new(const struct connection_host *host, int fd,
 	g_source_attach(source, NULL);
 	return connection;
 }
+
+const struct peer *connection_get_peer(const struct connection *connection)
+{
+	return &connection->peer;
+}

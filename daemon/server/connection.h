@@ -28,6 +28,8 @@ struct connection_host {
 struct connection *connection_new(const struct connection_host *host, int fd,
 				  const struct peer *peer, struct account *account);
 
+const struct peer *connection_get_peer(const struct connection *connection);
+
 /* Hangs up, and calls the host's @closed. A call that is running is left to end by itself. */
 void connection_close(struct connection *connection);
 

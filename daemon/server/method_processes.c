@@ -45,8 +45,12 @@ json_t *method_list_processes(struct call *call, GError **error)
 		methods_translate_error(cause, error);
 	} else if (methods_prune(&profile, &selection, &whole, error)) {
 		options.origin.whole = whole;
-		reply = json_pack("{s:o}", "list",
-				  mark_the_gone(processes_build(profile, &options)));
+
+		json_t *list = mark_the_gone(processes_build(profile, &options));
+
+		settings_put_exclusions(list, history_get_capture(call_get_history(call)),
+					&selection, &viewer);
+		reply = json_pack("{s:o}", "list", list);
 	}
 	selection_clear(&selection);
 	return reply;

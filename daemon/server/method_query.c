@@ -38,6 +38,12 @@ static struct report_origin question_origin(const struct question *question)
 	return (struct report_origin){&question->selection};
 }
 
+static json_t *with_exclusions(json_t *document, struct call *call, const struct question *question)
+{
+	return settings_put_exclusions(document, history_get_capture(call_get_history(call)),
+				       &question->selection, &question->viewer);
+}
+
 static struct profile *ask(struct call *call, const struct question *question, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -129,7 +135,8 @@ json_t *method_report(struct call *call, GError **error)
 	    !report_fits(profile, &options, question.viewer.privileged, error))
 		return NULL;
 	options.origin.whole = whole;
-	return json_pack("{s:o}", "report", report_build(profile, &options));
+	return json_pack("{s:o}", "report",
+			 with_exclusions(report_build(profile, &options), call, &question));
 }
 
 json_t *method_stacks(struct call *call, GError **error)
@@ -163,7 +170,8 @@ json_t *method_stacks(struct call *call, GError **error)
 
 	if (cause)
 		methods_translate_error(cause, error);
-	return snapshot ? json_pack("{s:o}", "stacks", snapshot) : NULL;
+	return snapshot ? json_pack("{s:o}", "stacks", with_exclusions(snapshot, call, &question))
+			: NULL;
 }
 
 json_t *method_get_profile(struct call *call, GError **error)

@@ -155,6 +155,9 @@ json_t *method_status(struct call *call, GError **error)
 	add_store(reply, call_get_history(call));
 	if (viewer.privileged)
 		add_census(reply, &status);
+	settings_put_status(reply,
+			    &((const struct methods_context *)call->service->context)->reloads,
+			    history_get_capture(call_get_history(call)), &viewer);
 	json_object_set_new(reply, "losses", losses_to_json(&status));
 	return reply;
 }

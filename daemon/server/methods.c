@@ -102,7 +102,8 @@ void methods_translate_error(const GError *cause, GError **error)
 	if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH) ||
 	    g_error_matches(cause, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH))
 		code = VARLINK_ERROR_NO_MATCH;
-	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_DENIED))
+	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_DENIED) ||
+		 g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_EXCLUDED))
 		code = VARLINK_ERROR_DENIED;
 	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_LIMIT))
 		code = VARLINK_ERROR_LIMIT;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/calls/traces.h"
+#include "daemon/server/settings.h"
 #include "daemon/server/varlink.h"
 #include "daemon/store/history/history.h"
 
@@ -11,6 +12,7 @@
 struct methods_context {
 	struct history *history;
 	struct traces *traces;
+	struct reload_status reloads;
 };
 
 struct service methods_service(struct methods_context *context);

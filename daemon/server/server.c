@@ -154,6 +154,22 @@ struct server *server_new(const struct service *service, int listening_fd,
 	return server;
 }
 
+void server_reconfigure(struct server *server, const struct server_options *options)
+{
+	g_autoptr(GList) connections = g_hash_table_get_keys(server->connections);
+
+	server->host.timeouts = options->timeouts;
+	if (server->privileged_group == options->privileged_group)
+		return;
+	server->privileged_group = options->privileged_group;
+	for (GList *link = connections; link; link = link->next) {
+		const struct peer *peer = connection_get_peer(link->data);
+
+		if (peer->privileged && peer->uid != 0)
+			connection_close(link->data);
+	}
+}
+
 void server_free(struct server *server)
 {
 	if (!server)

@@ -21,5 +21,8 @@ void server_options_init(struct server_options *options, unsigned int stall_s);
 struct server *server_new(const struct service *service, int listening_fd,
 			  const struct server_options *options, GError **error);
 
+/* Takes the group and the timeouts. A new group hangs up on the members of the old one. */
+void server_reconfigure(struct server *server, const struct server_options *options);
+
 /* Hangs up on every client, then waits for the calls that are running. */
 void server_free(struct server *server);

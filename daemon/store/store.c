@@ -110,16 +110,22 @@ static bool store_is_full(const struct store *store)
 	return g_error_matches(store->database.error, STORE_ERROR, STORE_ERROR_FULL);
 }
 
+void store_set_limits(struct store *store, uint64_t max_age_ns, size_t max_bytes)
+{
+	size_t margin_bytes = MARGIN_BYTES + max_bytes / MARGIN_SHARE;
+
+	store->max_age_ns = (int64_t)max_age_ns;
+	store->max_bytes = (int64_t)max_bytes - (int64_t)margin_bytes;
+}
+
 struct store *store_open(const struct store_options *options, GError **error)
 {
 	g_autoptr(store_t) store = g_new0(struct store, 1);
-	size_t margin_bytes = MARGIN_BYTES + options->max_bytes / MARGIN_SHARE;
 
 	store->lock_fd = directory_lock(options->directory, error);
 	if (store->lock_fd < 0)
 		return NULL;
-	store->max_age_ns = (int64_t)options->max_age_ns;
-	store->max_bytes = (int64_t)options->max_bytes - (int64_t)margin_bytes;
+	store_set_limits(store, options->max_age_ns, options->max_bytes);
 	store->dictionary_bytes =
 		MIN(DICTIONARY_BASE_BYTES + options->n_cpus * DICTIONARY_BYTES_PER_CPU,
 		    DICTIONARY_MAX_BYTES);

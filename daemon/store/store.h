@@ -86,3 +86,6 @@ bool store_get_usage(struct store *store, struct store_usage *usage, GError **er
 /* Renames the files of a store that is not open, so that a new one can begin. Gives the new path.
  */
 char *store_set_aside(const char *directory, int64_t unix_ns, GError **error);
+
+/* They apply from the next store_maintain() on. */
+void store_set_limits(struct store *store, uint64_t max_age_ns, size_t max_bytes);

@@ -108,10 +108,14 @@ static struct call_table *probing_read_tracer(struct probing *probing)
 	return table;
 }
 
-void probing_stop(struct probing *probing)
+void probing_stop(struct probing *probing, const char *reason)
 {
 	tracer_stop(probing->tracer);
 	probing->final = probing_read_tracer(probing);
+	if (reason && probing->final->ending == CALLS_END_NONE) {
+		probing->final->ending = CALLS_END_OTHER;
+		probing->final->ending_detail = call_table_intern(probing->final, reason);
+	}
 	probing_clear(probing);
 }
 

@@ -14,7 +14,7 @@ void probing_free(struct probing *probing);
 bool probing_poll(struct probing *probing);
 
 /* Takes the probes out. The table can still be read. */
-void probing_stop(struct probing *probing);
+void probing_stop(struct probing *probing, const char *reason); /* NULL: it was asked to */
 
 /* The table so far, as the socket carries it. */
 json_t *probing_read(struct probing *probing);

@@ -25,6 +25,7 @@ struct traces {
 
 struct trace {
 	struct traces *traces;
+	struct traces_options options; /* as of its start */
 	struct trace_request request;
 	_Atomic enum trace_state state;
 	bool stop_wanted;
@@ -47,6 +48,13 @@ struct traces *traces_new(const struct traces_options *options)
 	g_mutex_init(&traces->lock);
 	g_cond_init(&traces->changed);
 	return traces;
+}
+
+void traces_reconfigure(struct traces *traces, const struct traces_options *options)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&traces->lock);
+
+	traces->options = *options;
 }
 
 void traces_free(struct traces *traces)
@@ -84,22 +92,47 @@ static bool trace_await(struct trace *trace, const bool *wish, int64_t timeout_m
 	return *wish;
 }
 
+static bool trace_is_excluded(const struct trace *trace, GError **error)
+{
+	return trace->options.capture &&
+	       capture_find_exclusion(trace->options.capture,
+				      &(struct selection){.pid = trace->request.pid},
+				      &(struct viewer){.privileged = true}, error);
+}
+
+/* Why the settings no longer allow it, or NULL. */
+static const char *trace_find_objection(struct trace *trace)
+{
+	g_mutex_lock(&trace->traces->lock);
+
+	bool enabled = trace->traces->options.enabled;
+
+	g_mutex_unlock(&trace->traces->lock);
+	if (!enabled)
+		return "tracing was turned off in profd.conf";
+	return trace_is_excluded(trace, NULL) ? "a rule in profd.conf now excludes the process"
+					      : NULL;
+}
+
 static void trace_watch(struct trace *trace)
 {
 	for (bool goes_on = true; goes_on;) {
 		bool stop_wanted = trace_await(trace, &trace->stop_wanted, POLL_INTERVAL_MS);
+		const char *objection = trace_find_objection(trace);
 		g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->probing_lock);
 
-		goes_on = probing_poll(trace->probing) && !stop_wanted;
+		goes_on = probing_poll(trace->probing) && !stop_wanted && !objection;
 		if (!goes_on)
-			probing_stop(trace->probing);
+			probing_stop(trace->probing, objection);
 	}
 }
 
 static void trace_run(struct trace *trace)
 {
-	const struct traces_options *options = &trace->traces->options;
-	struct targets *targets = targets_find(options, &trace->request, &trace->error);
+	const struct traces_options *options = &trace->options;
+	struct targets *targets = trace_is_excluded(trace, &trace->error)
+					  ? NULL
+					  : targets_find(options, &trace->request, &trace->error);
 
 	/* If whoever asked has given up meanwhile, the process is left alone. */
 	if (targets && !trace_await(trace, &trace->is_released, 0)) {
@@ -142,7 +175,7 @@ static bool traces_admit(const struct traces *traces, GError **error)
 	if (!traces->options.enabled)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_DENIED,
 			    "tracing is turned off on this host; set \"tracing = yes\" in "
-			    "profd.conf and restart profd");
+			    "profd.conf and reload profd");
 	else if (traces->n_active >= traces->options.max_traces)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_LIMIT,
 			    "as many traces run as may, %u; wait for one to end, or raise "
@@ -160,6 +193,7 @@ static struct trace *trace_spawn(struct traces *traces, const struct trace_reque
 	struct trace *trace = g_new0(struct trace, 1);
 
 	trace->traces = traces;
+	trace->options = traces->options;
 	trace->request = *request;
 	trace->request.globs = g_strdupv(request->globs);
 	g_mutex_init(&trace->probing_lock);

@@ -14,6 +14,7 @@
 #define TRACES_MAX_FUNCTIONS 4096
 #define TRACES_MAX_GLOBS 32
 
+struct capture;
 struct traces;
 struct trace;
 
@@ -23,6 +24,7 @@ struct traces_options {
 	unsigned int max_traces;    /* at once */
 	unsigned int max_functions; /* of one trace */
 	unsigned int max_cost_percent;
+	struct capture *capture; /* whose rules say what may not be traced; may be NULL */
 	const char *proc_root;
 	struct symbolizer_options symbolizer;
 };
@@ -35,6 +37,9 @@ struct trace_request {
 };
 
 struct traces *traces_new(const struct traces_options *options);
+
+/* Traces that run keep their limits, and end if tracing is no longer enabled. */
+void traces_reconfigure(struct traces *traces, const struct traces_options *options);
 
 /* Waits until the probes of every trace are out. Each must have been released. */
 void traces_free(struct traces *traces);

@@ -37,9 +37,15 @@ static int programs_start(struct profd_bpf *bpf, const struct capture_options *o
 {
 	size_maps(bpf);
 	bpf->bss->settings.record_titles = options->record_command_lines;
+	/* The first rules hold from the first event on. */
+	if (options->filter_rules && filter_rules_count(options->filter_rules)) {
+		bpf->bss->filters[1] = *filter_rules_compiled(options->filter_rules);
+		bpf->bss->settings.filter_generation = 1;
+	}
 	bpf->rodata->stack_hash_key = (uint64_t)g_random_int() << 32 | g_random_int();
 	bpf_program__set_autoattach(bpf->progs.sweep_threads, false);
 	bpf_program__set_autoattach(bpf->progs.sweep_stacks, false);
+	bpf_program__set_autoattach(bpf->progs.list_excluded, false);
 
 	int result = profd_bpf__load(bpf);
 

@@ -37,6 +37,10 @@ struct capture_lease *capture_attach(struct capture *capture, const struct selec
 				     const struct viewer *viewer, unsigned int frequency_hz,
 				     GError **error)
 {
+	if ((selection->pid || selection->tid) &&
+	    gate_find(capture->gate, selection, viewer, error))
+		return NULL;
+
 	struct capture_lease *lease = g_new0(struct capture_lease, 1);
 	struct attach attach = {lease, {capture, &lease->scope}};
 

@@ -95,3 +95,16 @@ void labels_set_ancestors(GMutex *lock, struct process *process, const struct pr
 	process_set_ancestors(process, ancestors, above + 1);
 	g_mutex_unlock(lock);
 }
+
+void labels_forget_titles(GMutex *lock, struct process *process)
+{
+	GHashTableIter iter;
+	void *thread;
+
+	g_hash_table_iter_init(&iter, process->threads);
+	while (g_hash_table_iter_next(&iter, NULL, &thread))
+		text_assign(&((struct thread *)thread)->title, NULL);
+	g_mutex_lock(lock);
+	text_assign(&process->title, NULL);
+	g_mutex_unlock(lock);
+}

@@ -9,3 +9,4 @@ void labels_update(GMutex *lock, struct thread *thread, const struct record *rec
 		   GHashTable *cgroups, struct texts *texts);
 
 void labels_set_ancestors(GMutex *lock, struct process *process, const struct process *parent);
+void labels_forget_titles(GMutex *lock, struct process *process);

@@ -225,6 +225,52 @@ static void tracker_note_release(struct tracker *tracker, const struct thread_st
 	thread_retire(tracker, thread);
 }
 
+static bool process_has_living_threads(const struct process *process)
+{
+	GHashTableIter iter;
+	void *thread;
+
+	g_hash_table_iter_init(&iter, process->threads);
+	while (g_hash_table_iter_next(&iter, NULL, &thread))
+		if (!((struct thread *)thread)->exited_ns)
+			return true;
+	return false;
+}
+
+/* It does not linger: should the rules admit it again, it is met as if for the first time. */
+static void process_dismiss(struct tracker *tracker, struct process *process, uint64_t time_ns)
+{
+	g_autoptr(GList) threads = g_hash_table_get_values(process->threads);
+
+	process_end(tracker, process, time_ns, false);
+	for (GList *link = threads; link; link = link->next)
+		thread_retire(tracker, link->data);
+	process_retire_if_done(tracker, process);
+}
+
+static void tracker_note_exclusion(struct tracker *tracker, const struct thread_status *status)
+{
+	struct process *process = tracker_find(tracker, status->process.pid);
+	struct thread *thread = process ? process_find_thread(process, status->tid) : NULL;
+
+	if (status->header.flags & RECORD_LAST_THREAD) {
+		if (process)
+			process_exit(tracker, process, status->header.time_ns);
+		else
+			spaces_exit(tracker->spaces, status->process.pid);
+		return;
+	}
+	if (!thread || thread->exited_ns)
+		return;
+	/* A service manager's child is left out whole, with the moment before it was moved. */
+	if (!process->just_forked)
+		activity_note(tracker->timeline, thread, status);
+	thread_end(tracker, thread, status->header.time_ns);
+	thread_retire(tracker, thread);
+	if (!process_has_living_threads(process))
+		process_dismiss(tracker, process, status->header.time_ns);
+}
+
 static struct thread *tracker_find_thread(struct tracker *tracker,
 					  const struct thread_status *status)
 {
@@ -257,6 +303,10 @@ struct thread *tracker_note(struct tracker *tracker, const struct record *record
 
 	if (type == RECORD_RELEASE) {
 		tracker_note_release(tracker, status);
+		return NULL;
+	}
+	if (type == RECORD_EXCLUDED) {
+		tracker_note_exclusion(tracker, status);
 		return NULL;
 	}
 
@@ -305,6 +355,16 @@ void tracker_note_program(struct tracker *tracker, struct process *process, cons
 	g_mutex_lock(tracker->labels);
 	process->exe = text_intern(tracker->texts, path);
 	g_mutex_unlock(tracker->labels);
+}
+
+void tracker_forget_titles(struct tracker *tracker)
+{
+	GHashTableIter iter;
+	void *process;
+
+	g_hash_table_iter_init(&iter, tracker->processes);
+	while (g_hash_table_iter_next(&iter, NULL, &process))
+		labels_forget_titles(tracker->labels, process);
 }
 
 static void process_link(struct tracker *tracker, struct process *process, unsigned int depth)

@@ -44,3 +44,6 @@ GHashTable *tracker_processes(const struct tracker *tracker);
 struct texts *tracker_texts(const struct tracker *tracker);
 size_t tracker_identity_bytes(const struct tracker *tracker);
 void tracker_describe(const struct tracker *tracker, struct capture_status *status);
+
+/* Of the processes that it follows. What the timeline already has stays. */
+void tracker_forget_titles(struct tracker *tracker);

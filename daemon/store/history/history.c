@@ -211,11 +211,26 @@ static bool history_sleep(struct history *history, GError **read_error)
 	int64_t wake_us = (int64_t)(history_next_edge_ns(history, from_ns) / NS_PER_US) + 1;
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
 
-	while (!history->stopping && !history->read_error &&
+	while (!history->stopping && !history->read_error && !history->is_reconfigured &&
 	       g_cond_wait_until(&history->changed, &history->lock, wake_us))
 		continue;
 	*read_error = g_steal_pointer(&history->read_error);
 	return history->stopping;
+}
+
+static void history_take_options(struct history *history)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+
+	if (!history->is_reconfigured)
+		return;
+	history->is_reconfigured = false;
+	history->options.window_ns = history->wanted.window_ns;
+	history->options.max_age_ns = history->wanted.max_age_ns;
+	history->options.max_bytes = history->status.max_bytes = history->wanted.max_bytes;
+	if (history->store)
+		store_set_limits(history->store, history->wanted.max_age_ns,
+				 history->wanted.max_bytes);
 }
 
 static void *history_run(void *data)
@@ -226,6 +241,7 @@ static void *history_run(void *data)
 		g_autoptr(GError) read_error = NULL;
 
 		is_last = history_sleep(history, &read_error);
+		history_take_options(history);
 		if (read_error)
 			history_recover(history, read_error);
 		history_turn(history, is_last);
@@ -267,6 +283,15 @@ struct history *history_new(struct capture *capture, const struct history_option
 	if (options->directory)
 		history_start(history);
 	return history;
+}
+
+void history_reconfigure(struct history *history, const struct history_options *options)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&history->lock);
+
+	history->wanted = *options;
+	history->is_reconfigured = true;
+	g_cond_broadcast(&history->changed);
 }
 
 void history_stop(struct history *history, uint64_t patience_ns)

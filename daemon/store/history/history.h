@@ -36,6 +36,9 @@ struct history_status {
 /* @capture must outlive it. */
 struct history *history_new(struct capture *capture, const struct history_options *options);
 
+/* Takes all of @options but the directory. */
+void history_reconfigure(struct history *history, const struct history_options *options);
+
 /* Has the open window written, and waits up to @patience_ns for that. */
 void history_stop(struct history *history, uint64_t patience_ns);
 

@@ -15,6 +15,8 @@ struct history {
 
 	GMutex lock; /* for all below */
 	GCond changed;
+	struct history_options wanted; /* for the writer to take, if is_reconfigured */
+	bool is_reconfigured;
 	bool stopping;
 	bool stopped;
 	GError *read_error;

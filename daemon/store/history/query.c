@@ -236,9 +236,9 @@ static void asking_run(void *data, uint32_t ask, G_GNUC_UNUSED unsigned int lane
 						   ask == ASK_PERIOD ? asking->error : NULL);
 }
 
-struct profile *history_query(struct history *history, const struct selection *selection,
-			      const struct viewer *viewer, const struct capture_lease *lease,
-			      GError **error)
+static struct profile *history_ask_both(struct history *history, const struct selection *selection,
+					const struct viewer *viewer,
+					const struct capture_lease *lease, GError **error)
 {
 	struct selection lately = *selection;
 
@@ -263,4 +263,29 @@ struct profile *history_query(struct history *history, const struct selection *s
 	if (asking.answers[ASK_PERIOD] && recent)
 		profile_adopt_recent(asking.answers[ASK_PERIOD], recent, selection);
 	return asking.answers[ASK_PERIOD];
+}
+
+struct profile *history_query(struct history *history, const struct selection *selection,
+			      const struct viewer *viewer, const struct capture_lease *lease,
+			      GError **error)
+{
+	bool by_number = selection->pid || selection->tid;
+	bool by_label =
+		selection->comm || selection->unit || selection->cgroup || selection->container;
+	g_autoptr(GError) cause = NULL;
+
+	/* What there is from before its exclusion would pass for the present. */
+	if (by_number && !selection->until_unix_ns &&
+	    capture_find_exclusion(history->capture, selection, viewer, error))
+		return NULL;
+
+	struct profile *profile = history_ask_both(history, selection, viewer, lease, &cause);
+
+	if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH) &&
+	    (by_number || by_label) &&
+	    capture_find_exclusion(history->capture, selection, viewer, error))
+		return NULL;
+	if (cause)
+		g_propagate_error(error, g_steal_pointer(&cause));
+	return profile;
 }
