@@ -198,6 +198,7 @@ declare namespace Doc {
     timeline?: Timeline;
     states?: string[];
     pruning?: Pruning;
+    exclusions?: { n_rules: number; n_processes?: number };
     busy_children?: { pid: number; n_processes: number; at_least: boolean; running_ns: number };
     cutoffs: {
       [section in Section]?: { percent: number; cumulative_percent: number; minimum_rows: number };

@@ -85,6 +85,13 @@
     ];
   }
 
+  /** @param {{n_rules: number, n_processes?: number}} exclusions */
+  function describeExclusions({ n_rules, n_processes }) {
+    const noun = n_processes === 1 ? "process" : "processes";
+    const count = n_processes === undefined ? "" : `${n_processes} ${noun} when this was made, `;
+    return `${count}by ${Words.count(n_rules, "rule")} in profd.conf`;
+  }
+
   /** @param {Doc.Source & {measured_ns?: number}} source @returns {Fact[]} */
   function describe(source) {
     const { since, until, duration_ns, covered_ns, gaps } = source.window;
@@ -191,6 +198,7 @@
         ...describe(report),
         ["States", report.states && warn(`only ${report.states.join(", ")}`)],
         ...describePruning(report.pruning),
+        ["Omitted", report.exclusions && warn(describeExclusions(report.exclusions))],
       ]),
       ...listNotes(report),
     );
