@@ -27,6 +27,7 @@ static __always_inline void event_send(struct thread_status *status, __u64 size,
 {
 	if (!ring_send(&events, status, size, urgent))
 		loss_count(BPF_LOSS_EVENTS);
+	cost_count(BPF_COST_LIFECYCLE, status->header.time_ns);
 }
 
 static __always_inline void rate_inherit(__u32 parent_pid, __u32 child_pid)

@@ -106,6 +106,22 @@ struct {
 	__type(value, __u8);
 } known_cgroups SEC(".maps");
 
+/* Nanoseconds, by enum bpf_cost. The kernel's own statistics are off on most hosts. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, N_BPF_COSTS);
+	__type(key, __u32);
+	__type(value, __u64);
+} costs SEC(".maps");
+
+static __always_inline void cost_count(__u32 kind, __u64 began_ns)
+{
+	__u64 *total_ns = bpf_map_lookup_elem(&costs, &kind);
+
+	if (total_ns)
+		__sync_fetch_and_add(total_ns, bpf_ktime_get_ns() - began_ns);
+}
+
 static __always_inline void loss_count(enum bpf_loss kind)
 {
 	__sync_fetch_and_add(&losses[kind], 1);

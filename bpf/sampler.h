@@ -108,6 +108,7 @@ int sample_cpu(void *context)
 		if (memo)
 			memo->lost++;
 	}
+	cost_count(BPF_COST_SAMPLER, status->header.time_ns);
 	/* Zero keeps perf from also writing a sample of its own. */
 	return 0;
 }

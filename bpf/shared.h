@@ -244,6 +244,13 @@ enum bpf_loss {
 	N_BPF_LOSSES,
 };
 
+/* The programs that run on other tasks' time. The sweeps run on the daemon's own. */
+enum bpf_cost {
+	BPF_COST_SAMPLER,
+	BPF_COST_LIFECYCLE,
+	N_BPF_COSTS,
+};
+
 /* A question to the kernel's own symbol table, and its answer. */
 struct kernel_name_request {
 	__u64 addr;

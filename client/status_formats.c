@@ -2,6 +2,7 @@
 
 #include "client/errors.h"
 #include "client/render/render.h"
+#include "client/status_prometheus.h"
 #include "client/status_settings.h"
 #include "daemon/profile/duration.h"
 
@@ -27,6 +28,19 @@ static char *get_printable(const json_t *object, const char *key)
 	return render_escape(text ? text : "");
 }
 
+static double get_real(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static char *get_date(const json_t *object, const char *key)
+{
+	g_autoptr(GDateTime) date =
+		g_date_time_new_from_unix_local((int64_t)(get_count(object, key) / NS_PER_S));
+
+	return g_date_time_format(date, "%F %T");
+}
+
 static double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
@@ -37,9 +51,7 @@ static void print_store(const json_t *status, FILE *out)
 	g_autofree char *state = get_printable(status, "store_state");
 	g_autofree char *problem = get_printable(status, "store_problem");
 	g_autofree char *set_aside = get_printable(status, "store_set_aside");
-	g_autoptr(GDateTime) since = g_date_time_new_from_unix_local(
-		(int64_t)(get_count(status, "store_since_unix_ns") / NS_PER_S));
-	g_autofree char *date = g_date_time_format(since, "%F %T");
+	g_autofree char *date = get_date(status, "store_since_unix_ns");
 
 	if (get_count(status, "store_windows"))
 		fprintf(out, LABEL "on disk since %s, in %.1f of %.0f MiB\n", "", date,
@@ -80,11 +92,12 @@ static void print_cost(const json_t *status, FILE *out)
 {
 	uint64_t daemon_ns = get_count(status, "daemon_cpu_ns");
 	uint64_t worker_ns = get_count(status, "worker_cpu_ns");
-	uint64_t bpf_ns = get_count(status, "bpf_run_ns");
+	uint64_t bpf_ns = get_count(status, "bpf_timed_ns");
 	uint64_t machine_ns = get_count(status, "uptime_ns") * get_count(status, "cpus");
 	g_autofree char *daemon = duration_format(daemon_ns);
 	g_autofree char *workers = duration_format(worker_ns);
-	g_autofree char *bpf = bpf_ns ? duration_format(bpf_ns) : g_strdup("not counted");
+	g_autofree char *bpf = json_object_get(status, "bpf_timed_ns") ? duration_format(bpf_ns)
+								       : g_strdup("not counted");
 
 	fprintf(out, LABEL "%.2f%% of the machine since the start: daemon %s, workers %s, BPF %s\n",
 		"CPU", percent_of(daemon_ns + worker_ns + bpf_ns, machine_ns), daemon, workers,
@@ -92,6 +105,69 @@ static void print_cost(const json_t *status, FILE *out)
 	fprintf(out, LABEL "daemon %.1f MiB, workers %.1f MiB, BPF maps %.1f MiB\n", "Memory",
 		get_mib(status, "daemon_rss_bytes"), get_mib(status, "worker_rss_bytes"),
 		get_mib(status, "bpf_map_bytes"));
+	if (json_object_get(status, "open_descriptors"))
+		fprintf(out, LABEL "%" PRIu64 " descriptors open, of %" PRIu64 "\n", "Files",
+			get_count(status, "open_descriptors"),
+			get_count(status, "max_descriptors"));
+}
+
+static void print_budgets(const json_t *status, FILE *out)
+{
+	if (!json_object_get(status, "cpu_budget_percent"))
+		return;
+	fprintf(out, LABEL "CPU ", "Budgets");
+	if (get_real(status, "cpu_budget_percent") == 0)
+		fputs("off", out);
+	else if (get_count(status, "cpu_charged_ns") == 0)
+		fprintf(out, "%g%%, not reviewed yet", get_real(status, "cpu_budget_percent"));
+	else
+		fprintf(out, "%.2g%% of %g%% lately", get_real(status, "cpu_charged_percent"),
+			get_real(status, "cpu_budget_percent"));
+	if (get_count(status, "memory_budget_bytes"))
+		fprintf(out, "; memory %.1f of %.0f MiB\n", get_mib(status, "memory_charged_bytes"),
+			get_mib(status, "memory_budget_bytes"));
+	else
+		fputs("; memory off\n", out);
+}
+
+static void print_cpu_limit(const json_t *status, FILE *out)
+{
+	g_autofree char *since = get_date(status, "cpu_limited_since_unix_ns");
+	uint64_t base_hz = get_count(status, "base_frequency_hz");
+	uint64_t configured_hz = get_count(status, "configured_frequency_hz");
+	bool is_slowed = base_hz < configured_hz || get_count(status, "sweep_slowdown") > 1;
+
+	if (!get_count(status, "cpu_limited_since_unix_ns"))
+		return;
+	fprintf(out, LABEL "since %s, when profd used %.3g%% of the machine for a budget of %g%%\n",
+		is_slowed ? "Slowed" : "Costly", since, get_real(status, "cpu_limited_percent"),
+		get_real(status, "cpu_budget_percent"));
+	if (base_hz < configured_hz)
+		fprintf(out, LABEL "CPU samples at %" PRIu64 " Hz instead of %" PRIu64 "\n", "",
+			base_hz, configured_hz);
+	if (get_count(status, "sweep_slowdown") > 1)
+		fprintf(out,
+			LABEL "other threads are looked at up to %" PRIu64 " times more rarely\n",
+			"", get_count(status, "sweep_slowdown"));
+	if (json_is_true(json_object_get(status, "cpu_at_floor")))
+		fprintf(out, LABEL "still over budget, and no rate is left that would help\n", "");
+	fprintf(out, LABEL "totals stay right; for more detail use --freq, or raise cpu_budget\n",
+		"");
+}
+
+static void print_memory_limit(const json_t *status, FILE *out)
+{
+	g_autofree char *since = get_date(status, "memory_limited_since_unix_ns");
+
+	if (!get_count(status, "memory_limited_since_unix_ns"))
+		return;
+	fprintf(out, LABEL "since %s, when profd held %.1f MiB for a budget of %.0f\n", "Shedding",
+		since, get_mib(status, "memory_limited_bytes"),
+		get_mib(status, "memory_budget_bytes"));
+	fprintf(out,
+		LABEL
+		"idle caches and the oldest samples leave memory early; raise memory_budget\n",
+		"");
 }
 
 static void print_losses(const json_t *status, FILE *out)
@@ -121,8 +197,11 @@ static void print_text(json_t *status, FILE *out)
 
 	fprintf(out, "profd %s, PID %" PRIu64 ", up %s\n\n", version, get_count(status, "pid"),
 		uptime);
+	print_cpu_limit(status, out);
+	print_memory_limit(status, out);
 	print_activity(status, out);
 	print_cost(status, out);
+	print_budgets(status, out);
 	status_print_settings(status, LABEL_WIDTH, out);
 	print_losses(status, out);
 	fprintf(out, LABEL "%s\n", "You see",
@@ -165,10 +244,18 @@ static void print_csv(json_t *status, FILE *out)
 	}
 }
 
+static void print_prometheus(json_t *status, FILE *out)
+{
+	g_autofree char *text = status_to_prometheus(status);
+
+	fputs(text, out);
+}
+
 static const struct status_format formats[] = {
 	{"text", print_text},
 	{"json", print_json},
 	{"csv", print_csv},
+	{"prometheus", print_prometheus},
 };
 
 const struct status_format *status_format_find(const char *name, GError **error)
@@ -176,6 +263,6 @@ const struct status_format *status_format_find(const char *name, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (g_str_equal(name, formats[i].name))
 			return &formats[i];
-	fail_usage(error, "--format cannot be \"%s\"; use text, json or csv", name);
+	fail_usage(error, "--format cannot be \"%s\"; use text, json, csv or prometheus", name);
 	return NULL;
 }

@@ -51,6 +51,26 @@ static bool parse_size(const struct setting *setting, const char *value, void *f
 	return true;
 }
 
+static bool parse_size_or_off(const struct setting *setting, const char *value, void *field)
+{
+	if (!g_str_equal(value, "off"))
+		return parse_size(setting, value, field);
+	*(size_t *)field = 0;
+	return true;
+}
+
+static bool parse_percent_or_off(G_GNUC_UNUSED const struct setting *setting, const char *value,
+				 void *field)
+{
+	bool is_decimal = g_regex_match_simple("^[0-9]+(\\.[0-9]+)?%?$", value, G_REGEX_RAW, 0);
+	double percent = is_decimal ? g_ascii_strtod(value, NULL) : 0;
+
+	if (!g_str_equal(value, "off") && (percent <= 0 || percent > 100))
+		return false;
+	*(double *)field = percent;
+	return true;
+}
+
 static bool parse_duration(const struct setting *setting, const char *value, void *field)
 {
 	uint64_t ns;
@@ -146,6 +166,12 @@ static const struct setting settings[] = {
 	{"sweep_frequency", FIELD(sweep_hz), parse_count, "a rate from 1 to 1000, in Hz", 1, 1000},
 	{"timeline_memory", FIELD(timeline_bytes), parse_size, "a size from 1M to 64G", MIB,
 	 MIB << 16},
+	{"cpu_budget", FIELD(budgets.cpu_percent), parse_percent_or_off,
+	 "a share of the machine above 0 and up to 100%, such as 0.5%, or off"},
+	{"memory_budget", FIELD(budgets.memory_bytes), parse_size_or_off,
+	 "a size from 1M to 1024G, or off", MIB, MIB << 20},
+	{"budget_window", FIELD(budgets.window_ns), parse_duration, "a time from 1s to 1h",
+	 NS_PER_S, 3600 * NS_PER_S},
 	{"history", FIELD(history), parse_switch, "yes or no"},
 	{"history_age", FIELD(history_age_ns), parse_duration, "a time from 1s up, such as 7d",
 	 NS_PER_S, UINT64_MAX},
@@ -193,6 +219,8 @@ struct config *config_new(void)
 		.frequency_hz = CAPTURE_DEFAULT_HZ,
 		.sweep_hz = CAPTURE_DEFAULT_SWEEP_HZ,
 		.timeline_bytes = CAPTURE_DEFAULT_TIMELINE_BYTES,
+		.budgets = {BUDGETS_DEFAULT_CPU_PERCENT, BUDGETS_DEFAULT_MEMORY_BYTES,
+			    BUDGETS_DEFAULT_WINDOW_NS},
 		.history = true,
 		.history_age_ns = STORE_DEFAULT_AGE_NS,
 		.history_bytes = STORE_DEFAULT_BYTES,

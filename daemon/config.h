@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/filter/rules.h"
+#include "daemon/capture/governor/budgets.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -14,6 +15,7 @@ struct config {
 	unsigned int frequency_hz;
 	unsigned int sweep_hz;
 	size_t timeline_bytes;
+	struct budgets budgets;
 	bool history;
 	uint64_t history_age_ns;
 	size_t history_bytes;

@@ -64,6 +64,7 @@ static struct capture_options daemon_capture_options(const struct daemon *daemon
 		.record_command_lines = config->record_command_lines,
 		.timeline_bytes = config->timeline_bytes,
 		.filter_rules = config->filter_rules,
+		.budgets = config->budgets,
 		.wait_rules = (const char *const *)config->wait_rules,
 		.debug_dirs = (const char *const *)config->debug_dirs,
 	};

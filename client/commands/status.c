@@ -5,7 +5,7 @@
 #include "client/status_formats.h"
 
 static const struct option_row output_rows[] = {
-	{"format", "FORMAT", "text, json or csv"},
+	{"format", "FORMAT", "text, json, csv or prometheus"},
 	{NULL},
 };
 
@@ -51,7 +51,9 @@ const struct command status_command = {
 		 "\n"
 		 "Shows what the daemon costs, how far back it can answer, and what it has lost.\n",
 	.examples = "  profctl status\n"
-		    "  profctl status --format json | jq .losses\n",
+		    "  profctl status --format json | jq .losses\n"
+		    "  profctl status --format prometheus -o "
+		    "/var/lib/prometheus/node-exporter/profd.prom\n",
 	.groups = groups,
 	.run = status_run,
 };

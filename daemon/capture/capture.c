@@ -68,6 +68,7 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 				       &capture->losses, capture->jits, capture->interpreters});
 	capture->leases = leases_new(&capture->options, capture->bpf, capture->timers,
 				     capture->sweeper, capture->tracker);
+	capture->governor = governor_new(capture);
 	return true;
 }
 
@@ -149,6 +150,7 @@ void capture_free(struct capture *capture)
 	if (!capture || !capture_stop(capture))
 		return;
 	wait_rules_free(capture->rules);
+	governor_free(capture->governor);
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
 	jits_free(capture->jits);
@@ -180,6 +182,8 @@ void capture_get_status(struct capture *capture, struct capture_status *status)
 	g_mutex_unlock(&capture->status_lock);
 	status->uptime_ns = clock_now_ns() - capture->started_ns;
 	status->bpf_run_ns = programs_run_ns(capture->bpf);
+	status->bpf_timed_ns = programs_timed_ns(capture->bpf, BPF_COST_SAMPLER) +
+			       programs_timed_ns(capture->bpf, BPF_COST_LIFECYCLE);
 	status->bpf_map_bytes = programs_map_bytes(capture->bpf, capture->options.proc_root) +
 				timers_buffer_bytes(capture->timers);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/capture/filter/rules.h"
+#include "daemon/capture/governor/budgets.h"
 #include "daemon/profile/selection.h"
 
 #include <sys/types.h>
@@ -37,6 +38,7 @@ struct capture_options {
 	bool on_demand;	       /* sample only what a lease selects */
 	bool record_command_lines;
 	size_t timeline_bytes;
+	struct budgets budgets;
 	const char *const *wait_rules;	   /* each "PATTERN KIND [NAME]"; may be NULL */
 	struct filter_rules *filter_rules; /* may be NULL */
 	const char *const *debug_dirs;	   /* NULL: the default */
@@ -77,8 +79,10 @@ struct capture_status {
 	uint64_t timeline_bytes;
 	uint64_t unwind_table_bytes;
 	uint64_t bpf_map_bytes;
-	uint64_t bpf_run_ns;  /* 0 unless the kernel keeps BPF statistics */
-	pid_t worker_pids[2]; /* 0 where none runs */
+	uint64_t bpf_run_ns;   /* 0 unless the kernel keeps BPF statistics */
+	pid_t worker_pids[2];  /* 0 where none runs */
+	uint64_t bpf_timed_ns; /* the sampler and the programs on fork, exec and exit */
+	struct governor_status governor;
 	size_t n_losses;
 	struct capture_counter losses[32];
 };
@@ -134,6 +138,12 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 
 /* The timeline is complete from this time on. */
 uint64_t capture_get_reach_ns(struct capture *capture);
+
+/*
+ * For the keeper of history: the timeline from @stored_ns on is not to be shed for memory, and
+ * keeping it has taken @cpu_ns so far. Does not block.
+ */
+void capture_note_history(struct capture *capture, uint64_t stored_ns, uint64_t cpu_ns);
 
 /* The error for a PID or TID that the viewer may not see. */
 void capture_set_denied(const struct selection *selection, GError **error);

@@ -20,6 +20,7 @@ static void on_record(void *data, const struct record_header *header, size_t siz
 		return;
 	}
 	record_parse(&record, (const struct thread_status *)header, size);
+	governor_note_record(capture->governor, &record);
 
 	struct thread *thread = tracker_note(capture->tracker, &record);
 
@@ -112,6 +113,7 @@ static void engine_maintain(struct capture *capture, uint64_t now_ns)
 	timers_maintain(capture->timers, now_ns);
 	sweeper_watch(capture->sweeper, now_ns);
 	leases_maintain(capture->leases, now_ns);
+	governor_maintain(capture->governor, now_ns);
 	if (now_ns < capture->maintained_ns + MAINTENANCE_NS)
 		return;
 	capture->maintained_ns = now_ns;
@@ -147,8 +149,19 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 	tracker_describe(capture->tracker, status);
 	modules_describe(capture->modules, status);
 	stacks_describe(capture->stacks, status);
+	governor_describe(capture->governor, status);
 	losses_describe(&capture->losses, status);
 	g_mutex_unlock(&capture->status_lock);
+}
+
+static bool engine_answer(struct capture *capture)
+{
+	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool some_wait = mailbox_serve_waiters(capture->mailbox);
+
+	governor_note_answering(capture->governor,
+				clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+	return some_wait;
 }
 
 /* Returns whether someone is still waiting for an answer. */
@@ -168,7 +181,7 @@ static bool engine_round(struct capture *capture)
 	interpreters_resume(capture->interpreters, describe_if_sampled, capture);
 	engine_maintain(capture, now_ns);
 	engine_publish_status(capture, now_ns);
-	return mailbox_serve_waiters(capture->mailbox);
+	return engine_answer(capture);
 }
 
 static void engine_sleep(struct capture *capture, int timeout_ms)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/filter/gate.h"
+#include "daemon/capture/governor/governor.h"
 #include "daemon/capture/kernel/feed.h"
 #include "daemon/capture/leases.h"
 #include "daemon/capture/stacks.h"
@@ -32,6 +33,7 @@ struct capture {
 	struct interpreters *interpreters;
 	struct stacks *stacks;
 	struct leases *leases;
+	struct governor *governor;
 	struct wait_rules *rules;
 	struct losses losses;
 

@@ -17,6 +17,7 @@ struct leases {
 	GHashTable *rates;  /* PID to struct leased_rate, as in the kernel's map */
 	GHashTable *strays; /* PIDs in that map which the last review did not want */
 	uint64_t reviewed_ns;
+	unsigned int base_limit_hz; /* 0: none */
 };
 
 struct review {
@@ -32,6 +33,11 @@ struct review {
 static uint32_t period_ns(unsigned int hz)
 {
 	return NS_PER_S / hz;
+}
+
+static unsigned int leases_base_hz(const struct leases *leases)
+{
+	return MIN(leases->options->frequency_hz, leases->base_limit_hz ?: UINT_MAX);
 }
 
 /* Of two periods, where 0 stands for none. */
@@ -98,8 +104,8 @@ static void review_add_lease(struct review *review, struct capture_lease *lease)
 	}
 	/* Any process may take a name, and be gone before the next review. */
 	if (!by_number && !by_cgroup)
-		review->base_period_ns = period_shorter(
-			review->base_period_ns, period_ns(review->leases->options->frequency_hz));
+		review->base_period_ns = period_shorter(review->base_period_ns,
+							period_ns(leases_base_hz(review->leases)));
 	g_hash_table_iter_init(&iter, tracker_processes(review->leases->tracker));
 	while (g_hash_table_iter_next(&iter, NULL, &value)) {
 		if (!lease_takes(lease, value))
@@ -155,8 +161,8 @@ void leases_review(struct leases *leases)
 		.leases = leases,
 		.rates = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.strays = g_hash_table_new(NULL, NULL),
-		.base_period_ns = options->on_demand ? 0 : period_ns(options->frequency_hz),
-		.timer_hz = options->on_demand ? 1 : options->frequency_hz,
+		.base_period_ns = options->on_demand ? 0 : period_ns(leases_base_hz(leases)),
+		.timer_hz = options->on_demand ? 1 : leases_base_hz(leases),
 	};
 
 	for (size_t i = 0; i < leases->all->len; i++)
@@ -233,6 +239,26 @@ void leases_maintain(struct leases *leases, uint64_t now_ns)
 		return;
 	leases->reviewed_ns = now_ns;
 	leases_review(leases);
+}
+
+void leases_limit_base_hz(struct leases *leases, unsigned int hz)
+{
+	if (hz == leases->base_limit_hz)
+		return;
+	leases->base_limit_hz = hz;
+	leases_review(leases);
+}
+
+uint64_t leases_oldest_ns(const struct leases *leases)
+{
+	uint64_t oldest_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < leases->all->len; i++) {
+		const struct capture_lease *lease = leases->all->pdata[i];
+
+		oldest_ns = MIN(oldest_ns, lease->since_ns);
+	}
+	return oldest_ns;
 }
 
 size_t leases_count(const struct leases *leases)

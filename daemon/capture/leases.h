@@ -33,3 +33,9 @@ size_t leases_count(const struct leases *leases);
 
 /* Sets the rates anew, from the options and the leases. */
 void leases_review(struct leases *leases);
+
+/* Samples what no lease selects at @hz at most; 0 lifts the limit. */
+void leases_limit_base_hz(struct leases *leases, unsigned int hz);
+
+/* When the oldest lease began; UINT64_MAX if there is none. */
+uint64_t leases_oldest_ns(const struct leases *leases);

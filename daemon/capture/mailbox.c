@@ -11,6 +11,7 @@
 struct mailbox {
 	int event_fd;
 	atomic_bool hurried;
+	atomic_uint_fast64_t jobs_cpu_ns;
 
 	GMutex lock;
 	GCond answered;
@@ -160,9 +161,11 @@ static void job_finish(void *data)
 static void job_run(void *data, G_GNUC_UNUSED void *unused)
 {
 	struct job *job = data;
+	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	if (!job->mailbox->hurried)
 		job->run(job);
+	job->mailbox->jobs_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	mailbox_post(job->mailbox, job_finish, job);
 }
 
@@ -181,4 +184,9 @@ void job_start(struct job *job, GThreadPool *pool, struct mailbox *mailbox)
 unsigned int mailbox_unfinished_jobs(const struct mailbox *mailbox)
 {
 	return mailbox->unfinished_jobs;
+}
+
+uint64_t mailbox_jobs_cpu_ns(const struct mailbox *mailbox)
+{
+	return mailbox->jobs_cpu_ns;
 }

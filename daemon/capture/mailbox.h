@@ -46,3 +46,4 @@ struct job {
 GThreadPool *job_pool_new(int max_threads);
 void job_start(struct job *job, GThreadPool *pool, struct mailbox *mailbox);
 unsigned int mailbox_unfinished_jobs(const struct mailbox *mailbox);
+uint64_t mailbox_jobs_cpu_ns(const struct mailbox *mailbox); /* of all that have run */

@@ -16,6 +16,7 @@ static void reconfigure_apply(struct capture *capture, const struct capture_opti
 	options->frequency_hz = wanted->frequency_hz;
 	options->sweep_hz = wanted->sweep_hz;
 	options->timeline_bytes = wanted->timeline_bytes;
+	options->budgets = wanted->budgets;
 	options->record_command_lines = wanted->record_command_lines;
 
 	capture->bpf->bss->settings.record_titles = options->record_command_lines;

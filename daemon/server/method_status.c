@@ -1,47 +1,16 @@
-/* Status: what the daemon costs, holds and has lost. */
+/*
+ * Status: what the daemon costs, holds and has lost. It runs on the main loop, and reads only what
+ * other threads have published, so it waits for none of them.
+ */
+#include "daemon/capture/clock.h"
+#include "daemon/capture/governor/usage.h"
 #include "daemon/server/methods.h"
 
 #include <math.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #define STATUS_VERSION 1
-#define NS_PER_S UINT64_C(1000000000)
-
-/* Like the next, 0 for a process that is gone. */
-static uint64_t process_cpu_ns(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-		return 0;
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
-static uint64_t process_rss_bytes(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/statm", pid);
-	g_autofree char *statm = NULL;
-
-	if (!g_file_get_contents(path, &statm, NULL, NULL))
-		return 0;
-
-	const char *resident = strchr(statm, ' ');
-
-	return resident ? g_ascii_strtoull(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
-}
-
-static uint64_t ended_children_cpu_ns(void)
-{
-	struct rusage usage;
-
-	if (getrusage(RUSAGE_CHILDREN, &usage) < 0)
-		return 0;
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
-}
 
 static void set_count(json_t *object, const char *key, uint64_t value)
 {
@@ -50,24 +19,67 @@ static void set_count(json_t *object, const char *key, uint64_t value)
 
 static void add_cost(json_t *reply, const struct capture_status *status)
 {
-	uint64_t worker_cpu_ns = ended_children_cpu_ns();
+	size_t n_workers = G_N_ELEMENTS(status->worker_pids);
 	uint64_t worker_rss_bytes = 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(status->worker_pids); i++) {
-		if (status->worker_pids[i] == 0)
-			continue;
-		worker_cpu_ns += process_cpu_ns(status->worker_pids[i]);
-		worker_rss_bytes += process_rss_bytes(status->worker_pids[i]);
-	}
+	for (size_t i = 0; i < n_workers; i++)
+		if (status->worker_pids[i])
+			worker_rss_bytes +=
+				usage_read_memory(status->worker_pids[i]).resident_bytes;
 	set_count(reply, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
-	set_count(reply, "daemon_cpu_ns", process_cpu_ns(getpid()));
-	set_count(reply, "worker_cpu_ns", worker_cpu_ns);
+	set_count(reply, "daemon_cpu_ns", usage_read_cpu_ns(getpid()));
+	set_count(reply, "worker_cpu_ns",
+		  usage_read_workers_cpu_ns(status->worker_pids, n_workers));
 	set_count(reply, "bpf_run_ns", status->bpf_run_ns);
-	set_count(reply, "daemon_rss_bytes", process_rss_bytes(getpid()));
+	set_count(reply, "bpf_timed_ns", status->bpf_timed_ns);
+	set_count(reply, "daemon_rss_bytes", usage_read_memory(getpid()).resident_bytes);
 	set_count(reply, "worker_rss_bytes", worker_rss_bytes);
 	set_count(reply, "bpf_map_bytes", status->bpf_map_bytes);
 	set_count(reply, "timeline_bytes", status->timeline_bytes);
 	set_count(reply, "unwind_table_bytes", status->unwind_table_bytes);
+}
+
+static void set_real(json_t *object, const char *key, double value)
+{
+	json_object_set_new(object, key, json_real(isfinite(value) ? value : 0));
+}
+
+static void add_governor(json_t *reply, const struct governor_status *status)
+{
+	int64_t offset_ns = clock_unix_offset_ns();
+
+	set_count(reply, "configured_frequency_hz", status->configured_hz);
+	set_count(reply, "base_frequency_hz", status->base_hz);
+	set_count(reply, "sweep_slowdown", status->sweep_slowdown);
+	set_count(reply, "rate_reductions", status->rate_reductions);
+	set_real(reply, "cpu_budget_percent", status->budgets.cpu_percent);
+	set_count(reply, "cpu_charged_ns", status->cpu_charged_ns);
+	set_real(reply, "cpu_charged_percent", status->cpu_charged_percent);
+	set_count(reply, "cpu_credit_ns", status->cpu_credit_ns);
+	json_object_set_new(reply, "cpu_at_floor", json_boolean(status->cpu_at_floor));
+	if (status->cpu_limited_since_ns) {
+		set_count(reply, "cpu_limited_since_unix_ns",
+			  status->cpu_limited_since_ns + offset_ns);
+		set_real(reply, "cpu_limited_percent", status->cpu_limited_percent);
+	}
+	set_count(reply, "memory_budget_bytes", status->budgets.memory_bytes);
+	set_count(reply, "memory_charged_bytes", status->memory_charged_bytes);
+	if (status->memory_limited_since_ns) {
+		set_count(reply, "memory_limited_since_unix_ns",
+			  status->memory_limited_since_ns + offset_ns);
+		set_count(reply, "memory_limited_bytes", status->memory_limited_bytes);
+	}
+}
+
+static void add_descriptors(json_t *reply)
+{
+	struct rlimit limit;
+	uint64_t count;
+
+	if (!usage_count_descriptors(&count) || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	set_count(reply, "open_descriptors", count);
+	set_count(reply, "max_descriptors", limit.rlim_cur);
 }
 
 /* By watching these, a user could tell when others start programs or profile them. */
@@ -79,6 +91,7 @@ static void add_census(json_t *reply, const struct capture_status *status)
 	set_count(reply, "threads", status->threads);
 	set_count(reply, "modules", status->modules);
 	set_count(reply, "leases", status->leases);
+	add_descriptors(reply);
 	for (size_t i = 0; i < G_N_ELEMENTS(status->worker_pids); i++)
 		if (status->worker_pids[i])
 			json_array_append_new(workers, json_integer(status->worker_pids[i]));
@@ -152,6 +165,7 @@ json_t *method_status(struct call *call, GError **error)
 	set_count(reply, "walked_samples", status.walked_samples);
 	set_count(reply, "sweeps", status.sweeps);
 	add_cost(reply, &status);
+	add_governor(reply, &status.governor);
 	add_store(reply, call_get_history(call));
 	if (viewer.privileged)
 		add_census(reply, &status);

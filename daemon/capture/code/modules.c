@@ -392,6 +392,24 @@ void modules_maintain(struct modules *modules, uint64_t now_ns)
 	}
 }
 
+unsigned int modules_shed(struct modules *modules, uint64_t idle_ns)
+{
+	unsigned int dropped = 0;
+	GHashTableIter iter;
+	void *value;
+
+	g_hash_table_iter_init(&iter, modules->files);
+	while (g_hash_table_iter_next(&iter, NULL, &value)) {
+		struct module *module = value;
+
+		if (module->layout && modules->now_ns > module->used_ns + idle_ns) {
+			module_set_layout(modules, module, NULL);
+			dropped++;
+		}
+	}
+	return dropped;
+}
+
 size_t modules_site_bytes(const struct modules *modules)
 {
 	return modules->n_sites * SITE_BYTES;

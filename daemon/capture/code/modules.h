@@ -36,6 +36,9 @@ bool modules_settle_layout(struct modules *modules, struct module *module);
 /* Closes files that nobody maps, and drops tables and modules that nobody uses. */
 void modules_maintain(struct modules *modules, uint64_t now_ns);
 
+/* Drops the unwind tables not used for @idle_ns, and returns their number. */
+unsigned int modules_shed(struct modules *modules, uint64_t idle_ns);
+
 size_t modules_site_bytes(const struct modules *modules);
 void modules_describe(const struct modules *modules, struct capture_status *status);
 struct symbolizer_stats modules_get_stats(const struct modules *modules);

@@ -4,6 +4,8 @@
 #include "daemon/capture/code/file_finder.h"
 #include "daemon/capture/code/kernel_namer.h"
 
+#include <stdatomic.h>
+
 #define BATCH_INTERVAL_NS (2 * NS_PER_S)
 #define TRIM_INTERVAL_NS (15 * NS_PER_S)
 #define TRIM_IDLE_MS 120000
@@ -18,6 +20,7 @@ struct namer {
 	GHashTable *waiting; /* modules with unnamed sites, which keep them alive */
 	uint64_t batched_ns;
 	uint64_t trimmed_ns;
+	atomic_uint shed_idle_ms; /* for the next trim alone; 0: as usual */
 
 	/* The pool's. */
 	struct symbolizer *symbolizer;
@@ -306,7 +309,10 @@ static void chore_release(struct job *job)
 
 static void chore_trim(struct job *job)
 {
-	symbolizer_trim(((struct chore *)job)->namer->symbolizer, TRIM_IDLE_MS);
+	struct namer *namer = ((struct chore *)job)->namer;
+
+	symbolizer_trim(namer->symbolizer,
+			atomic_exchange(&namer->shed_idle_ms, 0) ?: TRIM_IDLE_MS);
 }
 
 static void chore_finish(struct job *job)
@@ -344,6 +350,13 @@ void namer_retry(struct namer *namer, struct module *module)
 	while (g_hash_table_iter_next(&iter, &site, NULL))
 		if (!((struct site *)site)->name)
 			namer_queue(namer, site);
+}
+
+void namer_shed(struct namer *namer, uint64_t idle_ns)
+{
+	/* While one such trim waits behind a slow worker, no more are queued. */
+	if (!atomic_exchange(&namer->shed_idle_ms, CLAMP(idle_ns / NS_PER_MS, 1, TRIM_IDLE_MS)))
+		namer->trimmed_ns = 0;
 }
 
 void namer_maintain(struct namer *namer, uint64_t now_ns)

@@ -26,5 +26,8 @@ void namer_retry(struct namer *namer, struct module *module);
 /* Closes @module's file, here and in the worker. */
 void namer_release(struct namer *namer, struct module *module);
 
+/* Has the worker soon let go of the files not used for @idle_ns, which is earlier than usual. */
+void namer_shed(struct namer *namer, uint64_t idle_ns);
+
 void namer_maintain(struct namer *namer, uint64_t now_ns);
 struct symbolizer_stats namer_get_stats(const struct namer *namer);

@@ -115,6 +115,19 @@ uint64_t programs_run_ns(const struct profd_bpf *bpf)
 	return total;
 }
 
+uint64_t programs_timed_ns(const struct profd_bpf *bpf, enum bpf_cost kind)
+{
+	unsigned int cpus = bpf_map__max_entries(bpf->maps.cpu_scratch);
+	g_autofree uint64_t *by_cpu = g_new0(uint64_t, cpus);
+	uint32_t key = kind;
+	uint64_t total = 0;
+
+	bpf_map_lookup_elem(bpf_map__fd(bpf->maps.costs), &key, by_cpu);
+	for (unsigned int cpu = 0; cpu < cpus; cpu++)
+		total += by_cpu[cpu];
+	return total;
+}
+
 static uint64_t map_bytes(const struct bpf_map *map, const char *proc_root)
 {
 	g_autofree char *path = g_strdup_printf("%s/self/fdinfo/%d", proc_root, bpf_map__fd(map));

@@ -15,6 +15,10 @@ struct profd_bpf *programs_load(const struct capture_options *options, GError **
 void programs_read_losses(const struct profd_bpf *bpf, struct losses *losses);
 
 uint64_t programs_run_ns(const struct profd_bpf *bpf);
+
+/* How long programs have run, by their own reading of the clock. */
+uint64_t programs_timed_ns(const struct profd_bpf *bpf, enum bpf_cost kind);
+
 uint64_t programs_map_bytes(const struct profd_bpf *bpf, const char *proc_root);
 
 /* Asks the kernel for "name+0xoffset/0xsize [module]". For one thread at a time. */

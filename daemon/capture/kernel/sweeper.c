@@ -24,6 +24,7 @@ struct schedule {
 	double cost_ns; /* of one sweep, smoothed like the next two */
 	double moving;
 	double interval_ns;
+	unsigned int slowdown; /* 0 is none, like 1 */
 };
 
 /* One thread's term as the sweeper. */
@@ -33,6 +34,7 @@ struct shift {
 	GArray *targets;
 	struct sweep_target copying; /* this and the next under the sweeper's lock */
 	uint64_t copying_since_ns;
+	uint64_t charged_ns;
 };
 
 struct sweeper {
@@ -130,6 +132,8 @@ static void schedule_next(struct schedule *schedule, unsigned int hz, double bud
 	double interval_ns = MAX((double)NS_PER_S / hz,
 				 MIN(schedule->cost_ns / budget, (double)SLOWEST_INTERVAL_NS));
 
+	if (schedule->slowdown > 1)
+		interval_ns = MIN(interval_ns * schedule->slowdown, (double)SLOWEST_INTERVAL_NS);
 	schedule->interval_ns = interval_ns;
 	schedule->due_ns = clock_now_ns() + interval_ns * g_random_double_range(0.5, 1.5);
 }
@@ -144,6 +148,15 @@ static void shift_sweep_scheduled(struct shift *shift, struct schedule *schedule
 	smooth(&schedule->cost_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
 }
 
+/* Adds to @total_ns the thread's CPU time since the last call, which includes waking up. */
+static void shift_charge(struct shift *shift, uint64_t *total_ns)
+{
+	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	*total_ns += cpu_ns - shift->charged_ns;
+	shift->charged_ns = cpu_ns;
+}
+
 static void shift_sweep_host(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
@@ -153,6 +166,7 @@ static void shift_sweep_host(struct shift *shift)
 	schedule_next(
 		&sweeper->host, sweeper->max_hz,
 		MIN(BUDGET_IDLE + BUDGET_PER_MOVING_PROCESS * sweeper->host.moving, BUDGET_MAX));
+	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 	sweeper->stats.sweeps++;
 	sweeper->stats.sweep_hz = NS_PER_S / sweeper->host.interval_ns;
 }
@@ -165,6 +179,7 @@ static void shift_sweep_leased(struct shift *shift)
 
 	shift_sweep_scheduled(shift, &sweeper->lease, (uint32_t *)pids->data, pids->len);
 	schedule_next(&sweeper->lease, hz, BUDGET_LEASED);
+	shift_charge(shift, &sweeper->stats.leased_cpu_ns);
 }
 
 /* Requests stay listed until they are served, so that a successor finds them. */
@@ -180,6 +195,7 @@ static void shift_serve_requests(struct shift *shift)
 		wants_all |= g_array_index(pids, uint32_t, i) == all;
 	shift_sweep(shift, wants_all ? &all : (uint32_t *)pids->data, wants_all ? 1 : pids->len,
 		    true);
+	shift_charge(shift, &sweeper->stats.requested_cpu_ns);
 	if (!shift_is_on_duty(shift))
 		return;
 	g_array_remove_range(sweeper->requested, 0, pids->len);
@@ -306,6 +322,13 @@ void sweeper_set_max_hz(struct sweeper *sweeper, unsigned int max_hz)
 {
 	g_mutex_lock(&sweeper->lock);
 	sweeper->max_hz = max_hz;
+	g_mutex_unlock(&sweeper->lock);
+}
+
+void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown)
+{
+	g_mutex_lock(&sweeper->lock);
+	sweeper->host.slowdown = slowdown;
 	g_mutex_unlock(&sweeper->lock);
 }
 

@@ -21,6 +21,9 @@ struct sweeper_stats {
 	uint64_t hung_copies;
 	uint64_t put_off;
 	uint64_t tickets_served;
+	uint64_t host_cpu_ns;
+	uint64_t leased_cpu_ns;
+	uint64_t requested_cpu_ns;
 };
 
 struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsigned int max_hz,
@@ -29,6 +32,9 @@ struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsi
 /* Ends sweeping. False if a thread is stuck: then all that it was given must stay allocated. */
 bool sweeper_stop(struct sweeper *sweeper);
 void sweeper_free(struct sweeper *sweeper);
+
+/* Sweeps the host @slowdown times more rarely than it would, but still once a second. */
+void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown);
 
 /* Also sweeps @pids (uint32_t; 0 stands for all) at @hz. Takes @pids, which may be NULL. */
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);

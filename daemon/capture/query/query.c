@@ -128,16 +128,18 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 					      : NULL;
 	uint32_t n_threads;
 
+	if (!request->is_patient)
+		governor_note_client_query(capture->governor);
 	if (lease)
 		query.scope.excluded = lease->scope.excluded;
 	query.refresh = (struct refresh){capture, &query.scope, needs_stacks, lease || !ends_now,
 					 presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(&(struct tally_input){
-		query.views, presences, &query.scope, query.rules, query.since_ns,
-		query.until_ns, &capture->labels, query.refresh.n_late, request->unix_offset_ns,
-		capture->boot_salt});
+	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope,
+						      query.rules, query.since_ns, query.until_ns,
+						      &capture->labels, query.refresh.n_late,
+						      request->unix_offset_ns, capture->boot_salt});
 	mailbox_await(capture->mailbox, query_await_names, &query,
 		      clock_now_ns() + (request->is_patient ? PATIENT_NAMES_NS : NAMES_NS));
 

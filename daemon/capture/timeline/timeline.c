@@ -92,6 +92,21 @@ bool timeline_maintain(struct timeline *timeline, uint64_t now_ns, size_t other_
 	return true;
 }
 
+unsigned int timeline_shed(struct timeline *timeline, uint64_t keep_ns, size_t bytes)
+{
+	size_t goal_bytes = sub_or_zero(timeline->sealed_bytes, bytes);
+	unsigned int dropped = 0;
+
+	for (; timeline->sealed_bytes > goal_bytes &&
+	       block_end_ns(timeline->sealed.head->data) < keep_ns;
+	     dropped++)
+		timeline_drop_oldest(timeline);
+	/* Only a sealed block can go, in a later call. */
+	if (timeline->opened_ns < keep_ns)
+		timeline_turn(timeline);
+	return dropped;
+}
+
 uint64_t timeline_since_ns(const struct timeline *timeline)
 {
 	return timeline->since_ns;

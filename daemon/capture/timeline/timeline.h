@@ -26,6 +26,11 @@ struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
  */
 bool timeline_maintain(struct timeline *timeline, uint64_t now_ns, size_t other_bytes);
 
+/*
+ * Drops the oldest blocks that end before @keep_ns, until @bytes are freed. Returns their number.
+ */
+unsigned int timeline_shed(struct timeline *timeline, uint64_t keep_ns, size_t bytes);
+
 /* It is complete from this time on. */
 uint64_t timeline_since_ns(const struct timeline *timeline);
 void timeline_set_since(struct timeline *timeline, uint64_t since_ns);

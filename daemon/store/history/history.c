@@ -202,6 +202,8 @@ static void history_turn(struct history *history, bool is_last)
 	history_publish(history, error);
 	/* A window's profile is many small blocks, which would stay in this thread's arena. */
 	malloc_trim(0);
+	capture_note_history(history->capture, history->written_ns,
+			     clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
 }
 
 /* Returns whether the daemon is stopping. */
@@ -265,6 +267,7 @@ static void history_start(struct history *history)
 	}
 	history_publish(history, error);
 	history->written_ns = capture_get_reach_ns(history->capture);
+	capture_note_history(history->capture, history->written_ns, 0);
 	history->thread = g_thread_new("history", history_run, history);
 }
 

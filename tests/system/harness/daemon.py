@@ -27,6 +27,9 @@ class Daemon:
         self.directory = make_directory("daemon")
         self.socket = socket_path or self.directory / "profd.sock"
         self.profctl = Profctl(build.profctl, self.socket)
+        # Bounds and benchmarks assume the configured rate, which the governor would lower.
+        if "cpu_budget" not in config:
+            config += "\ncpu_budget = off\n"
         (self.directory / "profd.conf").write_text(config)
         with (self.directory / "log").open("wb") as log:
             self.process = Process(

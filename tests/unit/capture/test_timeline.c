@@ -185,3 +185,20 @@ Test(timeline, gives_up_age_to_stay_within_its_size)
 	assert_complete(&rig, now_ns);
 	rig_close(&rig);
 }
+
+Test(timeline, shedding_takes_the_oldest_and_spares_what_must_be_kept)
+{
+	struct rig rig;
+
+	rig_open(&rig, CAPTURE_DEFAULT_TIMELINE_BYTES);
+	for (uint64_t minute = 1; minute <= 5; minute++) {
+		rig_sample(&rig, START_NS + minute * 60 * NS_PER_S, NS_PER_MS, minute);
+		timeline_maintain(rig.timeline, START_NS + minute * 60 * NS_PER_S, 0);
+	}
+	cr_assert_eq(timeline_shed(rig.timeline, START_NS + 200 * NS_PER_S, 0), 0);
+	cr_assert_eq(timeline_shed(rig.timeline, START_NS + 200 * NS_PER_S, 1), 1);
+	cr_assert_eq(timeline_since_ns(rig.timeline), START_NS + 60 * NS_PER_S);
+	cr_assert_eq(timeline_shed(rig.timeline, START_NS + 200 * NS_PER_S, SIZE_MAX), 2);
+	cr_assert_eq(timeline_since_ns(rig.timeline), START_NS + 180 * NS_PER_S);
+	rig_close(&rig);
+}
