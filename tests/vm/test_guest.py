@@ -1,11 +1,8 @@
 """What needs another kernel, or changes that only a machine of our own may suffer."""
 
-import base64
 import json
-import re
 
 from harness import weight
-from harness.binaries import tool
 from harness.paths import assert_mostly, matching, through
 from harness.waits import by_name, identity, mentions
 
@@ -87,16 +84,18 @@ def test_python_calls(guest, start):
 
 
 def test_calls_leave_no_forked_python_slow(guest):
-    notes = tool("readelf", "--notes", "/usr/bin/python3")
-    address = re.search(r"Name: line\n.*Semaphore: (\w+)", notes)[1]
-    script = f"""import os, time
+    # In a probe's ELF note, the address of its semaphore comes right before its names.
+    script = r"""import os, time
+image = open('/proc/self/exe', 'rb').read()
+names = image.index(b'python\0line\0')
 def raised():
     with open('/proc/self/mem', 'rb', 0) as memory:
-        return memory.seek({address}) and any(memory.read(2))
+        memory.seek(int.from_bytes(image[names - 8 : names], 'little'))
+        return any(memory.read(2))
 if os.fork() == 0:
-    os._exit(all(time.sleep(0.1) or raised() for _ in range(200)))
+    os._exit(all(time.sleep(0.1) or raised() for _ in range(300)))
 print('child', os.wait()[1], 'parent', raised())"""
-    guest(f"echo {base64.b64encode(script.encode()).decode()} | base64 -d >/tmp/forks.py")
+    guest.write("/tmp/forks.py", script)
     options = "--function forks.py::raised -- /usr/bin/python3 -I -S /tmp/forks.py"
     assert "child 0 parent True" in guest(f"profctl calls -o /tmp/out {options} 2>&1")
 
