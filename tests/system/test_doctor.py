@@ -138,3 +138,23 @@ def test_code_without_unwind_rules(scratch, start_daemon, spawn):
     row = examine(profctl)["truncation"]
     assert row["state"] == "warning" and "as in bare" in row["text"]
     assert "-fasynchronous-unwind-tables" in row["remedy"]
+
+
+def test_exclusions_and_a_failed_reload(start_daemon):
+    daemon = start_daemon(config="exclude_units = vault.service\n")
+    assert "vault.service" in examine(daemon.profctl)["exclusions"]["text"]
+    assert "vault" not in examine(daemon.profctl.as_user(NOBODY))["exclusions"]["text"]
+
+    (daemon.directory / "profd.conf").write_text("\nfrequency = often\n")
+    daemon.process.send(signal.SIGHUP)
+    wait_until(lambda: "config_error" in daemon.profctl.status(), "the reload to fail")
+    row = examine(daemon.profctl)["configuration"]
+    assert row["state"] == "broken" and "profd.conf:2" in row["text"]
+
+
+def test_over_the_cpu_budget(start_daemon, workload):
+    profctl = start_daemon(config="cpu_budget = 0.001%\nbudget_window = 1s\n").profctl
+    workload("spin")
+    wait_until(lambda: "cpu_limited_since_unix_ns" in profctl.status(), "lower rates")
+    row = examine(profctl)["governor"]
+    assert row["state"] == "warning" and "cpu_budget" in row["remedy"]
