@@ -3,6 +3,7 @@
 #include "daemon/capture/calls/traces.h"
 #include "daemon/capture/waits/rules.h"
 #include "daemon/profile/duration.h"
+#include "daemon/server/protocol.h"
 #include "daemon/server/server.h"
 #include "daemon/store/history/history.h"
 
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define DEFAULT_GROUP "profd"
 #define MAX_FILE_BYTES ((size_t)1 << 20)
 #define UTF8_BOM "\xef\xbb\xbf"
 #define MIB ((uint64_t)1 << 20)
@@ -236,7 +236,7 @@ struct config *config_new(void)
 		.group = PEER_NO_GROUP,
 		.client_timeout_s = SERVER_DEFAULT_STALL_S,
 	};
-	parse_group(NULL, DEFAULT_GROUP, &config->group);
+	parse_group(NULL, PROTOCOL_DEFAULT_GROUP, &config->group);
 	return config;
 }
 
