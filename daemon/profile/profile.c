@@ -28,6 +28,7 @@ struct profile {
 	GArray *processes;
 	GArray *threads;
 	GArray *presences;
+	GArray *stalls;
 	GArray *gaps;
 	GArray *points;
 };
@@ -183,6 +184,7 @@ struct profile *profile_new(void)
 	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
 	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
 	profile->presences = g_array_new(false, false, sizeof(struct profile_presence));
+	profile->stalls = g_array_new(false, false, sizeof(struct profile_stall));
 	profile->gaps = g_array_new(false, false, sizeof(struct profile_gap));
 	profile->points = g_array_new(false, false, sizeof(struct profile_point));
 	table_init(&profile->locks, sizeof(struct profile_lock));
@@ -204,6 +206,7 @@ void profile_free(struct profile *profile)
 	table_clear(&profile->locks);
 	table_clear(&profile->holdings);
 	g_array_unref(profile->presences);
+	g_array_unref(profile->stalls);
 	g_array_unref(profile->gaps);
 	g_array_unref(profile->points);
 	g_array_unref(profile->processes);
@@ -353,6 +356,18 @@ void profile_add_presence(struct profile *profile, const struct profile_presence
 		 presence->stack < profile->stacks.rows->len &&
 		 presence->wait.lock < profile->locks.rows->len);
 	g_array_append_vals(profile->presences, presence, 1);
+}
+
+void profile_add_stall(struct profile *profile, const struct profile_stall *stall)
+{
+	struct profile_stall row = *stall;
+
+	g_assert(row.thread < profile->threads->len && row.wait.lock < profile->locks.rows->len &&
+		 MAX(MAX(row.stack, row.heaviest_stack), MAX(row.idle_stack, row.holder_stack)) <
+			 profile->stacks.rows->len);
+	row.holder_name = intern_optional(profile, row.holder_name);
+	row.child_command = intern_optional(profile, row.child_command);
+	g_array_append_val(profile->stalls, row);
 }
 
 void profile_add_gap(struct profile *profile, const struct profile_gap *gap)
@@ -526,6 +541,11 @@ const struct profile_holding *profile_holdings(const struct profile *profile, ui
 const struct profile_presence *profile_presences(const struct profile *profile, uint32_t *count)
 {
 	return array_rows(profile->presences, count);
+}
+
+const struct profile_stall *profile_stalls(const struct profile *profile, uint32_t *count)
+{
+	return array_rows(profile->stalls, count);
 }
 
 const struct profile_gap *profile_gaps(const struct profile *profile, uint32_t *count)

@@ -117,6 +117,9 @@ struct profile_thread {
 	const char *name;
 	bool exited;
 	uint64_t lost; /* samples */
+	/* A stall this long would have been seen anywhere in the period; 0: none was looked for. */
+	uint64_t shortest_stall_ns;
+	uint64_t stalls_dropped; /* found, but not kept for want of room */
 };
 
 /* What a thread can wait for. */
@@ -202,6 +205,32 @@ struct profile_presence {
 	enum thread_state state;
 	struct profile_wait wait;
 	uint64_t waited_ns; /* 0 while it runs */
+};
+
+/*
+ * An episode in which a thread stayed away from its idle wait for far longer than is usual for it.
+ * A profile has the stalls that overlap its period, each whole. Two rows with the same thread and
+ * overlapping times are one stall, seen while it went on and again later.
+ */
+struct profile_stall {
+	uint32_t thread;
+	int64_t start_unix_ns;
+	uint64_t duration_ns;
+	uint64_t uncertainty_ns; /* the true start and duration are within this, either way */
+	uint64_t usual_ns;	 /* the thread's ordinary absence; 0 when unknown */
+	bool ongoing;		 /* its end was not seen: it lasted at least this long */
+	enum thread_state state; /* for most of it */
+	uint64_t running_ns;
+	uint64_t runnable_ns;
+	uint64_t samples;
+	uint32_t stack;		  /* the call path common to its samples */
+	uint32_t heaviest_stack;  /* the whole stack in which most of it was spent */
+	uint32_t idle_stack;	  /* the wait that it stayed away from */
+	struct profile_wait wait; /* what it waited for longest */
+	const char *holder_name;  /* of that lock; may be NULL, like @child_command */
+	uint32_t holder_stack;
+	uint32_t child_pid; /* the child that it waited for; 0: none */
+	const char *child_command;
 };
 
 /* A part of the period in which nothing was recorded. Gaps are in order and do not touch. */
@@ -299,6 +328,7 @@ void profile_add_entries(struct profile *profile, const struct profile_entry *en
 void profile_add_holding(struct profile *profile, const struct profile_holding *holding);
 
 void profile_add_presence(struct profile *profile, const struct profile_presence *presence);
+void profile_add_stall(struct profile *profile, const struct profile_stall *stall);
 void profile_add_gap(struct profile *profile, const struct profile_gap *gap);
 void profile_add_point(struct profile *profile, const struct profile_point *point);
 
@@ -319,6 +349,7 @@ const struct profile_entry *profile_entries(const struct profile *profile, uint3
 const struct profile_lock *profile_locks(const struct profile *profile, uint32_t *count);
 const struct profile_holding *profile_holdings(const struct profile *profile, uint32_t *count);
 const struct profile_presence *profile_presences(const struct profile *profile, uint32_t *count);
+const struct profile_stall *profile_stalls(const struct profile *profile, uint32_t *count);
 const struct profile_gap *profile_gaps(const struct profile *profile, uint32_t *count);
 const struct profile_point *profile_points(const struct profile *profile, uint32_t *count);
 
