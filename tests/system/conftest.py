@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Build, Daemon, Processes, Profctl, sandbox  # noqa: E402
 from harness.binaries import tool  # noqa: E402
+from harness.cgroups import Cgroups, find_mount_point  # noqa: E402
 from harness.paths import ENOUGH_S  # noqa: E402
 
 # High, so that a fraction of a second yields enough samples.
@@ -117,6 +118,14 @@ def mount(scratch):
             return scratch / name
 
         yield mount_at
+
+
+@pytest.fixture(scope="module")
+def cgroups():
+    """A cgroup of this file's own, to make others in."""
+    tree = Cgroups(find_mount_point() or pytest.skip("no writable cgroup2 mount"))
+    yield tree
+    tree.remove()
 
 
 @pytest.fixture(scope="session")

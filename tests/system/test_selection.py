@@ -1,6 +1,5 @@
 """Each way to choose picks what it names, and nothing beside it."""
 
-import contextlib
 import os
 import secrets
 from pathlib import Path
@@ -100,39 +99,6 @@ def test_command_lines_can_be_kept_out(start_daemon, workload):
     for grouping in ("thread", "title"):
         assert "swordfish" not in str(profctl.report("--all", "--group-by", grouping))
     assert profctl.run("report", "--cmdline", "*swordfish*").returncode != 0
-
-
-class Cgroups:
-    """A subtree of the cgroup2 hierarchy."""
-
-    def __init__(self, mount_point):
-        self.name = f"/profd-test-{secrets.token_hex(4)}"
-        self.top = mount_point / self.name[1:]
-        self.top.mkdir()
-
-    def procs_file(self, path):
-        (self.top / path).mkdir(parents=True, exist_ok=True)
-        return self.top / path / "cgroup.procs"
-
-    def remove(self):
-        def try_to_remove():
-            for directory, _, _ in os.walk(self.top, topdown=False):
-                with contextlib.suppress(OSError):
-                    os.rmdir(directory)
-            return not self.top.exists()
-
-        wait_until(try_to_remove, f"{self.top} to empty")
-
-
-@pytest.fixture(scope="module")
-def cgroups():
-    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
-    mount_points = [Path(fields[1]) for fields in mounts if fields[2] == "cgroup2"]
-    if not mount_points or not os.access(mount_points[0], os.W_OK):
-        pytest.skip("no writable cgroup2 mount")
-    tree = Cgroups(mount_points[0])
-    yield tree
-    tree.remove()
 
 
 @pytest.fixture

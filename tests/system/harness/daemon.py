@@ -51,6 +51,13 @@ class Daemon:
     def log(self) -> str:
         return (self.directory / "log").read_text(errors="replace")
 
+    def reload(self, config: str) -> None:
+        """Rewrites the file, and returns once the daemon has taken or refused it."""
+        before = self.log().count("reloaded")
+        (self.directory / "profd.conf").write_text(config)
+        self.process.send(signal.SIGHUP)
+        wait_until(lambda: self.log().count("reloaded") > before, "profd to reload")
+
     def stop(self) -> None:
         """Checks that it was still running, and that it ends cleanly."""
         if self._ended:
