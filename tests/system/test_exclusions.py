@@ -12,7 +12,6 @@ from harness.errors import error_line
 from harness.profctl import NOBODY
 from harness.varlink import Client
 
-DENIED = 4
 ALICE = User(61001, 61001)
 BOB = User(61002, 61002)
 
@@ -29,11 +28,12 @@ def sleep_in(workload, cgroups):
 
 
 def refusal(profctl, *args):
-    return error_line(profctl.run(*args), DENIED)
+    return error_line(profctl.run(*args), 1)
 
 
 def listed(profctl):
-    return {p["pid"] for p in json.loads(profctl("ps", "--format", "json", "--cutoff", 0))["processes"]}
+    rows = json.loads(profctl("ps", "--format", "json", "--top", "all"))["processes"]
+    return {row["pid"] for row in rows}
 
 
 def is_excluded(profctl, pid):
@@ -61,11 +61,10 @@ def test_nothing_of_an_excluded_user_is_read_or_stored(start_daemon, workload):
         assert "2 processes now, by 1 rule" in daemon.profctl(*command)
 
     daemon.stop()
-    unruled = start_daemon("--state-dir", daemon.directory / "state")
-    until = ("--until", "now", "--since", "-5m")
-    stored = json.loads(unruled.profctl("ps", "--format", "json", "--cutoff", 0, *until))
-    running = {row["pid"] for row in stored["processes"] if row["running_ns"]}
-    assert seen.pid in running and not hidden & running
+    for process in (earlier, later, seen):
+        process.kill()
+    stored = listed(start_daemon("--state-dir", daemon.directory / "state").profctl)
+    assert seen.pid in stored and not hidden & stored
 
 
 def test_every_way_to_ask_names_the_rule(daemon, profctl, workload):
@@ -129,20 +128,22 @@ def test_cgroups_and_which_rule_wins(daemon, profctl, sleep_in, cgroups):
         "a" + "/deep" * 31: True,
     }
     assert {path: is_excluded(profctl, sleep_in(path)) for path in expected} == expected
-    assert f"only for include_cgroups = {top}/a/" in refusal(profctl, "report", "--pid", os.getpid())
+    outside = refusal(profctl, "report", "--pid", os.getpid())
+    assert f"only for include_cgroups = {top}/a/" in outside
 
 
 def test_a_new_unit_is_left_out_from_its_start(daemon, profctl, workload, cgroups, build):
     daemon.reload("exclude_units = later-*")
     script = 'echo $$ > "$0" && exec "$1"'
-    argv = ("-c", script, cgroups.procs_file("later-1.service"), build.workload("recursion"))
+    argv = ("-c", script, cgroups.procs_file("later-1.service"), build.workload("inlines"))
     workload(Path("/bin/sh"), *argv).burn(0.1).kill()
     daemon.reload("")
-    assert "nothing matched" in profctl.run("report", "--comm", "recursion").stderr
+    assert "nothing matched" in profctl.run("report", "--comm", "inlines").stderr
 
 
-def test_a_process_that_moves_out_and_back(daemon, profctl, workload, cgroups):
-    daemon.reload("exclude_units = hideout")
+def test_a_process_that_moves_out_and_back(start_daemon, workload, cgroups):
+    daemon = start_daemon("--freq", 999, config="exclude_units = hideout")
+    profctl = daemon.profctl
     process = workload("spin").burn(0.1)
     cgroups.procs_file("hideout.service").write_text(str(process.pid))
     left_ns = process.cpu_ns()
@@ -160,6 +161,13 @@ def test_a_process_that_moves_out_and_back(daemon, profctl, workload, cgroups):
     assert report["totals"]["running_ns"] == pytest.approx(seen_ns, abs=0.05e9)
     samples = sum(stack.weight for stack in profctl.samples("--pid", process.pid))
     assert 0.6 < samples / (seen_ns * 999e-9) < 1.5
+
+    process.kill()
+    daemon.stop()
+    stored = start_daemon("--state-dir", daemon.directory / "state").profctl
+    totals = stored.report("--pid", process.pid)["totals"]
+    assert (totals["n_processes"], totals["n_threads"]) == (1, 1)
+    assert totals["running_ns"] == pytest.approx(seen_ns, abs=0.05e9)
 
 
 def test_a_process_that_changes_its_user(daemon, profctl, workload):
@@ -194,4 +202,4 @@ def test_a_trace_ends_when_its_process_is_excluded(daemon, workload):
         client.call("StartTrace", pid=target.pid, functions=["step_one"])
         daemon.reload(f"exclude_users = {BOB.uid}")
         wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
-        assert "excludes" in client.call("StopTrace")["calls"]["ending_detail"]
+        assert "excludes" in client.call("StopTrace")["calls"]["trace"]["ending_detail"]

@@ -86,7 +86,7 @@ def test_turning_tracing_off_ends_a_trace(daemon, workload):
         client.call("StartTrace", **request)
         daemon.reload("tracing = no")
         wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
-        assert "turned off" in client.call("StopTrace")["calls"]["ending_detail"]
+        assert "turned off" in client.call("StopTrace")["calls"]["trace"]["ending_detail"]
         assert client.refusal("StartTrace", **request) == "PermissionDenied"
 
 
