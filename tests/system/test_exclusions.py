@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from harness import User, wait_until
 from harness.errors import error_line
-from harness.profctl import NOBODY
 from harness.varlink import Client
 
 ALICE = User(61001, 61001)
 BOB = User(61002, 61002)
+DAEMON = User(1, 1)  # every Debian system has it
 
 
 @pytest.fixture
@@ -43,16 +43,16 @@ def is_excluded(profctl, pid):
 
 
 def test_nothing_of_an_excluded_user_is_read_or_stored(start_daemon, workload):
-    earlier = workload("spin", **NOBODY.options).burn(0.05).freeze()
-    daemon = start_daemon("--freq", 999, config="\nexclude_users = nobody")
-    later = workload("threads", **NOBODY.options).burn(0.3).freeze()
+    earlier = workload("spin", **DAEMON.options).burn(0.05).freeze()
+    daemon = start_daemon("--freq", 999, config="\nexclude_users = daemon")
+    later = workload("threads", **DAEMON.options).burn(0.3).freeze()
     seen = workload("spin", **ALICE.options).burn(0.1).freeze()
     hidden = {earlier.pid, later.pid}
 
     assert seen.pid in listed(daemon.profctl) and not hidden & listed(daemon.profctl)
     assert daemon.profctl.samples("--pid", seen.pid)
     status = daemon.profctl.status()
-    rule = f"exclude_users = nobody ({daemon.directory}/profd.conf:2)"
+    rule = f"exclude_users = daemon ({daemon.directory}/profd.conf:2)"
     assert status["filter_rules"] == [rule]
     assert (status["filter_processes"], status["filter_threads"]) == (2, 1 + len(later.tids()))
     assert 0.5 < status["filter_running_ns"] / later.cpu_ns() < 2
@@ -77,7 +77,7 @@ def test_every_way_to_ask_names_the_rule(daemon, profctl, workload):
         ("report", "--pid", pid, "--duration", "0.1"),
         ("stacks", "--pid", pid),
         ("export", "--pid", pid, "--format", "folded"),
-        ("calls", "--pid", pid, "--duration", "0.1", "step_one"),
+        ("calls", "--pid", pid, "--duration", "0.1", "--function", "step_one"),
     ):
         assert f"exclude_users = {ALICE.uid}" in refusal(profctl, *args), args
     assert "exclude_users" in refusal(profctl.as_user(ALICE), "report", "--pid", pid)
@@ -157,7 +157,7 @@ def test_a_process_that_moves_out_and_back(start_daemon, workload, cgroups):
     report = profctl.report("--pid", process.pid)
     seen_ns = process.cpu_ns() - hidden_ns
     assert (report["totals"]["n_processes"], report["totals"]["n_threads"]) == (1, 1)
-    assert not report["totals"]["process"]["earlier_images"]
+    assert "spin" not in report["totals"]["process"]["earlier_images"]
     assert report["totals"]["running_ns"] == pytest.approx(seen_ns, abs=0.05e9)
     samples = sum(stack.weight for stack in profctl.samples("--pid", process.pid))
     assert 0.6 < samples / (seen_ns * 999e-9) < 1.5

@@ -27,10 +27,7 @@ class Daemon:
         self.directory = make_directory("daemon")
         self.socket = socket_path or self.directory / "profd.sock"
         self.profctl = Profctl(build.profctl, self.socket)
-        # Bounds and benchmarks assume the configured rate, which the governor would lower.
-        if "cpu_budget" not in config:
-            config += "\ncpu_budget = off\n"
-        (self.directory / "profd.conf").write_text(config)
+        self._write_config(config)
         with (self.directory / "log").open("wb") as log:
             self.process = Process(
                 *(*prefix, build.profd, "--socket", self.socket),
@@ -41,6 +38,12 @@ class Daemon:
         self.pid = self.process.pid
         self._ended = False
         wait_until(self._is_listening, "profd to listen")
+
+    def _write_config(self, config: str) -> None:
+        # Bounds and benchmarks assume the configured rate, which the governor would lower.
+        if "cpu_budget" not in config:
+            config += "\ncpu_budget = off\n"
+        (self.directory / "profd.conf").write_text(config)
 
     def _is_listening(self) -> bool:
         status = self.process.popen.poll()
@@ -54,7 +57,7 @@ class Daemon:
     def reload(self, config: str) -> None:
         """Rewrites the file, and returns once the daemon has taken or refused it."""
         before = self.log().count("reloaded")
-        (self.directory / "profd.conf").write_text(config)
+        self._write_config(config)
         self.process.send(signal.SIGHUP)
         wait_until(lambda: self.log().count("reloaded") > before, "profd to reload")
 
