@@ -167,7 +167,8 @@ static void put_only_process(json_t *totals, const struct view *view)
 		if (latest[i] != latest[0])
 			return;
 		/* One that rules left out for a while has a row for before and one for after. */
-		if (i != latest[0] && (!processes[i].id || processes[i].id != processes[latest[0]].id))
+		if (i != latest[0] &&
+		    (!processes[i].id || processes[i].id != processes[latest[0]].id))
 			json_array_append_new(earlier, json_string_nocheck(processes[i].comm));
 	}
 	if (n_processes == 0)

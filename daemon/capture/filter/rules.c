@@ -73,7 +73,8 @@ static const char *add_unit(struct filter_rules *rules, const char *word)
 	g_autoptr(GString) glob = g_string_new(word);
 
 	if (word[strspn(word, UNIT_CHARACTERS)])
-		return "no unit has such a name; give names, or globs with * and ?, without quotes or commas";
+		return "no unit has such a name; give names, or globs with * and ?, without quotes "
+		       "or commas";
 	if (g_strv_contains(without, suffix))
 		return "such a unit has no processes; name the service that it starts";
 	if (!g_strv_contains(with_cgroup, suffix) && !g_str_has_suffix(word, "*"))
@@ -92,7 +93,8 @@ static const char *add_cgroup(struct filter_rules *rules, const char *word)
 	if (*word != '/' || strpbrk(word, "\"',;[") || !g_str_is_ascii(word) ||
 	    g_strv_contains((const char *const *)names, ".") ||
 	    g_strv_contains((const char *const *)names, ".."))
-		return "it is no cgroup's path; give paths as in /proc/PID/cgroup, such as /system.slice, or globs with * and ?, without quotes or commas";
+		return "it is no cgroup's path; give paths as in /proc/PID/cgroup, such as "
+		       "/system.slice, or globs with * and ?, without quotes or commas";
 	if (g_str_has_prefix(word, "/sys/fs/cgroup"))
 		return "a cgroup's path begins below the mount point; leave out /sys/fs/cgroup";
 	for (char **name = names; *name && !problem; name++)

@@ -51,9 +51,9 @@ Test(filter, the_longest_names_are_decided)
 Test(filter, a_unit_is_completed_as_systemctl_would)
 {
 	static const char *const cases[][2] = {
-		{"vault", "vault.service"},	  {"a.b", "a.b.service"},
-		{"hr.slice", "hr.slice"},	  {"vault*", "vault*"},
-		{"getty@", "getty@*.service"},	  {"getty@.service", "getty@*.service"},
+		{"vault", "vault.service"},	    {"a.b", "a.b.service"},
+		{"hr.slice", "hr.slice"},	    {"vault*", "vault*"},
+		{"getty@", "getty@*.service"},	    {"getty@.service", "getty@*.service"},
 		{"a\\x2db.scope", "a\\x2db.scope"},
 	};
 
@@ -82,8 +82,9 @@ Test(filter, a_rule_that_could_never_match_is_refused)
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autoptr(filter_rules_t) rules = filter_rules_new();
 
-		cr_expect_not(filter_rules_add(rules, cases[i].subject, true, cases[i].value, NULL, NULL),
-			      "%s", cases[i].value);
+		cr_expect_not(
+			filter_rules_add(rules, cases[i].subject, true, cases[i].value, NULL, NULL),
+			"%s", cases[i].value);
 	}
 }
 
@@ -123,5 +124,6 @@ Test(filter, exclusion_wins_and_is_named)
 	g_autofree char *not_included = filter_rules_explain(rules, 0);
 
 	cr_expect_not_null(strstr(excluded, "by exclude_users = root (f:1);"));
-	cr_expect_not_null(strstr(not_included, "include_units = web (f:2), include_units = db (f:2);"));
+	cr_expect_not_null(
+		strstr(not_included, "include_units = web (f:2), include_units = db (f:2);"));
 }

@@ -112,10 +112,14 @@ Test(config, the_shipped_file_shows_the_defaults)
 Test(config, rules_add_up_and_know_their_lines)
 {
 	g_autoptr(config_t) config =
-		parse("\xef\xbb\xbf" "exclude_units = a b # c\r\n\r\ninclude_users =\t0\r\nexclude_units =", NULL);
+		parse("\xef\xbb\xbf"
+		      "exclude_units = a b # c\r\n\r\ninclude_users =\t0\r\nexclude_units =",
+		      NULL);
 
 	cr_assert_not_null(config);
 	cr_assert_eq(filter_rules_count(config->filter_rules), 3);
-	cr_expect_str_eq(filter_rules_describe(config->filter_rules, 1), "exclude_units = b (test.conf:1)");
-	cr_expect_str_eq(filter_rules_describe(config->filter_rules, 2), "include_users = 0 (test.conf:3)");
+	cr_expect_str_eq(filter_rules_describe(config->filter_rules, 1),
+			 "exclude_units = b (test.conf:1)");
+	cr_expect_str_eq(filter_rules_describe(config->filter_rules, 2),
+			 "include_users = 0 (test.conf:3)");
 }
