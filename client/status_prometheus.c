@@ -71,10 +71,16 @@ static const struct metric metrics[] = {
 	{"governor_memory_charged_bytes", "memory_charged_bytes",
 	 "Memory that counts against the budget."},
 
+	{"config_reloads_total", "config_reloads", "Reloads of the configuration."},
+	{"config_reload_failed", "config_error", "Whether the last reload was refused.", 0, NULL,
+	 "config_reloads"},
+	{"filter_rules", "filter_rule_count", "Rules in force that include or exclude processes."},
+
 	{"timeline_seconds", "history_ns", "How far back the samples in memory reach.", NANO},
 	{"timeline_bytes", "timeline_bytes", "Memory that those samples take."},
 	{"history_bytes", "store_bytes", "The size of the history on disk."},
 	{"history_max_bytes", "store_max_bytes", "The limit on that size."},
+	{"history_free_bytes", "store_free_bytes", "Free space on the disk that holds it."},
 	{"history_windows", "store_windows", "Windows of history on disk."},
 	{"history_damaged_windows", "store_damaged_windows", "Windows that were found damaged."},
 	{"history_oldest_timestamp_seconds", "store_since_unix_ns",

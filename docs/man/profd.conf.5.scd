@@ -23,6 +23,17 @@ between their items, and switches are *yes* or *no*.
 *timeline_memory*
 	Memory for the last 15 minutes of samples.
 
+*cpu_budget*
+	The share of all CPUs that profd may use on its own account, or *off*. Past
+	it, profd lowers its rates for a while.
+
+*memory_budget*
+	Memory for the daemon, its workers and its BPF maps, or *off*. Past it, idle
+	caches go, and then the oldest samples that are already on disk.
+
+*budget_window*
+	A burst may spend this long's CPU budget at once before a rate is lowered.
+
 *record_command_lines*
 	Whether command lines and titles, which can hold secrets, are recorded.
 

@@ -1,10 +1,14 @@
 """profctl status as Prometheus reads it, and what it says of the daemon's own resources."""
 
+import contextlib
 import os
+import select
+import signal
 import stat
 
 import pytest
 from harness.profctl import NOBODY
+from harness.varlink import Client
 
 
 def parse(text):
@@ -72,3 +76,21 @@ def test_descriptors_are_those_of_the_daemon(start_daemon):
         len(os.listdir(f"/proc/{daemon.pid}/fd")), abs=20
     )
     assert f"descriptors open, of {status['max_descriptors']}" in daemon.profctl("status")
+
+
+def test_status_does_not_queue_behind_queries(start_daemon, workload):
+    daemon = start_daemon()
+    workload("shares").burn(0.1)
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(Client(daemon.socket)) for _ in range(200)]
+        latecomer = stack.enter_context(Client(daemon.socket))
+        latecomer.call("Status")
+        daemon.process.freeze()
+        for client in clients:
+            client.send("Report", selection={})
+        latecomer.send("Status")
+        daemon.process.send(signal.SIGCONT)
+        assert "error" not in latecomer.receive()
+        answered, _, _ = select.select([client.socket for client in clients], [], [], 0)
+        assert len(answered) < len(clients)
+        assert "error" not in clients[0].receive()

@@ -37,6 +37,20 @@ Test(config, reads_every_setting)
 	cr_expect_eq(config->client_timeout_s, 3);
 }
 
+Test(config, budgets_take_a_figure_or_off)
+{
+	static const char *const bad[] = {"cpu_budget = 0",	"cpu_budget = 101%",
+					  "cpu_budget = nan",	"cpu_budget = 1,5%",
+					  "memory_budget = 10", "budget_window = 0s"};
+	g_autoptr(config_t) set = parse("cpu_budget = 0.25%\nmemory_budget = 1G", NULL);
+	g_autoptr(config_t) off = parse("cpu_budget = off\nmemory_budget = off", NULL);
+
+	cr_expect(set->budgets.cpu_percent == 0.25 && set->budgets.memory_bytes == 1 << 30);
+	cr_expect(off->budgets.cpu_percent == 0 && off->budgets.memory_bytes == 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+		cr_expect_null(parse(bad[i], NULL), "%s", bad[i]);
+}
+
 Test(config, an_empty_list_turns_fetching_off_again)
 {
 	g_autoptr(config_t) config = parse("debuginfod_urls = file:///a\ndebuginfod_urls =", NULL);
