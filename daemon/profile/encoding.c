@@ -138,6 +138,8 @@ static bool decode_table(const struct table_layout *layout, const json_t *json, 
 {
 	const json_t *table = json_object_get(json, layout->name);
 
+	if (!table && layout->optional)
+		return true;
 	g_array_set_size(
 		rows, rows->len + json_array_size(json_object_get(table, layout->fields[0].name)));
 	for (const struct field *field = layout->fields; field->name; field++) {

@@ -125,6 +125,20 @@ static void copy_presences(struct filter *filter, const struct selection *select
 	}
 }
 
+static void copy_stalls(struct filter *filter, const struct selection *selection)
+{
+	uint32_t count;
+	const struct profile_stall *stalls = profile_stalls(filter->from, &count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_stall stall = stalls[i];
+
+		stall.thread = filter->thread_copies[stall.thread];
+		if (stall.thread != NOT_COPIED && selection_matches_state(selection, stall.state))
+			profile_add_stall(filter->to, &stall);
+	}
+}
+
 static void copy_times(struct filter *filter, const struct selection *selection)
 {
 	uint32_t n_gaps, n_points;
@@ -183,6 +197,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 		return NULL;
 	}
 	copy_presences(&filter, selection);
+	copy_stalls(&filter, selection);
 	copy_times(&filter, selection);
 	profile_set_info(result, profile_get_info(profile));
 	profile_count_quality(result);

@@ -1,5 +1,7 @@
 #include "daemon/profile/merge.h"
 
+#include "daemon/profile/stalls.h"
+
 #include <string.h>
 
 /* Stacks are fetched into the cache for so many entries at once, and so many frames deep. */
@@ -175,6 +177,15 @@ uint32_t name_map_lock(struct name_map *map, uint32_t lock)
 	return *slot - 1;
 }
 
+void name_map_stall(struct name_map *map, struct profile_stall *stall)
+{
+	stall->stack = name_map_stack(map, stall->stack);
+	stall->heaviest_stack = name_map_stack(map, stall->heaviest_stack);
+	stall->idle_stack = name_map_stack(map, stall->idle_stack);
+	stall->holder_stack = name_map_stack(map, stall->holder_stack);
+	stall->wait.lock = name_map_lock(map, stall->wait.lock);
+}
+
 static guint identity_hash(const void *data)
 {
 	const struct identity *identity = data;
@@ -285,7 +296,12 @@ uint32_t merger_add_thread(struct merger *merger, const struct profile_thread *t
 	if (index == MERGER_ABSENT)
 		return identity_insert(merger->threads, identity,
 				       profile_add_thread(merger->to, thread));
-	sum.lost += profile_threads(merger->to, NULL)[index].lost;
+
+	const struct profile_thread *known = &profile_threads(merger->to, NULL)[index];
+
+	sum.lost += known->lost;
+	sum.stalls_dropped += known->stalls_dropped;
+	sum.shortest_stall_ns = MAX(sum.shortest_stall_ns, known->shortest_stall_ns);
 	profile_set_thread(merger->to, index, &sum);
 	return index;
 }
@@ -348,4 +364,12 @@ void merger_add_profile(struct merger *merger, const struct profile *from)
 		presence.wait.lock = name_map_lock(names, presence.wait.lock);
 		profile_add_presence(merger->to, &presence);
 	}
+	for (uint32_t i = 0; i < tables.counts[TABLE_STALLS]; i++) {
+		struct profile_stall stall = profile_stalls(from, NULL)[i];
+
+		stall.thread = threads[stall.thread];
+		name_map_stall(names, &stall);
+		profile_add_stall(merger->to, &stall);
+	}
+	profile_join_stalls(merger->to);
 }

@@ -20,6 +20,7 @@ uint32_t name_map_stack(struct name_map *map, uint32_t stack);
 void name_map_entry_stacks(struct name_map *map, struct profile_entry *entries, uint32_t count);
 uint32_t name_map_function(struct name_map *map, uint32_t function);
 uint32_t name_map_lock(struct name_map *map, uint32_t lock);
+void name_map_stall(struct name_map *map, struct profile_stall *stall); /* all but its thread */
 
 /* @to may have processes already. With @by_owner, a process is one for each owner that it had. */
 struct merger *merger_new(struct profile *to, bool by_owner);
@@ -36,5 +37,5 @@ uint32_t merger_add_thread(struct merger *merger, const struct profile_thread *t
 uint32_t merger_find_thread(const struct merger *merger, const struct profile *from,
 			    uint32_t thread);
 
-/* Adds @from's threads, entries, holdings and presences: not its info, gaps or points. */
+/* Adds @from's threads, entries, holdings, presences and stalls: not its info, gaps or points. */
 void merger_add_profile(struct merger *merger, const struct profile *from);

@@ -2,6 +2,7 @@
 
 #include "daemon/profile/hash.h"
 #include "daemon/profile/row_index.h"
+#include "daemon/profile/stalls.h"
 
 #include <string.h>
 
@@ -368,6 +369,14 @@ void profile_add_stall(struct profile *profile, const struct profile_stall *stal
 	row.holder_name = intern_optional(profile, row.holder_name);
 	row.child_command = intern_optional(profile, row.child_command);
 	g_array_append_val(profile->stalls, row);
+}
+
+GArray *profile_take_stalls(struct profile *profile)
+{
+	GArray *rows = profile->stalls;
+
+	profile->stalls = g_array_new(false, false, sizeof(struct profile_stall));
+	return rows;
 }
 
 void profile_add_gap(struct profile *profile, const struct profile_gap *gap)

@@ -193,6 +193,27 @@ static void copy_samples(const struct pruner *pruner)
 	}
 }
 
+/* The path common to a stall's samples may end above the focus, and is then left whole. */
+static void copy_stalls(const struct pruner *pruner)
+{
+	uint32_t count;
+	const struct profile_stall *stalls = profile_stalls(pruner->from, &count);
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_stall stall = stalls[i];
+		bool is_common = pruner->in_focus[stall.stack];
+		struct stack_copy *copies = is_common ? pruner->focused : pruner->rooted;
+
+		if (!is_common && !pruner->in_focus[stall.heaviest_stack])
+			continue;
+		stall.stack = copy_stack(pruner, copies, stall.stack);
+		stall.heaviest_stack = copy_stack(pruner, copies, stall.heaviest_stack);
+		stall.idle_stack = copy_stack(pruner, pruner->rooted, stall.idle_stack);
+		stall.holder_stack = copy_stack(pruner, pruner->rooted, stall.holder_stack);
+		profile_add_stall(pruner->to, &stall);
+	}
+}
+
 /* Series have no stacks, so nothing tells what part of them lies in a focus. */
 static void copy_times(const struct pruner *pruner)
 {
@@ -273,6 +294,7 @@ struct profile *profile_cut_stacks(const struct profile *profile, const struct s
 	pruner.rooted = rooted;
 	copy_names(&pruner);
 	copy_samples(&pruner);
+	copy_stalls(&pruner);
 	copy_times(&pruner);
 	return result;
 }

@@ -1,5 +1,7 @@
 #include "daemon/profile/tables.h"
 
+#include "daemon/profile/stalls.h"
+
 G_STATIC_ASSERT(sizeof(enum thread_state) == sizeof(uint32_t));
 
 #define WAIT_FIELDS(record)                                                   \
@@ -77,7 +79,9 @@ static const struct table_layout layouts[N_TABLES] = {
 			    FIELD(struct profile_thread, tid, FIELD_U32),
 			    FIELD(struct profile_thread, name, FIELD_STRING),
 			    FIELD(struct profile_thread, exited, FIELD_BOOL),
-			    FIELD(struct profile_thread, lost, FIELD_U64)}},
+			    FIELD(struct profile_thread, lost, FIELD_U64),
+			    OPTIONAL_FIELD(struct profile_thread, shortest_stall_ns, FIELD_U64),
+			    OPTIONAL_FIELD(struct profile_thread, stalls_dropped, FIELD_U64)}},
 	[TABLE_ENTRIES] = {"entries",
 			   sizeof(struct profile_entry),
 			   0,
@@ -123,6 +127,28 @@ static const struct table_layout layouts[N_TABLES] = {
 			   FIELD(struct profile_point, mean, FIELD_U32),
 			   FIELD(struct profile_point, peak, FIELD_U32),
 			   FIELD(struct profile_point, peak_ms, FIELD_U32)}},
+	[TABLE_STALLS] = {"stalls",
+			  sizeof(struct profile_stall),
+			  0,
+			  {FIELD(struct profile_stall, thread, FIELD_U32),
+			   FIELD(struct profile_stall, start_unix_ns, FIELD_I64),
+			   FIELD(struct profile_stall, duration_ns, FIELD_U64),
+			   FIELD(struct profile_stall, uncertainty_ns, FIELD_U64),
+			   FIELD(struct profile_stall, usual_ns, FIELD_U64),
+			   FIELD(struct profile_stall, ongoing, FIELD_BOOL),
+			   FIELD(struct profile_stall, state, FIELD_U32),
+			   FIELD(struct profile_stall, running_ns, FIELD_U64),
+			   FIELD(struct profile_stall, runnable_ns, FIELD_U64),
+			   FIELD(struct profile_stall, samples, FIELD_U64),
+			   FIELD(struct profile_stall, stack, FIELD_U32),
+			   FIELD(struct profile_stall, heaviest_stack, FIELD_U32),
+			   FIELD(struct profile_stall, idle_stack, FIELD_U32),
+			   WAIT_FIELDS(struct profile_stall),
+			   FIELD(struct profile_stall, holder_name, FIELD_STRING),
+			   FIELD(struct profile_stall, holder_stack, FIELD_U32),
+			   FIELD(struct profile_stall, child_pid, FIELD_U32),
+			   FIELD(struct profile_stall, child_command, FIELD_STRING)},
+			  .optional = true},
 };
 
 const struct table_layout *table_layout(enum table_id id)
@@ -146,6 +172,7 @@ struct tables profile_tables(const struct profile *profile)
 	tables.rows[TABLE_PRESENCES] = profile_presences(profile, &tables.counts[TABLE_PRESENCES]);
 	tables.rows[TABLE_GAPS] = profile_gaps(profile, &tables.counts[TABLE_GAPS]);
 	tables.rows[TABLE_POINTS] = profile_points(profile, &tables.counts[TABLE_POINTS]);
+	tables.rows[TABLE_STALLS] = profile_stalls(profile, &tables.counts[TABLE_STALLS]);
 	return tables;
 }
 
@@ -180,6 +207,13 @@ static const struct bound bounds[] = {
 	{TABLE_POINTS, "series", .limit = N_SERIES},
 	{TABLE_POINTS, "thread", TABLE_THREADS},
 	{TABLE_POINTS, "state", .limit = N_THREAD_STATES},
+	{TABLE_STALLS, "thread", TABLE_THREADS},
+	{TABLE_STALLS, "state", .limit = N_THREAD_STATES},
+	{TABLE_STALLS, "stack", TABLE_STACKS},
+	{TABLE_STALLS, "heaviest_stack", TABLE_STACKS},
+	{TABLE_STALLS, "idle_stack", TABLE_STACKS},
+	{TABLE_STALLS, "holder_stack", TABLE_STACKS},
+	{TABLE_STALLS, "lock", TABLE_LOCKS},
 };
 
 static bool bound_check(const struct bound *bound, const struct tables *tables, uint32_t first,
@@ -206,13 +240,25 @@ static bool bound_check(const struct bound *bound, const struct tables *tables, 
 	return true;
 }
 
+static bool stalls_check(const struct tables *tables, uint32_t first, GError **error)
+{
+	for (uint32_t i = first; i < tables->counts[TABLE_STALLS]; i++) {
+		if (stall_is_sound(tables_row(tables, TABLE_STALLS, i)))
+			continue;
+		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+			    "the times of stalls[%u] are out of range", i);
+		return false;
+	}
+	return true;
+}
+
 bool tables_check(const struct tables *tables, enum table_id id, uint32_t first, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(bounds); i++) {
 		if (bounds[i].table == id && !bound_check(&bounds[i], tables, first, error))
 			return false;
 	}
-	return true;
+	return id != TABLE_STALLS || stalls_check(tables, first, error);
 }
 
 /* False if the row repeats an earlier one, which would shift the indexes of all that follow. */
@@ -243,6 +289,9 @@ static bool row_add(struct profile *profile, enum table_id id, const void *row, 
 		break;
 	case TABLE_PRESENCES:
 		profile_add_presence(profile, row);
+		break;
+	case TABLE_STALLS:
+		profile_add_stall(profile, row);
 		break;
 	case TABLE_GAPS:
 		profile_add_gap(profile, row);

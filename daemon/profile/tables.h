@@ -21,19 +21,21 @@ enum table_id {
 	TABLE_PRESENCES,
 	TABLE_GAPS,
 	TABLE_POINTS,
+	TABLE_STALLS,
 	N_TABLES,
 };
 
 /* The tables before this one hold names and stacks, which many profiles can share. */
 #define N_NAME_TABLES TABLE_PROCESSES
 
-#define TABLE_MAX_FIELDS 18
+#define TABLE_MAX_FIELDS 20
 
 struct table_layout {
 	const char *name;
 	size_t row_size;
 	uint32_t n_implied; /* rows of zeros that every profile begins with */
 	struct field fields[TABLE_MAX_FIELDS + 1];
+	bool optional; /* a daemon of an earlier version does not send it */
 };
 
 /* Borrowed rows, the implied ones included. */
