@@ -15,6 +15,7 @@ static const struct choice {
 	{"diff", "format", "text json csv html"},
 	{"doctor", "format", "text json"},
 	{"export", "format", "folded html pprof speedscope profd"},
+	{"status", "format", "text json csv prometheus"},
 	{NULL, "format", "text json csv"},
 	{NULL, "sort", "busy time running runnable blocked spinning waiting samples name"},
 	{NULL, "group-by", "thread thread-name process comm title unit all"},

@@ -44,7 +44,7 @@ values. *profctl --version* prints the version.
 	The profile as a flame graph, for another tool, or as a file to keep.
 
 *status*
-	The daemon's cost, losses and history.
+	The daemon's cost, losses and history, also as *--format prometheus*.
 
 *doctor*
 	What on this host spoils profiles, each with its remedy. It exits with 1 if

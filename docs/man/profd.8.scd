@@ -38,8 +38,21 @@ own.
 *--on-demand*
 	Sample only what clients attach to.
 
+*--check-config*
+	Report the first bad line of the settings, if any, and exit. It needs no
+	privilege.
+
 *--help*, *--version*
 	Print that and exit.
+
+# SIGNALS
+
+*SIGHUP*
+	Read the settings again, as *systemctl reload profd* does. A file with a bad
+	line changes nothing.
+
+*SIGTERM*, *SIGINT*
+	Stop, with status 0.
 
 # FILES
 

@@ -9,6 +9,9 @@ profd.conf - settings of the profd daemon
 _/etc/profd.conf_ has lines of _key_ = _value_, and comments from *#*. The file
 as installed shows every default. A bad line is reported with its number.
 
+*systemctl reload profd* applies the file, or changes nothing if a line is bad.
+*history*, *debug_dirs* and the settings for debuginfod need a restart.
+
 Sizes take K, M or G. Times are written as 10s, 5m or 7d. Lists have spaces
 between their items, and switches are *yes* or *no*.
 
@@ -40,6 +43,18 @@ between their items, and switches are *yes* or *no*.
 *wait_rule*
 	A glob for a function, then what a wait under it means: *idle*, or a kind of
 	lock and a name. It may be repeated.
+
+# LEAVING PROCESSES OUT
+
+Each of these is a list, and may be repeated. The kernel applies them before a
+stack is read.
+
+*exclude_units*, *exclude_cgroups*, *exclude_users*
+	What is never profiled: units, where no suffix means .service; cgroups with
+	those below them; and users by name or UID. Units and cgroups may have \* and ?.
+
+*include_units*, *include_cgroups*, *include_users*
+	If any is set, nothing else is profiled. An exclusion wins over them.
 
 # HISTORY
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.binaries import tool
+from harness.help import commands, options
 from harness.sandbox import SOURCE
 from harness.terminal import Terminal
 
@@ -48,17 +49,6 @@ def offered(build, *words):
     kind, *lines = tool(build.profctl, "--complete", *words).splitlines()
     assert kind == "words"
     return [line.partition("\t")[0] for line in lines]
-
-
-def commands(build):
-    listed = tool(build.profctl, "--help").partition("Commands:\n")[2].partition("\n\n")[0]
-    return [line.split()[0] for line in listed.splitlines()]
-
-
-def options(build, command):
-    """Each option of its --help, with the name of its value."""
-    text = tool(build.profctl, command, "--help")
-    return dict(re.findall(r"^  (?:-\w, )?(--[\w-]+)(?: (\S+))?", text, re.M))
 
 
 def test_commands_options_and_choices(tab):
@@ -127,6 +117,25 @@ def test_units_cgroups_and_containers(build, scratch):
 
 
 def test_every_command_and_option_is_offered(build):
-    assert offered(build, "") == commands(build)
-    for command in commands(build):
-        assert offered(build, command, "--") == list(options(build, command))
+    assert offered(build, "") == commands(build.profctl)
+    for command in commands(build.profctl):
+        assert offered(build, command, "--") == list(options(build.profctl, command))
+
+
+def test_the_choices_offered_are_those_that_a_refusal_lists(build, offline, scratch):
+    (scratch / "stacks").write_text("thread;main 1\n")
+    compared = 0
+    for command in commands(build.profctl):
+        known = options(build.profctl, command)
+        source = ("--input", scratch / "stacks") if "--input" in known else ()
+        for option, value in known.items():
+            if value not in ("FORMAT", "KEY", "KINDS", "LIST", "WHOLE", "us|samples"):
+                continue
+            refusal = offline.run(command, option, "nonsense", *source).stderr
+            listed = re.search(r"; (?:choose from|use) (.*)", refusal)
+            assert listed, refusal
+            remedy = f"correct the row for {command} {option} in client/completion/values.c"
+            taken = set(re.split(", | or ", listed[1]))
+            assert set(offered(build, command, option, "")) == taken, remedy
+            compared += 1
+    assert compared > 20
