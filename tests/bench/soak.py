@@ -137,7 +137,7 @@ def judge_clients(outcomes: dict[str, int]) -> Verdict:
 
 
 def soak(build: Build, seconds: float, say: Callable[[str], None]) -> list[Verdict]:
-    with Daemon(build) as daemon, Processes() as spawn:
+    with Daemon(build, config="cpu_budget = 1%") as daemon, Processes() as spawn:
         load = Load(build, daemon, spawn)
         pids = (load.churner.pid, spawn(build.workload("pool"), 8).wait_ready().pid)
         script = Path(__file__).with_name("soak_clients.py")
