@@ -33,7 +33,9 @@ def refusal(profctl, *args):
 
 def listed(profctl):
     rows = json.loads(profctl("ps", "--format", "json", "--top", "all"))["processes"]
-    return {row["pid"] for row in rows}
+    # Until it changes its user, a child is a copy of this process, and no rule covers it.
+    own_name = Path("/proc/self/comm").read_text().strip()
+    return {row["pid"] for row in rows if row["comm"] != own_name}
 
 
 def is_excluded(profctl, pid):
