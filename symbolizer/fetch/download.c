@@ -35,8 +35,8 @@ static bool confine(uint64_t max_bytes, bool is_service)
 	/* DEBUGINFOD_MAXSIZE alone would rely on the size that the server announces. */
 	signal(SIGXFSZ, SIG_IGN);
 	return setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_bytes, max_bytes}) == 0 &&
-	       (is_service || !privileges_allow_user_change() || lend_directory()) && privileges_drop() &&
-	       getppid() == parent;
+	       (is_service || !privileges_allow_user_change() || lend_directory()) &&
+	       privileges_drop() && getppid() == parent;
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,

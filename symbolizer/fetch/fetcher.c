@@ -79,7 +79,7 @@ static char *describe_failure(int wait_status, int stderr_fd)
 }
 
 static bool fetcher_run_child(const struct fetcher *fetcher, const char *build_id, int draft_fd,
-			     GError **error)
+			      GError **error)
 {
 	g_autofree char *max_bytes = g_strdup_printf("%zu", fetcher->cache_bytes);
 	const char *argv[] = {fetcher->program, build_id, max_bytes, fetcher->urls, NULL};

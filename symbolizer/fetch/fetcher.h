@@ -16,7 +16,7 @@ struct fetcher_options {
 	const char *const *urls;
 	size_t cache_bytes; /* for all the files, and so for any one */
 	unsigned int timeout_ms;
-	const char *program; /* NULL: profd-fetch, in PROFD_LIBEXEC */
+	const char *program;	 /* NULL: profd-fetch, in PROFD_LIBEXEC */
 	const char *socket_path; /* of the service; NULL: run @program as a child */
 };
 

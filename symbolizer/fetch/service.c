@@ -103,7 +103,8 @@ static bool transfer_run(const struct transfer *transfer, int draft_fd, GError *
 		return false;
 	if (reply >= 0)
 		return transfer_save(transfer, reply, draft_fd, error);
-	return fail(error, reply >= -EHWPOISON ? g_strerror((int)-reply) : DOWNLOAD_PROGRAM " failed");
+	return fail(error,
+		    reply >= -EHWPOISON ? g_strerror((int)-reply) : DOWNLOAD_PROGRAM " failed");
 }
 
 bool service_download(const struct service_request *request, int draft_fd, GError **error)
