@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -100,8 +101,11 @@ def sample(workload, profctl):
     """sample(name, *args) runs a workload for a while, and gives the stacks that it ran in."""
 
     def run(name, *args, seconds=ENOUGH_S, **options):
-        process = workload(name, *args, **options).burn(seconds).freeze()
-        return profctl.samples("--pid", process.pid, "--children")
+        process = workload(name, *args, **options)
+        # How long a program takes to start, and where, depends on the machine.
+        since = f"@{time.time()}"
+        process.burn(seconds).freeze()
+        return profctl.samples("--pid", process.pid, "--children", "--since", since)
 
     return run
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -32,8 +33,9 @@ def observe(request, start_daemon):
 
     def run(process):
         profctl = early or start_daemon("--freq", TEST_HZ).profctl
+        since = f"@{time.time()}"
         process.burn(ENOUGH_S).freeze()
-        return profctl.samples("--pid", process.pid)
+        return profctl.samples("--pid", process.pid, "--since", since)
 
     return run
 
