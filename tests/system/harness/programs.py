@@ -97,9 +97,9 @@ class Postgres:
     def _is_ready(self) -> bool:
         return self._spawn(self.bin / "pg_isready", *self.connection, **QUIET).wait() == 0
 
-    def start_pgbench(self, clients: int) -> Program:
+    def start_pgbench(self, clients: int, *options: str) -> Program:
         load = ("--client", clients, "--jobs", min(clients, 2), "--time", 900, "--no-vacuum")
-        self._spawn(self.bin / "pgbench", *self.connection, *load, "postgres", **QUIET)
+        self._spawn(self.bin / "pgbench", *self.connection, *load, *options, "postgres", **QUIET)
         wait_until(lambda: self._count_clients() == clients, "pgbench to connect", 0.1)
         return Program(self.server, [self.bin / "postgres"])
 
@@ -112,15 +112,25 @@ def start_postgres(spawn: Processes) -> Program:
     return Postgres(spawn).start_pgbench(clients=2)
 
 
+class Redis:
+    """An empty one on the loopback address, which saves nothing."""
+
+    PROGRAM = Path("/usr/bin/redis-server")
+
+    def __init__(self, spawn: Processes, *settings: object, prefix: Sequence[object] = ()) -> None:
+        self.port = free_port()
+        self.address = ("-h", "127.0.0.1", "-p", self.port)
+        options = ("--bind", "127.0.0.1", "--port", self.port, "--save", "", *settings)
+        self.server = spawn(*prefix, self.PROGRAM, *options, cwd=make_directory("redis"))
+        while not re.search("ready to accept connections", self.server.read_line(), re.IGNORECASE):
+            pass
+
+
 def start_redis(spawn: Processes) -> Program:
-    program, port = Path("/usr/bin/redis-server"), free_port()
-    listen = ("--bind", "127.0.0.1", "--port", port)
-    server = spawn(program, *listen, "--save", "", cwd=make_directory("redis"))
-    while not re.search("ready to accept connections", server.read_line(), re.IGNORECASE):
-        pass
+    redis = Redis(spawn)
     # All of its tests in a loop, each short enough that a few seconds meet every one.
-    spawn("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", 5000, "-l", "-q", **QUIET)
-    return Program(server, [program])
+    spawn("redis-benchmark", *redis.address, "-n", 5000, "-l", "-q", **QUIET)
+    return Program(redis.server, [Redis.PROGRAM])
 
 
 def start_python(spawn: Processes) -> Program:
