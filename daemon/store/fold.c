@@ -28,6 +28,7 @@ struct fold {
 	enum blur blur;
 	uint32_t *plain_stacks; /* by stack: its copy without lines, once known */
 	uint32_t *threads;
+	GHashTable *in_stalls; /* the TIDs and PIDs that stalls name, which keep their numbers */
 };
 
 static int ns_compare_falling(const void *first, const void *second)
@@ -146,6 +147,26 @@ static struct profile_process process_make_nameless(struct profile_process proce
 	return process;
 }
 
+static GHashTable *stalls_list_numbers(const struct tables *from)
+{
+	const struct profile_stall *stalls = from->rows[TABLE_STALLS];
+	const struct profile_thread *threads = from->rows[TABLE_THREADS];
+	GHashTable *numbers = g_hash_table_new(NULL, NULL);
+
+	for (uint32_t i = 0; i < from->counts[TABLE_STALLS]; i++) {
+		g_hash_table_add(numbers, GUINT_TO_POINTER(threads[stalls[i].thread].tid));
+		g_hash_table_add(numbers, GUINT_TO_POINTER(stalls[i].wait.holder_tid));
+		g_hash_table_add(numbers, GUINT_TO_POINTER(stalls[i].child_pid));
+	}
+	g_hash_table_remove(numbers, NULL);
+	return numbers;
+}
+
+static bool fold_spares(const struct fold *fold, uint32_t number)
+{
+	return g_hash_table_contains(fold->in_stalls, GUINT_TO_POINTER(number));
+}
+
 static uint32_t *fold_processes(struct fold *fold, struct merger *merger)
 {
 	const struct profile_process *processes = fold->from.rows[TABLE_PROCESSES];
@@ -154,8 +175,14 @@ static uint32_t *fold_processes(struct fold *fold, struct merger *merger)
 	g_autoptr(GArray) dead = g_array_new(false, false, sizeof(uint64_t));
 	uint32_t *copies = g_new0(uint32_t, count + 1);
 
+	for (uint32_t i = 0; i < fold->from.counts[TABLE_THREADS]; i++) {
+		const struct profile_thread *thread = tables_row(&fold->from, TABLE_THREADS, i);
+
+		if (fold_spares(fold, thread->tid))
+			weights[thread->process] = UINT64_MAX;
+	}
 	for (uint32_t i = 0; i < count; i++) {
-		if (processes[i].exited && processes[i].pid)
+		if (processes[i].exited && processes[i].pid && weights[i] != UINT64_MAX)
 			g_array_append_val(dead, weights[i]);
 	}
 
@@ -189,7 +216,7 @@ static void fold_threads(struct fold *fold)
 
 		/* A main thread is one to a process, so there is nothing to gain from its number.
 		 */
-		if (!pid || (thread.exited && thread.tid != pid))
+		if (!pid || (thread.exited && thread.tid != pid && !fold_spares(fold, thread.tid)))
 			thread.tid = 0;
 		fold->threads[i] = merger_add_thread(merger, &thread);
 	}
@@ -289,6 +316,17 @@ static void fold_entries(struct fold *fold, const uint64_t *weights, uint64_t cu
 	}
 }
 
+static void fold_stalls(struct fold *fold)
+{
+	for (uint32_t i = 0; i < fold->from.counts[TABLE_STALLS]; i++) {
+		struct profile_stall stall = profile_stalls(fold->window, NULL)[i];
+
+		stall.thread = fold->threads[stall.thread];
+		name_map_stall(fold->names, &stall);
+		profile_add_stall(fold->to, &stall);
+	}
+}
+
 /* Takes @window. Blurs the entries that weigh up to @cut, and folds the dead by name. */
 static struct profile *window_rewrite(struct profile *window, enum blur blur,
 				      const uint64_t *weights, uint64_t cut)
@@ -298,9 +336,12 @@ static struct profile *window_rewrite(struct profile *window, enum blur blur,
 	fold.names = name_map_new(fold.to, &fold.from, false);
 	fold.plain_stacks = g_new0(uint32_t, fold.from.counts[TABLE_STACKS]);
 	fold.threads = g_new0(uint32_t, fold.from.counts[TABLE_THREADS] + 1);
+	fold.in_stalls = stalls_list_numbers(&fold.from);
 	profile_set_info(fold.to, profile_get_info(window));
 	fold_threads(&fold);
 	fold_entries(&fold, weights, cut);
+	fold_stalls(&fold);
+	g_hash_table_unref(fold.in_stalls);
 	g_free(fold.threads);
 	g_free(fold.plain_stacks);
 	name_map_free(fold.names);

@@ -1,6 +1,7 @@
 /*
  * Makes a merged window small enough to keep. Detail goes from the lightest entries first, and in
- * steps; no thread name, state, title or lock loses a nanosecond or a sample.
+ * steps; no thread name, state, title or lock loses a nanosecond or a sample, and stalls stay as
+ * they are.
  */
 #pragma once
 

@@ -125,7 +125,9 @@ static void scan_part(struct scan *scan, const struct window *window, sqlite3_st
 	    !scan_read_table(scan, buffer, TABLE_HOLDINGS) ||
 	    !part_read_copied_holdings(scan->database, buffer->sheets, buffer->rows[TABLE_HOLDINGS],
 				       &part->tables) ||
-	    !scan_read_table(scan, buffer, TABLE_POINTS))
+	    !scan_read_table(scan, buffer, TABLE_POINTS) ||
+	    !part_read_stalls(scan->database, buffer->sheets,
+			      g_array_set_size(buffer->rows[TABLE_STALLS], 0), &part->tables))
 		return;
 	part->entries = (void *)buffer->rows[TABLE_ENTRIES]->data;
 	part->has_new_names = scan->has_new_names;

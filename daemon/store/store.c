@@ -2,6 +2,7 @@
 
 #include "daemon/store/directory.h"
 #include "daemon/store/fold.h"
+#include "daemon/store/ration.h"
 #include "daemon/store/sum.h"
 
 #include <unistd.h>
@@ -202,12 +203,13 @@ static void store_make_room(struct store *store, uint64_t now_ns)
 	store_maintain(store, now_ns, NULL);
 }
 
-bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
-		  uint64_t until_ns, GError **error)
+bool store_append(struct store *store, struct profile *window, uint64_t since_ns, uint64_t until_ns,
+		  GError **error)
 {
 	struct window place = {(int64_t)since_ns + store->clock_offset_ns,
 			       (int64_t)until_ns + store->clock_offset_ns};
 
+	ration_stalls(window, ration_of_window(window));
 	store_write_boot(store);
 	database_run(&store->database, "BEGIN IMMEDIATE");
 	store_write_wake(store, place.begin_ns);
@@ -293,6 +295,7 @@ static bool store_merge(struct store *store, int64_t tier, int64_t now_ns)
 		store_drop_damaged(store, windows);
 		return true;
 	}
+	ration_stalls(merged, ration_of_window(merged));
 	merged = window_fold(merged);
 	database_run(&store->database, "BEGIN IMMEDIATE");
 	windows_delete(&store->database, first.begin_ns, last.begin_ns);

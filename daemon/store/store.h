@@ -64,10 +64,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(store_t, store_close)
 /*
  * Adds all of a window or none of it. @window is dated by its info, lasted from @since_ns to
  * @until_ns on the monotonic clock, and has its peaks as a SERIES_PERIOD of one bucket. On a
- * full disk it drops what has expired, which may make room for the next attempt.
+ * full disk it drops what has expired, which may make room for the next attempt. @window loses
+ * the stalls that there is no room for.
  */
-bool store_append(struct store *store, const struct profile *window, uint64_t since_ns,
-		  uint64_t until_ns, GError **error);
+bool store_append(struct store *store, struct profile *window, uint64_t since_ns, uint64_t until_ns,
+		  GError **error);
 
 /* How long the host has been suspended in this boot, as of the next window. */
 void store_set_slept_ns(struct store *store, int64_t slept_ns);

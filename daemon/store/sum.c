@@ -2,7 +2,9 @@
 
 #include "daemon/profile/merge.h"
 #include "daemon/profile/series.h"
+#include "daemon/profile/stalls.h"
 #include "daemon/store/coverage.h"
+#include "daemon/store/ration.h"
 #include "daemon/store/scan.h"
 
 #define MS_NS INT64_C(1000000)
@@ -10,6 +12,9 @@
 /* What a thread and its series take in memory, in rows. */
 #define THREAD_ROWS 8
 #define BUCKETS_PER_ROW 4
+
+/* In one answer; it holds twice as many at most while it is made. */
+#define MAX_STALLS ((size_t)50000)
 
 struct sum {
 	const struct store_request *request;
@@ -158,6 +163,67 @@ static void sum_add_holding(struct sum *sum, struct profile_holding holding)
 	profile_add_holding(sum->answer.profile, &holding);
 }
 
+/* Each program that the child ran counts, since it may have gained privileges by an exec. */
+static bool sum_may_see_child(const struct sum *sum, uint32_t pid)
+{
+	const struct profile_process *processes = sum->part->tables.rows[TABLE_PROCESSES];
+	bool found = false;
+
+	if (sum->request->privileged)
+		return true;
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_PROCESSES]; i++) {
+		if (processes[i].pid == pid && !sum->part->processes[i].visible)
+			return false;
+		found |= processes[i].pid == pid;
+	}
+	return found;
+}
+
+static void sum_censor_stall(const struct sum *sum, struct profile_stall *stall)
+{
+	if (!sum->request->privileged &&
+	    !(stall->wait.holder_tid && sum_may_see_holder(sum, stall->wait.holder_tid))) {
+		stall->wait.holder_tid = 0;
+		stall->holder_name = NULL;
+		stall->holder_stack = STACK_EMPTY;
+	}
+	if (stall->child_command && !sum_may_see_child(sum, stall->child_pid))
+		stall->child_command = NULL;
+}
+
+static void sum_add_stall(struct sum *sum, struct profile_stall stall)
+{
+	uint32_t copy = sum->part->threads[stall.thread].copy;
+
+	stall.start_unix_ns += sum->window->since_unix_ns;
+	if (!copy || !selection_matches_state(sum->selection, stall.state) ||
+	    !stall_is_sound(&stall) ||
+	    !stall_overlaps(&stall, sum->window->since_unix_ns, sum->window->until_unix_ns))
+		return;
+	stall.thread = copy - 1;
+	sum_censor_stall(sum, &stall);
+	if (sum->selection->totals_only) {
+		stall.stack = stall.heaviest_stack = STACK_EMPTY;
+		stall.idle_stack = stall.holder_stack = STACK_EMPTY;
+		stall.wait.lock = NO_LOCK;
+	} else {
+		name_map_stall(sum->names, &stall);
+	}
+	profile_add_stall(sum->answer.profile, &stall);
+}
+
+static void sum_add_stalls(struct sum *sum)
+{
+	const struct profile_stall *stalls = sum->part->tables.rows[TABLE_STALLS];
+	uint32_t count;
+
+	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_STALLS]; i++)
+		sum_add_stall(sum, stalls[i]);
+	profile_stalls(sum->answer.profile, &count);
+	if (count > 2 * MAX_STALLS)
+		ration_stalls(sum->answer.profile, MAX_STALLS);
+}
+
 static void sum_add_rows(struct sum *sum)
 {
 	const struct profile_holding *holdings = sum->part->tables.rows[TABLE_HOLDINGS];
@@ -166,6 +232,7 @@ static void sum_add_rows(struct sum *sum)
 	g_hash_table_remove_all(sum->locks);
 	sum->n_parts++;
 	sum_add_entries(sum);
+	sum_add_stalls(sum);
 	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_HOLDINGS]; i++)
 		sum_add_holding(sum, holdings[i]);
 	for (uint32_t i = 0; i < sum->part->tables.counts[TABLE_THREADS]; i++) {
@@ -278,6 +345,7 @@ struct store_answer windows_sum(struct database *database, GArray *windows,
 	sum_credit_children(&sum);
 	if (request->recent)
 		sum_add_recent(&sum, request->recent);
+	ration_stalls(profile, MAX_STALLS);
 	series_write(sum.series, profile, SERIES_PERIOD);
 	coverage_count_quality(profile);
 	sum_clear(&sum);

@@ -12,8 +12,9 @@ struct part {
 	GArray *rows[N_TABLES];
 	size_t n_entries;
 	GArray *copied_holdings;
-	GHashTable *locks;   /* that its entries wait for */
-	GHashTable *holders; /* their TIDs */
+	GHashTable *locks;    /* that its entries wait for */
+	GHashTable *holders;  /* their TIDs, and those of the holders in its stalls */
+	GHashTable *children; /* the PIDs that its stalls waited for */
 };
 
 struct place {
@@ -95,20 +96,45 @@ static struct table_layout copied_holdings_layout(void)
 	return layout;
 }
 
-bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
-			       GArray *rows, struct tables *tables)
+/* A start counts from the window's own, since a reader may have to give the window another date. */
+static struct table_layout stalls_layout(void)
 {
-	struct table_layout layout = copied_holdings_layout();
+	struct table_layout layout = *table_layout(TABLE_STALLS);
+
+	for (struct field *field = layout.fields; field->name; field++) {
+		if (field->offset == offsetof(struct profile_stall, start_unix_ns))
+			field->name = "start_ns";
+	}
+	return layout;
+}
+
+static bool part_read_as(struct database *database, const struct sheet_reader *sheets,
+			 enum table_id id, struct table_layout layout, GArray *rows,
+			 struct tables *tables)
+{
 	uint32_t first = rows->len;
 	GError *cause = NULL;
 	bool ok = sheet_reader_read(sheets, &layout, rows, &cause);
 
-	tables->rows[TABLE_HOLDINGS] = rows->data;
-	tables->counts[TABLE_HOLDINGS] = rows->len;
-	if (ok && tables_check(tables, TABLE_HOLDINGS, first, &cause))
+	tables->rows[id] = rows->data;
+	tables->counts[id] = rows->len;
+	if (ok && tables_check(tables, id, first, &cause))
 		return true;
 	blob_reject(database, cause);
 	return false;
+}
+
+bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
+			       GArray *rows, struct tables *tables)
+{
+	return part_read_as(database, sheets, TABLE_HOLDINGS, copied_holdings_layout(), rows,
+			    tables);
+}
+
+bool part_read_stalls(struct database *database, const struct sheet_reader *sheets, GArray *rows,
+		      struct tables *tables)
+{
+	return part_read_as(database, sheets, TABLE_STALLS, stalls_layout(), rows, tables);
 }
 
 static struct part *part_new(void)
@@ -120,6 +146,7 @@ static struct part *part_new(void)
 	part->copied_holdings = sheet_rows_new(table_layout(TABLE_HOLDINGS));
 	part->locks = g_hash_table_new(NULL, NULL);
 	part->holders = g_hash_table_new(NULL, NULL);
+	part->children = g_hash_table_new(NULL, NULL);
 	return part;
 }
 
@@ -132,6 +159,7 @@ static void part_free(void *data)
 	g_array_unref(part->copied_holdings);
 	g_hash_table_unref(part->locks);
 	g_hash_table_unref(part->holders);
+	g_hash_table_unref(part->children);
 	g_free(part);
 }
 
@@ -261,6 +289,40 @@ static void deal_holdings(struct dealing *dealing)
 	}
 }
 
+static void deal_stalls(struct dealing *dealing, int64_t since_unix_ns)
+{
+	const struct profile_stall *stalls = dealing->from.rows[TABLE_STALLS];
+
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_STALLS]; i++) {
+		struct profile_stall stall = stalls[i];
+		struct place thread = dealing->threads[stall.thread];
+
+		stall.thread = thread.index;
+		stall.start_unix_ns -= since_unix_ns;
+		name_map_stall(dealing->names, &stall);
+		part_add(thread.part, TABLE_STALLS, &stall);
+		if (stall.wait.holder_tid)
+			g_hash_table_add(thread.part->holders,
+					 GUINT_TO_POINTER(stall.wait.holder_tid));
+		if (stall.child_pid)
+			g_hash_table_add(thread.part->children, GUINT_TO_POINTER(stall.child_pid));
+	}
+}
+
+/* Who may see a child's command depends on its owner, so one from another part is listed too. */
+static void deal_children(struct dealing *dealing, struct part *part)
+{
+	const struct profile_process *processes = dealing->from.rows[TABLE_PROCESSES];
+
+	if (!g_hash_table_size(part->children))
+		return;
+	for (uint32_t i = 0; i < dealing->from.counts[TABLE_PROCESSES]; i++) {
+		if (dealing->processes[i].part != part &&
+		    g_hash_table_contains(part->children, GUINT_TO_POINTER(processes[i].pid)))
+			part_add(part, TABLE_PROCESSES, &processes[i]);
+	}
+}
+
 /* Who may see a holder depends on its process, so one from another part is named here too. */
 static void deal_holders(struct dealing *dealing, struct part *part)
 {
@@ -323,14 +385,14 @@ static char *part_list_pids(const struct part *part)
 
 static void part_insert(struct database *database, int64_t begin_ns, struct part *part, bool alone)
 {
-	struct table_layout copied = copied_holdings_layout();
+	struct table_layout copied = copied_holdings_layout(), stalls = stalls_layout();
 	struct sheet_writer *writer = sheet_writer_new();
 	sqlite3_stmt *insert = database_prepare(
 		database, "INSERT INTO parts (begin_ns, pids, data) VALUES (?1, ?2, ?3)", begin_ns);
 
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
-		sheet_writer_add(writer, table_layout(id), part->rows[id]->data,
-				 part->rows[id]->len);
+		sheet_writer_add(writer, id == TABLE_STALLS ? &stalls : table_layout(id),
+				 part->rows[id]->data, part->rows[id]->len);
 	if (part->copied_holdings->len)
 		sheet_writer_add(writer, &copied, part->copied_holdings->data,
 				 part->copied_holdings->len);
@@ -355,8 +417,10 @@ void window_insert(struct database *database, struct window window, const struct
 	deal_threads(&dealing);
 	deal_entries(&dealing);
 	deal_holdings(&dealing);
+	deal_stalls(&dealing, info->since_unix_ns);
 	for (uint32_t i = 0; i < parts->len; i++) {
 		deal_holders(&dealing, parts->pdata[i]);
+		deal_children(&dealing, parts->pdata[i]);
 		part_order_entries(parts->pdata[i], names);
 	}
 	dictionary_draft_store(draft, database);

@@ -43,6 +43,10 @@ uint32_t windows_count_damaged(const GArray *windows);
 bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
 			       GArray *rows, struct tables *tables);
 
+/* The same for its stalls, whose starts count from that of the window. */
+bool part_read_stalls(struct database *database, const struct sheet_reader *sheets, GArray *rows,
+		      struct tables *tables);
+
 /* Writes @profile, with its names in @draft. @window gives its place on the store's clock. */
 void window_insert(struct database *database, struct window window, const struct profile *profile,
 		   struct dictionary_draft *draft);
