@@ -71,6 +71,10 @@ static const struct metric metrics[] = {
 	{"governor_memory_charged_bytes", "memory_charged_bytes",
 	 "Memory that counts against the budget."},
 
+	{"pinned_sweeps_total", "pinned_sweeps", "Sweeps of the units whose rate is pinned."},
+	{"pinned_cpu_seconds_total", "pinned_cpu_ns", "CPU time of those sweeps.", NANO},
+	{"pins_at_ceiling", "pins_at_ceiling", "Whether their cost keeps them below their rates."},
+
 	{"config_reloads_total", "config_reloads", "Reloads of the configuration."},
 	{"config_reload_failed", "config_error", "Whether the last reload was refused.", 0, NULL,
 	 "config_reloads"},

@@ -60,8 +60,37 @@ static void print_exclusions(const json_t *status, int width, FILE *out)
 	}
 }
 
+static void print_pins(const json_t *status, int width, FILE *out)
+{
+	long long n_pins = get_count(status, "pin_count");
+	g_autofree char *cost = duration_format(get_count(status, "pinned_cpu_ns"));
+	const json_t *pin;
+	size_t i;
+
+	if (!n_pins)
+		return;
+	fprintf(out, "%-*s%lld sweep rate%s, for %s of CPU time so far; %s %g%% of one CPU\n",
+		width, "Pinned", n_pins, n_pins == 1 ? "" : "s", cost,
+		json_is_true(json_object_get(status, "pins_at_ceiling")) ? "slowed to stay within"
+									 : "the ceiling is",
+		json_number_value(json_object_get(status, "pin_ceiling_percent")));
+	json_array_foreach(json_object_get(status, "pins"), i, pin) {
+		g_autofree char *unit = get_printable(json_object_get(pin, "unit"));
+		long long n_processes = get_count(pin, "processes");
+
+		fprintf(out, "%*s%s at %lld Hz: ", width, "", unit, get_count(pin, "hz"));
+		if (n_processes)
+			fprintf(out, "%lld process%s, swept at %.0f Hz\n", n_processes,
+				n_processes == 1 ? "" : "es",
+				json_number_value(json_object_get(pin, "achieved_hz")));
+		else
+			fputs("no process\n", out);
+	}
+}
+
 void status_print_settings(const json_t *status, int label_width, FILE *out)
 {
 	print_reloads(status, label_width, out);
+	print_pins(status, label_width, out);
 	print_exclusions(status, label_width, out);
 }

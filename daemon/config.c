@@ -143,18 +143,33 @@ static bool parse_group(G_GNUC_UNUSED const struct setting *setting, const char 
 	return true;
 }
 
-/* Each line adds one. */
+static void list_append(GStrv *list, const char *value)
+{
+	size_t count = *list ? g_strv_length(*list) : 0;
+
+	*list = g_renew(char *, *list, count + 2);
+	(*list)[count] = g_strdup(value);
+	(*list)[count + 1] = NULL;
+}
+
+/* Each line adds one, as with the next. */
 static bool parse_wait_rule(G_GNUC_UNUSED const struct setting *setting, const char *value,
 			    void *field)
 {
-	GStrv *rules = field;
-	size_t count = *rules ? g_strv_length(*rules) : 0;
-
 	if (!wait_rule_is_valid(value))
 		return false;
-	*rules = g_renew(char *, *rules, count + 2);
-	(*rules)[count] = g_strdup(value);
-	(*rules)[count + 1] = NULL;
+	list_append(field, value);
+	return true;
+}
+
+static bool parse_pin(G_GNUC_UNUSED const struct setting *setting, const char *value, void *field)
+{
+	GStrv *pins = field;
+	struct pin pin;
+
+	if (!pin_parse(value, &pin) || (*pins && g_strv_length(*pins) == MAX_PINS))
+		return false;
+	list_append(pins, value);
 	return true;
 }
 
@@ -164,6 +179,9 @@ static const struct setting settings[] = {
 	{"frequency", FIELD(frequency_hz), parse_count,
 	 "a rate from 1 to " G_STRINGIFY(CAPTURE_MAX_HZ) ", in Hz", 1, CAPTURE_MAX_HZ},
 	{"sweep_frequency", FIELD(sweep_hz), parse_count, "a rate from 1 to 1000, in Hz", 1, 1000},
+	{"pin_sweep", FIELD(pins), parse_pin,
+	 "a unit or a glob, then a rate from 1 to " G_STRINGIFY(
+		 PIN_MAX_HZ) ", in Hz, on at most " G_STRINGIFY(MAX_PINS) " lines"},
 	{"timeline_memory", FIELD(timeline_bytes), parse_size, "a size from 1M to 64G", MIB,
 	 MIB << 16},
 	{"cpu_budget", FIELD(budgets.cpu_percent), parse_percent_or_off,
@@ -246,6 +264,7 @@ void config_free(struct config *config)
 		return;
 	filter_rules_unref(config->filter_rules);
 	g_strfreev(config->wait_rules);
+	g_strfreev(config->pins);
 	g_strfreev(config->debug_dirs);
 	g_strfreev(config->debuginfod_urls);
 	g_free(config);

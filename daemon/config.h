@@ -23,6 +23,7 @@ struct config {
 	bool record_command_lines;
 	struct filter_rules *filter_rules;
 	GStrv wait_rules;      /* NULL: just the built-in ones */
+	GStrv pins;	       /* each "UNIT HZ"; may be NULL */
 	GStrv debug_dirs;      /* NULL: the symbolizer's default */
 	GStrv debuginfod_urls; /* NULL: nothing is fetched */
 	size_t debuginfod_cache_bytes;

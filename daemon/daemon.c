@@ -66,6 +66,7 @@ static struct capture_options daemon_capture_options(const struct daemon *daemon
 		.filter_rules = config->filter_rules,
 		.budgets = config->budgets,
 		.wait_rules = (const char *const *)config->wait_rules,
+		.pins = (const char *const *)config->pins,
 		.debug_dirs = (const char *const *)config->debug_dirs,
 	};
 

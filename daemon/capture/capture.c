@@ -68,6 +68,8 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 				       &capture->losses, capture->jits, capture->interpreters});
 	capture->leases = leases_new(&capture->options, capture->bpf, capture->timers,
 				     capture->sweeper, capture->tracker);
+	capture->pins = pins_new(capture->sweeper, capture->tracker);
+	pins_configure(capture->pins, &capture->options);
 	capture->governor = governor_new(capture);
 	return true;
 }
@@ -151,6 +153,7 @@ void capture_free(struct capture *capture)
 		return;
 	wait_rules_free(capture->rules);
 	governor_free(capture->governor);
+	pins_free(capture->pins);
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
 	jits_free(capture->jits);

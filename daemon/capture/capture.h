@@ -8,6 +8,7 @@
 
 #include "daemon/capture/filter/rules.h"
 #include "daemon/capture/governor/budgets.h"
+#include "daemon/capture/pinning.h"
 #include "daemon/profile/selection.h"
 
 #include <sys/types.h>
@@ -40,6 +41,7 @@ struct capture_options {
 	size_t timeline_bytes;
 	struct budgets budgets;
 	const char *const *wait_rules;	   /* each "PATTERN KIND [NAME]"; may be NULL */
+	const char *const *pins;	   /* each "UNIT HZ"; may be NULL */
 	struct filter_rules *filter_rules; /* may be NULL */
 	const char *const *debug_dirs;	   /* NULL: the default */
 	const char *debuginfod_cache;	   /* may be NULL */
@@ -83,6 +85,7 @@ struct capture_status {
 	pid_t worker_pids[2];  /* 0 where none runs */
 	uint64_t bpf_timed_ns; /* the sampler and the programs on fork, exec and exit */
 	struct governor_status governor;
+	struct pins_status pins;
 	size_t n_losses;
 	struct capture_counter losses[32];
 };

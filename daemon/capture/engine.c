@@ -113,6 +113,7 @@ static void engine_maintain(struct capture *capture, uint64_t now_ns)
 	timers_maintain(capture->timers, now_ns);
 	sweeper_watch(capture->sweeper, now_ns);
 	leases_maintain(capture->leases, now_ns);
+	pins_maintain(capture->pins, now_ns);
 	governor_maintain(capture->governor, now_ns);
 	if (now_ns < capture->maintained_ns + MAINTENANCE_NS)
 		return;
@@ -149,6 +150,7 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 	tracker_describe(capture->tracker, status);
 	modules_describe(capture->modules, status);
 	stacks_describe(capture->stacks, status);
+	pins_describe(capture->pins, &capture->sweeps, &status->pins);
 	governor_describe(capture->governor, status);
 	losses_describe(&capture->losses, status);
 	g_mutex_unlock(&capture->status_lock);

@@ -5,6 +5,7 @@
 #include "daemon/capture/governor/governor.h"
 #include "daemon/capture/kernel/feed.h"
 #include "daemon/capture/leases.h"
+#include "daemon/capture/pins.h"
 #include "daemon/capture/stacks.h"
 #include "daemon/capture/waits/rules.h"
 
@@ -33,6 +34,7 @@ struct capture {
 	struct interpreters *interpreters;
 	struct stacks *stacks;
 	struct leases *leases;
+	struct pins *pins;
 	struct governor *governor;
 	struct wait_rules *rules;
 	struct losses losses;

@@ -26,6 +26,7 @@ static void reconfigure_apply(struct capture *capture, const struct capture_opti
 	timeline_set_max_bytes(capture->timeline, options->timeline_bytes);
 	sweeper_set_max_hz(capture->sweeper, options->sweep_hz);
 	leases_review(capture->leases);
+	pins_configure(capture->pins, wanted);
 }
 
 /* A sweep of all threads finds those that the new rules leave out or let in. */

@@ -71,6 +71,26 @@ static void add_governor(json_t *reply, const struct governor_status *status)
 	}
 }
 
+static void add_pins(json_t *reply, const struct pins_status *status, bool privileged)
+{
+	set_count(reply, "pin_count", status->count);
+	set_count(reply, "pinned_sweeps", status->sweeps);
+	set_count(reply, "pinned_cpu_ns", status->cpu_ns);
+	set_real(reply, "pin_ceiling_percent", PINS_CEILING_PERCENT);
+	json_object_set_new(reply, "pins_at_ceiling", json_boolean(status->at_ceiling));
+	if (!privileged)
+		return;
+
+	json_t *list = json_array();
+
+	for (const struct pin_status *pin = status->pins; pin < status->pins + status->count; pin++)
+		json_array_append_new(list,
+				      json_pack("{s:s, s:i, s:f, s:i}", "unit", pin->pin.unit, "hz",
+						pin->pin.hz, "achieved_hz", pin->achieved_hz,
+						"processes", pin->processes));
+	json_object_set_new(reply, "pins", list);
+}
+
 static void add_descriptors(json_t *reply)
 {
 	struct rlimit limit;
@@ -166,6 +186,7 @@ json_t *method_status(struct call *call, GError **error)
 	set_count(reply, "sweeps", status.sweeps);
 	add_cost(reply, &status);
 	add_governor(reply, &status.governor);
+	add_pins(reply, &status.pins, viewer.privileged);
 	add_store(reply, call_get_history(call));
 	if (viewer.privileged)
 		add_census(reply, &status);

@@ -23,6 +23,10 @@ between their items, and switches are *yes* or *no*.
 *sweep_frequency*
 	The most looks per second at the threads that are not running.
 
+*pin_sweep*
+	A unit or a glob, then a rate from 1 to 199: its processes are looked at so many times a
+	second whatever the budgets, for at most 10% of one CPU over all pins. Up to 16 lines add up.
+
 *timeline_memory*
 	Memory for the last 15 minutes of samples.
 

@@ -15,7 +15,7 @@ struct meters {
 	uint64_t capture_ns;   /* the thread, but for answering queries */
 	uint64_t answering_ns;
 	uint64_t host_sweep_ns;
-	uint64_t leased_sweep_ns;
+	uint64_t leased_sweep_ns; /* and pinned */
 	uint64_t requested_sweep_ns;
 	uint64_t naming_ns; /* the workers, and the pools that open and read files */
 	uint64_t history_ns;

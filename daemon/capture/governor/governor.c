@@ -109,7 +109,7 @@ static void governor_read_meters(struct governor *governor)
 	meters->lifecycle_ns = programs_timed_ns(capture->bpf, BPF_COST_LIFECYCLE);
 	meters->capture_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - meters->answering_ns;
 	meters->host_sweep_ns = capture->sweeps.host_cpu_ns;
-	meters->leased_sweep_ns = capture->sweeps.leased_cpu_ns;
+	meters->leased_sweep_ns = capture->sweeps.leased_cpu_ns + capture->sweeps.pinned_cpu_ns;
 	meters->requested_sweep_ns = capture->sweeps.requested_cpu_ns;
 	meters->naming_ns = governor->workers_ns + mailbox_jobs_cpu_ns(capture->mailbox);
 	meters->history_ns = governor->history_cpu_ns;

@@ -27,6 +27,14 @@ struct schedule {
 	unsigned int slowdown; /* 0 is none, like 1 */
 };
 
+struct pinned {
+	GArray *pids; /* NULL: it has none */
+	unsigned int hz;
+	struct schedule schedule;
+	uint64_t swept_ns;
+	double gap_ns; /* between its sweeps, smoothed */
+};
+
 /* One thread's term as the sweeper. */
 struct shift {
 	struct sweeper *sweeper;
@@ -55,6 +63,7 @@ struct sweeper {
 	uint64_t tickets_issued;
 	struct schedule host;
 	struct schedule lease;
+	struct pinned pins[MAX_PINS];
 	struct sweeper_stats stats;
 };
 
@@ -182,6 +191,49 @@ static void shift_sweep_leased(struct shift *shift)
 	shift_charge(shift, &sweeper->stats.leased_cpu_ns);
 }
 
+/* How many times their ceiling the pins would cost at their full rates. */
+static double sweeper_pins_load(const struct sweeper *sweeper)
+{
+	double cost_ns = 0;
+
+	for (size_t i = 0; i < MAX_PINS; i++)
+		cost_ns += sweeper->pins[i].schedule.cost_ns * sweeper->pins[i].hz;
+	return cost_ns / NS_PER_S * 100 / PINS_CEILING_PERCENT;
+}
+
+/* The next is due from when this one began, so that the time it takes does not lower the rate. */
+static void shift_sweep_pinned(struct shift *shift, struct pinned *pin)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	g_autoptr(GArray) pids = g_array_ref(pin->pids);
+	uint64_t began_ns = clock_now_ns();
+	double wanted_ns = (double)NS_PER_S / pin->hz;
+
+	pin->gap_ns = pin->swept_ns ? pin->gap_ns : wanted_ns;
+	if (pin->swept_ns)
+		smooth(&pin->gap_ns, (double)(began_ns - pin->swept_ns));
+	pin->swept_ns = began_ns;
+	shift_sweep_scheduled(shift, &pin->schedule, (uint32_t *)pids->data, pids->len);
+
+	double interval_ns = wanted_ns * MAX(sweeper_pins_load(sweeper), 1);
+
+	pin->schedule.due_ns = began_ns + (uint64_t)(interval_ns * g_random_double_range(0.5, 1.5));
+	shift_charge(shift, &sweeper->stats.pinned_cpu_ns);
+	sweeper->stats.pinned_sweeps++;
+}
+
+/* NULL if no pin has a process. */
+static struct pinned *sweeper_next_pin(struct sweeper *sweeper)
+{
+	struct pinned *next = NULL;
+
+	for (struct pinned *pin = sweeper->pins; pin < sweeper->pins + MAX_PINS; pin++) {
+		if (pin->pids && (!next || pin->schedule.due_ns < next->schedule.due_ns))
+			next = pin;
+	}
+	return next;
+}
+
 /* Requests stay listed until they are served, so that a successor finds them. */
 static void shift_serve_requests(struct shift *shift)
 {
@@ -207,18 +259,22 @@ static void shift_step(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
 	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : INT64_MAX;
+	struct pinned *pin = sweeper_next_pin(sweeper);
+	uint64_t fast_due_ns = MIN(lease_due_ns, pin ? pin->schedule.due_ns : INT64_MAX);
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= sweeper->host.due_ns)
 		shift_sweep_host(shift);
 	else if (sweeper->stats.tickets_served < sweeper->tickets_issued &&
-		 now_ns < lease_due_ns + LEASE_SLACK_NS)
+		 now_ns < fast_due_ns + LEASE_SLACK_NS)
 		shift_serve_requests(shift);
+	else if (pin && now_ns >= fast_due_ns && fast_due_ns < lease_due_ns)
+		shift_sweep_pinned(shift, pin);
 	else if (now_ns >= lease_due_ns)
 		shift_sweep_leased(shift);
 	else
 		g_cond_wait_until(&sweeper->changed, &sweeper->lock,
-				  MIN(sweeper->host.due_ns, lease_due_ns) / NS_PER_US + 1);
+				  MIN(sweeper->host.due_ns, fast_due_ns) / NS_PER_US + 1);
 }
 
 static void *shift_run(void *data)
@@ -311,6 +367,8 @@ void sweeper_free(struct sweeper *sweeper)
 	if (!sweeper)
 		return;
 	g_clear_pointer(&sweeper->leased, g_array_unref);
+	for (size_t i = 0; i < MAX_PINS; i++)
+		g_clear_pointer(&sweeper->pins[i].pids, g_array_unref);
 	g_array_unref(sweeper->requested);
 	g_ptr_array_unref(sweeper->stuck);
 	g_cond_clear(&sweeper->changed);
@@ -342,6 +400,21 @@ void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
 	g_clear_pointer(&sweeper->leased, g_array_unref);
 	sweeper->leased = pids;
 	sweeper->leased_hz = hz;
+	g_mutex_unlock(&sweeper->lock);
+}
+
+void sweeper_set_pinned(struct sweeper *sweeper, size_t index, GArray *pids, unsigned int hz)
+{
+	struct pinned *pin = &sweeper->pins[index];
+
+	hz = pids ? hz : 0;
+	g_mutex_lock(&sweeper->lock);
+	g_clear_pointer(&pin->pids, g_array_unref);
+	if (hz != pin->hz) {
+		*pin = (struct pinned){.hz = hz};
+		g_cond_broadcast(&sweeper->changed);
+	}
+	pin->pids = pids;
 	g_mutex_unlock(&sweeper->lock);
 }
 
@@ -383,6 +456,10 @@ struct sweeper_stats sweeper_get_stats(struct sweeper *sweeper)
 
 	struct sweeper_stats stats = sweeper->stats;
 
+	for (size_t i = 0; i < MAX_PINS; i++)
+		stats.pinned_hz[i] =
+			sweeper->pins[i].gap_ns > 0 ? NS_PER_S / sweeper->pins[i].gap_ns : 0;
+	stats.pins_at_ceiling = sweeper_pins_load(sweeper) > 1;
 	g_mutex_unlock(&sweeper->lock);
 	return stats;
 }

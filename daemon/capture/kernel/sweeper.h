@@ -1,6 +1,6 @@
 /*
- * The thread that sweeps: the whole host at a rate that follows a budget, leased processes at
- * their own rate, and whatever a query needs at once.
+ * The thread that sweeps: the whole host at a rate that follows a budget, leased and pinned
+ * processes at their own rates, and whatever a query needs at once.
  *
  * Copying a stack can block for as long as its owner likes. A thread stuck in a copy is left behind
  * and a new one takes over; the process shows only kernel stacks until the copy returns.
@@ -9,6 +9,7 @@
 
 #include "daemon/capture/kernel/programs.h"
 #include "daemon/capture/mailbox.h"
+#include "daemon/capture/pinning.h"
 
 /* Past this many processes, one pass over the whole host is cheaper than one over each. */
 #define MAX_SWEPT_SINGLY 32
@@ -24,6 +25,10 @@ struct sweeper_stats {
 	uint64_t host_cpu_ns;
 	uint64_t leased_cpu_ns;
 	uint64_t requested_cpu_ns;
+	uint64_t pinned_cpu_ns;
+	uint64_t pinned_sweeps;
+	double pinned_hz[MAX_PINS]; /* achieved */
+	bool pins_at_ceiling;
 };
 
 struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsigned int max_hz,
@@ -38,6 +43,9 @@ void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown);
 
 /* Also sweeps @pids (uint32_t; 0 stands for all) at @hz. Takes @pids, which may be NULL. */
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);
+
+/* The same for one of MAX_PINS pins. If they cost too much, all slow down in proportion. */
+void sweeper_set_pinned(struct sweeper *sweeper, size_t index, GArray *pids, unsigned int hz);
 
 /*
  * Has every thread of @pids (0 stands for all) reported, whether it has moved or not.

@@ -137,3 +137,17 @@ Test(config, rules_add_up_and_know_their_lines)
 	cr_expect_str_eq(filter_rules_describe(config->filter_rules, 2),
 			 "include_users = 0 (test.conf:3)");
 }
+
+Test(config, pins_add_up_to_a_limit)
+{
+	static const char *const bad[] = {"",	     "web",	 "99",	  "web 0",
+					  "web 200", "web db 9", "/a/b 9"};
+	g_autoptr(config_t) config = config_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+		cr_expect_not(config_set(config, "pin_sweep", bad[i], NULL), "%s", bad[i]);
+	for (size_t i = 0; i < 16; i++)
+		cr_assert(config_set(config, "pin_sweep", "web-* \t199", NULL));
+	cr_expect_not(config_set(config, "pin_sweep", "db 9", NULL));
+	cr_expect_eq(g_strv_length(config->pins), 16);
+}
