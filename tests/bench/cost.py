@@ -13,6 +13,7 @@ from harness.process import descendants
 SYS_BPF_X86_64 = 321
 BPF_ENABLE_STATS = 32
 BPF_MAP_TYPE_RINGBUF = "27"
+BPF_PROG_TYPE_PERF_EVENT = "7"
 
 PAGE_BYTES = resource.getpagesize()
 PAGEMAP_PRESENT = 1 << 63
@@ -46,6 +47,11 @@ def bpf_run_ns(pid: int) -> int:
     iterators = {info["prog_id"] for info in infos if info.get("link_type") == "iter"}
     times = {info["prog_id"]: int(info["run_time_ns"]) for info in infos if "run_time_ns" in info}
     return sum(ns for program, ns in times.items() if program not in iterators)
+
+
+def sampler_runs(pid: int) -> int:
+    samplers = (i for i in descriptors(pid) if i.get("prog_type") == BPF_PROG_TYPE_PERF_EVENT)
+    return sum(int(info["run_cnt"]) for info in samplers)
 
 
 def bpf_map_bytes(pid: int) -> int:

@@ -12,7 +12,11 @@ import export
 import first_report
 import history
 import overhead
+import parallel_build
 import python_shares
+import quiet_hosts
+import rates
+import startup
 import symbols
 import traced_calls
 import waits
@@ -21,9 +25,20 @@ from harness import Build
 from harness.binaries import tool
 from scenario import Settings
 
-SCENARIOS: dict[str, Callable[[Settings], list[str]]] = {
-    "stacks": whole_stacks.run,
+Scenario = Callable[[Settings], list[str]]
+
+COSTS: dict[str, Scenario] = {
     "overhead": overhead.run,
+    "per-sample": rates.run_per_sample,
+    "idle": quiet_hosts.run_idle,
+    "sleepers": quiet_hosts.run_sleepers,
+    "build": parallel_build.run,
+    "flood": rates.run_flood,
+    "start": startup.run,
+}
+SCENARIOS: dict[str, Scenario] = {
+    "stacks": whole_stacks.run,
+    **COSTS,
     "first-report": first_report.run,
     "waits": waits.run,
     "history": history.run_pgbench,
@@ -48,18 +63,20 @@ def describe_machine() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}; default: all")
+    choices = f"{', '.join(SCENARIOS)}; costs stands for {', '.join(COSTS)}"
+    parser.add_argument("scenarios", nargs="*", help=f"any of {choices}; default: all")
     parser.add_argument("--seconds", type=float, default=60, help="of load, for each profiler")
     parser.add_argument("--runs", type=int, default=3, help="of each slow step, for its median")
     arguments = parser.parse_args()
-    if unknown := set(arguments.scenarios) - set(SCENARIOS):
-        parser.error(f"no scenario {', '.join(unknown)}; there are {', '.join(SCENARIOS)}")
+    names = [n for word in arguments.scenarios for n in (COSTS if word == "costs" else [word])]
+    if unknown := set(names) - set(SCENARIOS):
+        parser.error(f"no scenario {', '.join(unknown)}; there are {choices}")
     if arguments.seconds < 1 or arguments.runs < 1:
         parser.error("--seconds and --runs must be at least 1")
 
     settings = Settings(Build(Path(os.environ["PROFD_BUILD"])), arguments.seconds, arguments.runs)
     print(describe_machine(), flush=True)
-    for name in arguments.scenarios or SCENARIOS:
+    for name in names or SCENARIOS:
         print("", *SCENARIOS[name](settings), sep="\n", flush=True)
 
 

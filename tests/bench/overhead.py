@@ -1,102 +1,130 @@
 """With pgbench filling every CPU: what each profiler costs, and how soon it answers."""
 
-import os
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 import cost
-from harness import Daemon, Processes
-from harness.process import cpu_ns, tree_cpu_ns
+import meter
+from harness import Processes
+from harness.process import cpu_ns
 from harness.programs import Postgres, Program
+from meter import CPUS, Usage
 from perf import Perf
 from scenario import FREQUENCY_HZ, Row, Settings, table, time_ms
 
-CPUS = os.cpu_count() or 1
-SLICES = 5
 REPORTS = 11
-WARM_UP_S = 3
 
 
 @dataclass(frozen=True)
-class Slice:
-    cpu_percent: dict[str, float]  # of the whole machine, by meter
+class Reports:
+    wall_ms: list[float]
+    cpu_ms: float  # the median
+
+
+@dataclass(frozen=True)
+class Run:
+    usage: Usage
     memory_mb: float
+    reports: Reports
 
 
-def busy_ns() -> int:
-    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
-    return (user + nice + system + irq + softirq) * 10**9 // os.sysconf("SC_CLK_TCK")
+def start_pgbench(spawn: Processes) -> Program:
+    return Postgres(spawn, scale=10).start_pgbench(clients=4 * CPUS)
 
 
-def watch(pid: int, meters: dict[str, Callable[[], int]], seconds: float) -> list[Slice]:
-    time.sleep(WARM_UP_S)
-    slices = []
-    for _ in range(SLICES):
-        start_ns = time.monotonic_ns()
-        before = {name: meter() for name, meter in meters.items()}
-        time.sleep(seconds / SLICES)
-        used = {name: meter() - before[name] for name, meter in meters.items()}
-        capacity_ns = (time.monotonic_ns() - start_ns) * CPUS
-        percents = {name: 100 * ns / capacity_ns for name, ns in used.items()}
-        slices.append(Slice(percents, cost.memory_bytes(pid) / 1e6))
-    return slices
+def children_cpu_ns() -> int:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return int((usage.ru_utime + usage.ru_stime) * 1e9)
 
 
-def cpu(slices: list[Slice], *meters: str) -> float:
-    return median(sum(part.cpu_percent[meter] for meter in meters) for part in slices)
+def time_reports(report: Callable[[], object], spent_ns: Callable[[], int], runs: int) -> Reports:
+    wall_ms, cpu_ms = [], []
+    for _ in range(runs):
+        before_ns = spent_ns()
+        wall_ms.append(time_ms(report))
+        cpu_ms.append((spent_ns() - before_ns) / 1e6)
+    return Reports(wall_ms, median(cpu_ms))
 
 
-def memory(slices: list[Slice]) -> float:
-    return median(part.memory_mb for part in slices)
+def measure_profd(settings: Settings, program: Program) -> tuple[Usage, Run, float]:
+    """Its first period from exec on, its second, and its memory after the reports."""
+    before = meter.read_machine()
+    with meter.default_daemon(settings) as daemon:
+        time.sleep(settings.seconds)
+        warm = meter.read(daemon)
+        memory_mb = median(meter.watch_memory_mb(daemon.pid, settings.seconds))
+        steady = meter.read(daemon) - warm
 
-
-def measure_profd(settings: Settings, program: Program) -> tuple[list[Slice], list[float], float]:
-    """Its cost while it samples, the time of each report, and its memory after them."""
-    with cost.bpf_statistics(), Daemon(settings.build, "--freq", FREQUENCY_HZ) as daemon:
-        meters: dict[str, Callable[[], int]] = {
-            "machine": busy_ns,
-            "bpf": lambda: cost.bpf_run_ns(daemon.pid),
-            "daemon": lambda: cpu_ns(daemon.pid),
-            "processes": lambda: tree_cpu_ns(daemon.pid),
-        }
-        slices = watch(daemon.pid, meters, settings.seconds)
         period = ("--last", f"{settings.seconds * 1000:.0f}ms")
-        report = ("report", "--pid", program.root.pid, "--children", *period)
-        reports_ms = [time_ms(lambda: daemon.profctl(*report)) for _ in range(REPORTS)]
-        return slices, reports_ms, cost.memory_bytes(daemon.pid) / 1e6
+        command = ("report", "--pid", program.root.pid, "--children", *period)
+        reports = time_reports(
+            # With a timeout, Python would poll for the exit.
+            lambda: daemon.profctl(*command, timeout=None),
+            lambda: cpu_ns(daemon.pid) + children_cpu_ns(),
+            REPORTS,
+        )
+        return warm - before, Run(steady, memory_mb, reports), cost.memory_bytes(daemon.pid) / 1e6
+
+
+def measure_perf(settings: Settings, spawn: Processes, program: Program) -> tuple[Run, float]:
+    """Its run, with the recorder as the daemon, and the megabytes that it wrote."""
+    perf = Perf()
+    perf.attach(spawn, program)
+    before, before_ns = meter.read_machine(), perf.recorder.cpu_ns()
+    memory_mb = median(meter.watch_memory_mb(perf.recorder.pid, settings.seconds))
+    machine = meter.read_machine() - before
+    usage = Usage(machine.wall_ns, machine.busy_ns, daemon_ns=perf.recorder.cpu_ns() - before_ns)
+    perf.detach()
+    reports = time_reports(perf.report, children_cpu_ns, settings.runs)
+    written_mb = perf.data.stat().st_size / 1e6
+    perf.data.unlink()
+    return Run(usage, memory_mb, reports), written_mb
+
+
+def cpu_rows(first: Usage, ours: Run, theirs: Run) -> list[Row]:
+    us, them = ours.usage, theirs.usage
+    sampling, recording = us.percent(us.total_ns), them.percent(them.total_ns)
+    our_sum = sampling + us.percent(ours.reports.cpu_ms * 1e6)
+    their_sum = recording + them.percent(theirs.reports.cpu_ms * 1e6)
+    return [
+        Row("  machine busy", "%", us.percent(us.busy_ns), them.percent(them.busy_ns)),
+        Row("  CPU, steady", "%", sampling, recording, below=0.25),
+        *us.part_rows(),
+        Row("    all of it, for each CPU sample", "us", us.total_ns / us.samples / 1e3),
+        Row("  CPU, with one report", "%", our_sum, their_sum, below=their_sum / 3),
+        Row("  CPU in the first period, start included", "%", first.percent(first.total_ns)),
+        *first.part_rows(),
+    ]
+
+
+def report_rows(ours: Reports, theirs: Reports) -> list[Row]:
+    our_ms, their_ms = median(ours.wall_ms), median(theirs.wall_ms)
+    return [
+        Row("  first report", "ms", ours.wall_ms[0], theirs.wall_ms[0]),
+        Row("  report, median", "ms", our_ms, their_ms, below=30),
+        Row("    times faster than perf's", "", their_ms / our_ms, at_least=10),
+        Row("    its CPU time, client and daemon", "ms", ours.cpu_ms, theirs.cpu_ms),
+    ]
 
 
 def run(settings: Settings) -> list[str]:
-    perf = Perf()
     with Processes() as spawn:
-        program = Postgres(spawn, scale=10).start_pgbench(clients=4 * CPUS)
-        ours, our_ms, reported_mb = measure_profd(settings, program)
+        program = start_pgbench(spawn)
+        first, ours, reported_mb = measure_profd(settings, program)
+        theirs, written_mb = measure_perf(settings, spawn, program)
 
-        perf.attach(spawn, program)
-        pid = perf.recorder.pid
-        theirs = watch(pid, {"machine": busy_ns, "perf": lambda: cpu_ns(pid)}, settings.seconds)
-        perf.detach()
-        their_ms = [time_ms(perf.report) for _ in range(settings.runs)]
-
-    workers = median(s.cpu_percent["processes"] - s.cpu_percent["daemon"] for s in ours)
     rows = [
-        Row("  machine busy", "%", cpu(ours, "machine"), cpu(theirs, "machine")),
-        Row("  profiler's CPU", "%", cpu(ours, "bpf", "processes"), cpu(theirs, "perf"), below=1),
-        Row("    BPF programs", "%", cpu(ours, "bpf")),
-        Row("    daemon, with its sweeps", "%", cpu(ours, "daemon")),
-        Row("    workers", "%", max(workers, 0)),
-        Row("  memory while sampling", "MB", memory(ours), memory(theirs), below=64),
-        Row("  memory just after the reports", "MB", reported_mb, below=64),
-        Row("  written to disk", "MB", None, perf.data.stat().st_size / 1e6),
-        Row("  first report", "ms", our_ms[0], their_ms[0]),
-        Row("  report, median", "ms", median(our_ms), median(their_ms), below=100),
+        *cpu_rows(first, ours, theirs),
+        Row("  memory, steady", "MB", ours.memory_mb, theirs.memory_mb, below=40),
+        Row("  memory just after the reports", "MB", reported_mb),
+        Row("  written to disk", "MB", None, written_mb),
+        *report_rows(ours.reports, theirs.reports),
     ]
-    perf.data.unlink()
     return [
         *table(f"PostgreSQL under pgbench, {settings.seconds:g} s at {FREQUENCY_HZ} Hz", rows),
-        f"  CPU is a share of all {CPUS} CPUs, the median of {SLICES} slices. perf's leaves out",
-        "  unwinding, which waits for its report, and copying stacks, which its target pays for.",
+        f"  CPU is a share of all {CPUS} CPUs. Steady is the daemon's second period.",
+        "  perf samples only the server, which pays for the copying of stacks: that is left out.",
     ]

@@ -27,11 +27,14 @@ class Row:
     at_least: float | None = None
 
     def _value(self, value: float | None) -> str:
-        return "" if value is None else f"{value:.2f} {self.unit}"
+        if value is None:
+            return ""
+        decimals = 0 if isinstance(value, int) else 3 if abs(value) < 1 else 2
+        return f"{value:.{decimals}f} {self.unit}".rstrip()
 
     def _target(self) -> str:
         if self.profd is not None and self.below is not None:
-            return f"< {self.below:g}: {'met' if self.profd < self.below else 'MISSED'}"
+            return f"< {self.below:.4g}: {'met' if self.profd < self.below else 'MISSED'}"
         if self.profd is not None and self.at_least is not None:
             return f">= {self.at_least:g}: {'met' if self.profd >= self.at_least else 'MISSED'}"
         return ""

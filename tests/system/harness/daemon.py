@@ -22,6 +22,7 @@ class Daemon:
         config: str = "",
         socket_path: Path | None = None,
         prefix: Sequence[object] = (),
+        poll_s: float = 0.02,
         **options: Any,
     ) -> None:
         self.directory = make_directory("daemon")
@@ -37,7 +38,7 @@ class Daemon:
             )
         self.pid = self.process.pid
         self._ended = False
-        wait_until(self._is_listening, "profd to listen")
+        wait_until(self._is_listening, "profd to listen", poll_s)
 
     def _write_config(self, config: str) -> None:
         # Bounds and benchmarks assume the configured rate, which the governor would lower.
