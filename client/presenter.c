@@ -6,7 +6,7 @@
 static const struct option_row rows[] = {
 	{"format", "FORMAT", "text, json or csv; the last two leave nothing out unless told to"},
 	{"fail-on", "KINDS",
-	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\nuninterruptible, "
+	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\nstall, uninterruptible, "
 	 "spinning, "
 	 "cpu-starvation, hot-function,\npoor-data, native-python, unnamed-jit, "
 	 "jvm-frame-pointers;\nor of any"},

@@ -6,8 +6,9 @@
 /* Each is handed to report_options_set(). */
 static const struct option_row table_rows[] = {
 	{"section", "LIST",
-	 "of findings, threads, timeline, modules, functions, details, locks,\npaths, graph, "
-	 "index (the default); top-down, bottom-up, flat, top,\nentries; or all"},
+	 "of findings, threads, timeline, stalls, modules, functions, details,\nlocks, paths, "
+	 "graph, "
+	 "index (the default); top-down, bottom-up,\nflat, top, entries; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},

@@ -23,11 +23,13 @@ static const struct choice {
 	{NULL, "weight", "us samples"},
 	{NULL, "state", "running runnable blocked spinning waiting", true},
 	{NULL, "section",
-	 "findings threads timeline modules functions details locks paths graph index top-down "
+	 "findings threads timeline stalls modules functions details locks paths graph index "
+	 "top-down "
 	 "bottom-up flat top entries all",
 	 true},
 	{NULL, "fail-on",
-	 "deadlock stopped contention gil uninterruptible spinning cpu-starvation hot-function "
+	 "deadlock stopped contention gil stall uninterruptible spinning cpu-starvation "
+	 "hot-function "
 	 "poor-data native-python unnamed-jit jvm-frame-pointers any",
 	 true},
 };

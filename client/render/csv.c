@@ -207,6 +207,29 @@ static void print_timeline(const struct sheet *sheet, const json_t *timeline)
 	}
 }
 
+/* A record for each stall. Its path is its group's, which no limit on threads leaves out. */
+static void print_stall_group(const struct sheet *sheet, json_t *group, size_t index)
+{
+	json_t *lock = json_object_get(group, "lock"), *episode;
+	size_t i;
+
+	json_array_foreach(json_object_get(group, "episodes"), i, episode) {
+		json_auto_t *owner = json_pack(
+			"{sO* sO* sO* sO*}", "pid", json_object_get(episode, "pid"), "tid",
+			json_object_get(episode, "tid"), "comm", json_object_get(group, "comm"),
+			"name", json_object_get(episode, "name"));
+		json_auto_t *values =
+			json_pack("{sI sO* sO* sO* sO* sO*}", "index", (json_int_t)index, "since",
+				  json_object_get(episode, "start"), "ns",
+				  json_object_get(episode, "duration_ns"), "state",
+				  json_object_get(episode, "state"), "frames",
+				  json_object_get(group, "frames"), "text",
+				  json_object_get(json_object_get(group, "child"), "command"));
+
+		print_record(sheet, "stalls", &(struct report_row){owner, owner}, lock, values);
+	}
+}
+
 static struct sheet start_sheet(const json_t *report, FILE *out)
 {
 	struct sheet sheet = {out, &view_columns[G_N_ELEMENTS(view_columns) - 1]};
@@ -226,6 +249,7 @@ void render_csv(const json_t *report, const struct render_options *options G_GNU
 {
 	g_autoptr(GArray) rows = report_rows(report);
 	const json_t *findings = json_object_get(report, "findings");
+	const json_t *stalls = json_object_get(json_object_get(report, "stalls"), "groups");
 	struct sheet sheet = start_sheet(report, out);
 
 	for (size_t i = 0; report_has_section(report, "findings") && i < json_array_size(findings);
@@ -248,6 +272,8 @@ void render_csv(const json_t *report, const struct render_options *options G_GNU
 			print_view(&sheet, view_sections[j], row);
 	}
 	print_timeline(&sheet, json_object_get(report, "timeline"));
+	for (size_t i = 0; report_has_section(report, "stalls") && i < json_array_size(stalls); i++)
+		print_stall_group(&sheet, json_array_get(stalls, i), i);
 }
 
 /* Where a column of a snapshot takes its value from. */

@@ -200,6 +200,7 @@ void render_text(const json_t *report, const struct render_options *options, FIL
 		text_print_threads(&page, rows);
 	text_print_unnamed_notes(&page);
 	text_print_timeline(&page);
+	text_print_stalls(&page);
 	for (guint i = 0; i < rows->len; i++)
 		print_sections(&page, &g_array_index(rows, struct report_row, i));
 }

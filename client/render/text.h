@@ -29,6 +29,11 @@ void text_print_snapshot_header(const struct page *page);
 void text_print_findings(const struct page *page, bool even_if_none);
 void text_print_recent(const struct page *page);
 void text_print_timeline(const struct page *page);
+void text_print_stalls(const struct page *page);
+void text_print_stall_count(const struct page *page, size_t column);
+
+/* A mark under each bucket of @line that has a stall, and @legend where it fits. Ends the line. */
+void text_print_stall_marks(struct canvas *canvas, const json_t *line, const char *legend);
 void text_print_threads(const struct page *page, const GArray *rows);
 
 /* What the reader should know before trusting the summary, and what to do about it. */

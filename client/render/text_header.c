@@ -162,6 +162,7 @@ void text_print_header(const struct page *page)
 	print_time(page);
 	print_quality(page);
 	text_print_recent(page);
+	text_print_stall_count(page, VALUE_COLUMN);
 }
 
 void text_print_snapshot_header(const struct page *page)

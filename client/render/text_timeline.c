@@ -56,6 +56,44 @@ static void put_marks(struct canvas *canvas, enum style style, const json_t *lin
 	}
 }
 
+/* Sets a '!' in @marks for each that covers a stall, and ends the string after the last. */
+static void find_stall_marks(const json_t *line, char marks[MAX_MARKS + 1])
+{
+	const json_t *longest = json_object_get(line, "stalls_ms");
+	size_t n_buckets = json_array_size(longest), n_marks = MIN(n_buckets, MAX_MARKS);
+
+	memset(marks, ' ', MAX_MARKS);
+	marks[MAX_MARKS] = '\0';
+	for (size_t i = 0; i < n_buckets; i++) {
+		if (json_integer_value(json_array_get(longest, i)) > 0)
+			marks[i * n_marks / n_buckets] = '!';
+	}
+	g_strchomp(marks);
+}
+
+void text_print_stall_marks(struct canvas *canvas, const json_t *line, const char *legend)
+{
+	char marks[MAX_MARKS + 1];
+	size_t column = canvas->column, width = canvas_measure(legend);
+
+	find_stall_marks(line, marks);
+
+	size_t n_blank = strspn(marks, " ");
+	bool legend_leads = !*marks || width < n_blank;
+
+	if (legend_leads)
+		canvas_put(canvas, STYLE_PLAIN, legend);
+	canvas_move_to(canvas, column + n_blank);
+	canvas_put(canvas, STYLE_HOT, marks + n_blank);
+	if (!legend_leads && *legend) {
+		if (canvas_room(canvas, 1) < width)
+			canvas_end_line(canvas);
+		canvas_move_to(canvas, MAX(column, canvas->column + 1));
+		canvas_put(canvas, STYLE_PLAIN, legend);
+	}
+	canvas_end_line(canvas);
+}
+
 /* Near a change of the clocks, a time of day may need its offset to be the only such time. */
 static bool is_near_clock_change(GDateTime *time)
 {
@@ -175,6 +213,16 @@ static void print_line(struct canvas *canvas, const char *state, const json_t *l
 	canvas_end_line(canvas);
 }
 
+static void print_stall_line(struct canvas *canvas, const json_t *owner, size_t column)
+{
+	if (!json_object_get(owner, "stalls_ms"))
+		return;
+	canvas_move_to(canvas, column - STATE_WIDTH - 1);
+	canvas_put(canvas, STYLE_HOT, "stalls");
+	canvas_move_to(canvas, column);
+	text_print_stall_marks(canvas, owner, "");
+}
+
 /* In a narrow terminal the name has a line of its own. */
 static void put_name(struct canvas *canvas, const char *name, size_t column)
 {
@@ -223,6 +271,7 @@ static void print_row(struct canvas *canvas, const json_t *row, const json_t *to
 		if (has_own_spike(line, total))
 			print_spike(canvas, line, column);
 	}
+	print_stall_line(canvas, row, column);
 }
 
 /* That is news only if it was asked for by name. */
@@ -264,6 +313,7 @@ void text_print_timeline(const struct page *page)
 		put_name(canvas, "All threads", column);
 		print_line(canvas, "running", total, column);
 		print_spike(canvas, total, column);
+		print_stall_line(canvas, timeline, column);
 	}
 	json_array_foreach(rows, i, row)
 		print_row(canvas, row, total, column);

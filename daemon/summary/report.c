@@ -4,12 +4,15 @@
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/sections.h"
+#include "daemon/summary/stalls/describe.h"
 #include "daemon/summary/timeline.h"
 #include "daemon/summary/unnamed.h"
 
 #define MAX_OMITTED_COMMANDS 3
 #define MIN_ENTRIES_FOR_LANES 10000
-#define OVERALL_SECTIONS (1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE)
+#define OVERALL_SECTIONS                                                           \
+	(1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE | \
+	 1U << SECTION_STALLS)
 
 enum task {
 	TASK_FINDINGS,
@@ -23,6 +26,7 @@ struct builder {
 	struct groups groups;
 	struct ranking rankings[N_LANES];
 	struct holders holders;
+	struct stall_groups stalls;
 	struct unnamed_survey unnamed;
 	json_t *report;
 	uint32_t n_listed;
@@ -104,7 +108,6 @@ static void put_sections(struct subject *subject, json_t *thread)
 		if (n_omitted)
 			put_integer(omitted, section->name, n_omitted);
 	}
-	json_object_set_new_nocheck(thread, "stalls", json_array());
 	json_object_set_new_nocheck(thread, "omitted_rows", omitted);
 }
 
@@ -143,10 +146,14 @@ static json_t *build_row(const struct builder *builder, uint32_t index, struct r
 	subject.holders = &builder->holders;
 
 	json_t *thread = describe_thread(builder, &subject);
+	bool has_sections = !options->brief && (options->sections & ~OVERALL_SECTIONS) &&
+			    index < options->thread_limit;
 
-	if (!options->brief && (options->sections & ~OVERALL_SECTIONS) &&
-	    index < options->thread_limit)
+	if (has_sections)
 		put_sections(&subject, thread);
+	if (has_sections || (!options->abridged && (options->sections & 1U << SECTION_STALLS)))
+		json_object_set_new_nocheck(thread, "stalls",
+					    stalls_list_for_row(&builder->stalls, subject.group));
 	subject_clear(&subject);
 	return thread;
 }
@@ -317,6 +324,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	view_init(&builder.view, profile, options->abridged, &options->origin);
 	groups_init(&builder.groups, &builder.view, options);
 	holders_init(&builder.holders, &builder.view);
+	stall_groups_init(&builder.stalls, &builder.view);
 	builder.n_listed = count_listed(options, builder.groups.n_rows);
 	builder.rows = g_new(json_t *, builder.n_listed);
 
@@ -328,10 +336,12 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
 	put_rows(&builder, report);
-	timeline_put(report, &builder.view, &builder.groups, options);
+	timeline_put(report, &builder.stalls, &builder.groups, options);
+	json_object_set_new(report, "stalls", stalls_describe(&builder.stalls));
 	json_object_set_new(report, "unnamed_modules", unnamed_survey_finish(&builder.unnamed));
 	json_object_set_new(report, "processes", builder.processes);
 
+	stall_groups_clear(&builder.stalls);
 	holders_clear(&builder.holders);
 	g_free(builder.rows);
 	groups_clear(&builder.groups);

@@ -5,6 +5,7 @@ const struct section sections[N_SECTIONS] = {
 	[SECTION_FINDINGS] = {"findings"},
 	[SECTION_THREADS] = {"threads"},
 	[SECTION_TIMELINE] = {"timeline"},
+	[SECTION_STALLS] = {"stalls"},
 	[SECTION_MODULES] = {"modules", section_build_modules, &(const struct cutoff){0.1, 100, 5}},
 	[SECTION_FUNCTIONS] = {"functions", section_build_functions,
 			       &(const struct cutoff){0.1, 100, 5}},

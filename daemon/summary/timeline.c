@@ -1,6 +1,7 @@
 #include "daemon/summary/timeline.h"
 
 #include "daemon/summary/header.h"
+#include "daemon/summary/stalls/describe.h"
 #include "daemon/summary/trace.h"
 
 #define NO_POINT UINT32_MAX
@@ -125,10 +126,12 @@ static json_t *describe_row(const struct point_lists *lists, const struct group 
 	return row;
 }
 
-static json_t *describe_timeline(const struct profile *profile, const struct groups *groups,
+static json_t *describe_timeline(const struct stall_groups *stalls, const struct groups *groups,
 				 uint32_t n_rows)
 {
-	json_t *timeline = describe_axis(&profile_get_info(profile)->axes[SERIES_PERIOD]);
+	const struct profile *profile = stalls->view->profile;
+	const struct profile_axis *axis = &profile_get_info(profile)->axes[SERIES_PERIOD];
+	json_t *timeline = describe_axis(axis);
 	json_auto_t *total = json_object();
 	json_t *rows = json_array();
 	struct point_lists lists;
@@ -136,26 +139,33 @@ static json_t *describe_timeline(const struct profile *profile, const struct gro
 	if (put_total(total, profile, SERIES_PERIOD))
 		json_object_set(timeline, "running", total);
 	point_lists_init(&lists, profile);
-	for (uint32_t i = 0; i < n_rows; i++)
-		json_array_append_new(rows, describe_row(&lists, &groups->rows[i], i + 1));
+	for (uint32_t i = 0; i < n_rows; i++) {
+		json_t *row = describe_row(&lists, &groups->rows[i], i + 1);
+
+		stalls_put_marks(row, stalls, &groups->rows[i], axis);
+		json_array_append_new(rows, row);
+	}
+	stalls_put_marks(timeline, stalls, NULL, axis);
 	point_lists_clear(&lists);
 	json_object_set_new(timeline, "threads", rows);
 	return timeline;
 }
 
-void timeline_put(json_t *report, const struct view *view, const struct groups *groups,
+void timeline_put(json_t *report, const struct stall_groups *stalls, const struct groups *groups,
 		  const struct report_options *options)
 {
+	const struct view *view = stalls->view;
 	const struct profile_axis *axes = profile_get_info(view->profile)->axes;
 
 	if (wants_recent(options) && trace_axis_is_usable(&axes[SERIES_RECENT])) {
 		json_auto_t *recent = describe_axis(&axes[SERIES_RECENT]);
 
+		stalls_put_marks(recent, stalls, NULL, &axes[SERIES_RECENT]);
 		if (put_total(recent, view->profile, SERIES_RECENT))
 			json_object_set(report, "recent", recent);
 	}
 	if (wants_timeline(options) && trace_axis_is_usable(&axes[SERIES_PERIOD]))
 		json_object_set_new(report, "timeline",
-				    describe_timeline(view->profile, groups,
+				    describe_timeline(stalls, groups,
 						      MIN(groups->n_rows, options->thread_limit)));
 }

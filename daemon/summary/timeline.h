@@ -2,12 +2,13 @@
 #pragma once
 
 #include "daemon/summary/groups.h"
+#include "daemon/summary/stalls/groups.h"
 
 /* A line of 100 columns has room for these and a name, and they divide minutes and hours evenly. */
 #define TIMELINE_BUCKETS 60
 
 /* Sets those that @options want and the profile has a series for. */
-void timeline_put(json_t *report, const struct view *view, const struct groups *groups,
+void timeline_put(json_t *report, const struct stall_groups *stalls, const struct groups *groups,
 		  const struct report_options *options);
 
 /* Has @selection ask for the series that a report with @options shows. */

@@ -16,6 +16,7 @@ static const struct {
 	{"stopped", find_stopped, true},
 	{"contention", find_contention},
 	{"gil", find_gil},
+	{"stall", find_stalls, true},
 	{"uninterruptible", find_uninterruptible, true},
 	{"spinning", find_spinning},
 	{"cpu-starvation", find_cpu_starvation},

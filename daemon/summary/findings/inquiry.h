@@ -29,6 +29,7 @@ typedef void finding_rule(struct inquiry *inquiry);
 finding_rule find_deadlocks;
 finding_rule find_stopped;
 finding_rule find_contention;
+finding_rule find_stalls;
 finding_rule find_gil;
 finding_rule find_native_python;
 finding_rule find_uninterruptible;

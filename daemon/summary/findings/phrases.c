@@ -39,7 +39,7 @@ const char *say_count(struct inquiry *inquiry, uint32_t count, const char *one, 
 	return say(inquiry, "%u %s", count, count == 1 ? one : many);
 }
 
-static const char *say_duration(struct inquiry *inquiry, uint64_t ns)
+const char *say_duration(struct inquiry *inquiry, uint64_t ns)
 {
 	g_autofree char *text = duration_format(ns);
 

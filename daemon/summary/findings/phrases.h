@@ -11,6 +11,8 @@ const char *say_name(struct inquiry *inquiry, const char *name);
 /* "1 thread", "7 processes". */
 const char *say_count(struct inquiry *inquiry, uint32_t count, const char *one, const char *many);
 
+const char *say_duration(struct inquiry *inquiry, uint64_t ns);
+
 /* "2.5 s", or "250 samples". */
 const char *say_weight(struct inquiry *inquiry, uint64_t weight);
 
