@@ -234,6 +234,11 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct task_io_accounting {
+	__u64 syscr;
+	__u64 syscw;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -248,6 +253,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	unsigned long nvcsw, nivcsw;
+	struct task_io_accounting ioac;
 	__u64 start_time;
 	__u64 self_exec_id;
 	const struct cred *real_cred;

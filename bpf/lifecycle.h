@@ -55,6 +55,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 	if (!task_admit(child, memo))
 		return 0;
 	status_read(&status, RECORD_FORK, child, memo);
+	status.forker_tid = task_tid(parent);
 	if (settings.leases && status.tid == status.process.pid)
 		rate_inherit(task_pid(parent), status.tid);
 	if (status.tid == status.process.pid)

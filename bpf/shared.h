@@ -81,7 +81,10 @@ struct thread_status {
 	__u32 gid;
 	__u32 mount_ns;
 	__u32 state;
-	__u32 unused;
+	union {
+		__u32 io_calls;	  /* its reads and writes, if the kernel counts them */
+		__u32 forker_tid; /* in a fork */
+	};
 	char comm[COMM_BYTES];
 	char process_comm[COMM_BYTES];
 };

@@ -111,6 +111,8 @@ static __always_inline void status_read_accounts(struct thread_status *status,
 		status->runnable_ns = task->sched_info.run_delay;
 	status->switches = task_switches(task);
 	status->sleeps = task->nvcsw;
+	if (bpf_core_field_exists(task->ioac.syscr))
+		status->io_calls = task->ioac.syscr + task->ioac.syscw;
 	if (memo) {
 		status->sweeps = memo->sweeps;
 		status->lost = memo->lost;

@@ -58,6 +58,7 @@ static bool capture_open_parts(struct capture *capture, GError **error)
 	capture->timeline = timeline_new(capture->options.timeline_bytes, capture->started_ns);
 	capture->tracker =
 		tracker_new(capture->bpf, capture->timeline, capture->spaces, &capture->code);
+	capture->stalls = stalls_new(capture->timeline, capture->tracker, getpid());
 	capture->jits = jits_new(&capture->code, capture->modules, capture->tracker);
 	capture->interpreters = interpreters_new(
 		&(struct interpreters_parts){capture->bpf, capture->sweeper, capture->tracker,
@@ -156,6 +157,7 @@ void capture_free(struct capture *capture)
 	pins_free(capture->pins);
 	leases_free(capture->leases);
 	stacks_free(capture->stacks);
+	stalls_free(capture->stalls);
 	jits_free(capture->jits);
 	interpreters_free(capture->interpreters);
 	tracker_clear(capture->tracker);

@@ -24,6 +24,8 @@ static void on_record(void *data, const struct record_header *header, size_t siz
 
 	struct thread *thread = tracker_note(capture->tracker, &record);
 
+	if (thread)
+		stalls_note(capture->stalls, thread, &record);
 	if (thread && (header->type == RECORD_SAMPLE || header->type == RECORD_OBSERVATION))
 		stacks_add(capture->stacks, thread, &record);
 }
@@ -121,6 +123,7 @@ static void engine_maintain(struct capture *capture, uint64_t now_ns)
 	programs_read_losses(capture->bpf, &capture->losses);
 	census_maintain(capture, now_ns);
 	tracker_maintain(capture->tracker, now_ns);
+	stalls_maintain(capture->stalls, now_ns);
 	namer_maintain(capture->namer, now_ns);
 	modules_maintain(capture->modules, now_ns);
 	capture->losses.count[LOSS_HISTORY] +=

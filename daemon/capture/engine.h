@@ -7,6 +7,7 @@
 #include "daemon/capture/leases.h"
 #include "daemon/capture/pins.h"
 #include "daemon/capture/stacks.h"
+#include "daemon/capture/stalls/stalls.h"
 #include "daemon/capture/waits/rules.h"
 
 struct capture {
@@ -33,6 +34,7 @@ struct capture {
 	struct jits *jits;
 	struct interpreters *interpreters;
 	struct stacks *stacks;
+	struct stalls *stalls;
 	struct leases *leases;
 	struct pins *pins;
 	struct governor *governor;

@@ -4,6 +4,7 @@
 #include "daemon/capture/code/unwinder.h"
 #include "daemon/capture/kernel/walked_stacks.h"
 #include "daemon/capture/python/frames.h"
+#include "daemon/capture/stalls/stalls.h"
 #include "daemon/capture/timeline/activity.h"
 #include "daemon/capture/waits/gather.h"
 
@@ -217,6 +218,7 @@ static bool task_run(struct stacks *stacks, struct task *task, bool may_wait)
 	else
 		activity_add_sample(stacks->parts.timeline, task->thread, &task->scene,
 				    task->record.status->header.time_ns, task->record.weight_ns);
+	stalls_note_scene(task->thread, &task->scene, task->record.status->header.time_ns);
 	scene_assign(&task->scene, NULL);
 	return true;
 }

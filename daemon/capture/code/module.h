@@ -94,6 +94,7 @@ struct site {
 	uint32_t block_index;
 	bool starts_instruction; /* rather than being one before a return address */
 	bool is_data;
+	bool is_bytecode; /* a line of a script, rather than code compiled from one */
 	bool naming_asked;
 };
 

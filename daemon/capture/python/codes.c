@@ -162,6 +162,7 @@ static struct site *code_get_site(struct python_codes *codes, struct code *code,
 	struct symbol symbol = {.n_frames = 1, .frames = &frame};
 
 	site = module_new_named_site(code->module, site_name_new(codes->texts, &symbol));
+	site->is_bytecode = true;
 	g_hash_table_insert(code->sites, GUINT_TO_POINTER(line), site);
 	code->bytes += SITE_BYTES;
 	codes->bytes += SITE_BYTES;

@@ -173,7 +173,9 @@ bool holders_add_moment(struct holders *holders, const struct thread *thread, si
 				      1,
 				      moment->weight_ns,
 				      thread->process,
-				      facts->owner_addr};
+				      facts->owner_addr,
+				      sub_or_zero(moment->until_ns, moment->weight_ns),
+				      moment->until_ns};
 	size_t n_before = holders->moments->len;
 
 	if (moment->state == SCHED_STATE_RUNNING) {

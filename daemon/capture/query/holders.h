@@ -20,6 +20,8 @@ struct holder_moment {
 	uint64_t ns;
 	const struct process *process; /* with the next, the lock */
 	uint64_t owner_addr;
+	uint64_t since_ns; /* of the whole moment */
+	uint64_t until_ns;
 };
 
 struct holders *holders_new(void);

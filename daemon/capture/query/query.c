@@ -126,6 +126,7 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	g_autoptr(GArray) presences = needs_stacks && ends_now
 					      ? g_array_new(false, false, sizeof(struct presence))
 					      : NULL;
+	g_autoptr(GPtrArray) stalls = g_ptr_array_new_with_free_func(g_free);
 	uint32_t n_threads;
 
 	if (!request->is_patient)
@@ -133,13 +134,13 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	if (lease)
 		query.scope.excluded = lease->scope.excluded;
 	query.refresh = (struct refresh){capture, &query.scope, needs_stacks, lease || !ends_now,
-					 presences};
+					 stalls,  presences};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(&(struct tally_input){query.views, presences, &query.scope,
-						      query.rules, query.since_ns, query.until_ns,
-						      &capture->labels, query.refresh.n_late,
-						      request->unix_offset_ns, capture->boot_salt});
+	query.tally = tally_new(&(struct tally_input){
+		query.views, presences, &query.scope, query.rules, query.since_ns, query.until_ns,
+		&capture->labels, query.refresh.n_late, request->unix_offset_ns, capture->boot_salt,
+		.stalls = stalls, .is_kept = request->is_patient});
 	mailbox_await(capture->mailbox, query_await_names, &query,
 		      clock_now_ns() + (request->is_patient ? PATIENT_NAMES_NS : NAMES_NS));
 

@@ -40,6 +40,7 @@ static void thread_flush(struct refresh *refresh, struct thread *thread, G_GNUC_
 	struct timeline *timeline = refresh->capture->timeline;
 
 	activity_flush(timeline, thread);
+	stalls_peek(thread, refresh->stalls);
 	if (refresh->presences && !thread->exited_ns) {
 		struct presence presence = activity_describe(timeline, thread, refresh->begun_ns);
 

@@ -8,6 +8,7 @@ struct refresh {
 	const struct scope *scope;
 	bool wait_for_stacks;
 	bool wait_for_exits; /* for the final accounts of all that have just exited */
+	GPtrArray *stalls;   /* gets a struct stall_note for each that the timeline lacks */
 	GArray *presences;   /* if not NULL, gets a struct presence for each living thread */
 
 	uint64_t begun_ns;	 /* when it is done, the timeline is complete up to here */

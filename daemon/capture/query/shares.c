@@ -1,26 +1,12 @@
 /* The second reading of a tally: each stack's share of its thread's totals, as a profile. */
-#include "daemon/capture/query/tally_parts.h"
+#include "daemon/capture/query/sharing.h"
 
-#include "daemon/capture/query/translator.h"
 #include "daemon/profile/hash.h"
 
 #include <math.h>
 
 /* With less running time than this, counting samples says little about their rate. */
 #define RATE_MIN_RUNNING_NS (500 * NS_PER_MS)
-
-struct sharing {
-	struct tally *tally;
-	const struct selection *selection;
-	GMutex *labels;
-	struct profile *profile;
-	struct translator *translator;
-	GPtrArray *nodes;      /* by block, an array of struct translated_node */
-	GHashTable *processes; /* to their index in the profile, plus one */
-	int64_t unix_offset_ns;
-	struct profile_info info;
-	struct series *series;
-};
 
 /* A start time in nanoseconds does not recur with the same PID, even in another boot. */
 static uint64_t process_key_id(const struct process_key *key)
@@ -41,12 +27,6 @@ static char *process_list_ancestors(const struct process *process, int64_t unix_
 					       (ancestor->ended_ns + unix_offset_ns) / NS_PER_MS);
 	}
 	return g_string_free(list, !list->len);
-}
-
-static const struct translated_node *sharing_node(const struct sharing *sharing, size_t block,
-						  uint32_t node)
-{
-	return (const struct translated_node *)sharing->nodes->pdata[block] + node;
 }
 
 static uint32_t sharing_process_index(struct sharing *sharing, const struct process *process)
@@ -80,7 +60,7 @@ static uint32_t sharing_process_index(struct sharing *sharing, const struct proc
 	return index;
 }
 
-static uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tally *tallied)
+uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tally *tallied)
 {
 	const struct thread *thread = tallied->thread;
 
@@ -89,8 +69,11 @@ static uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tall
 	g_mutex_lock(sharing->labels);
 
 	struct profile_thread described = {sharing_process_index(sharing, thread->process),
-					   thread->tid, thread_name(thread), thread->exited_ns != 0,
-					   llround(tallied->lost)};
+					   thread->tid,
+					   thread_name(thread),
+					   thread->exited_ns != 0,
+					   llround(tallied->lost),
+					   thread_tally_shortest_stall_ns(tallied)};
 
 	tallied->index = profile_add_thread(sharing->profile, &described);
 	g_mutex_unlock(sharing->labels);
@@ -115,7 +98,7 @@ static bool sharing_add_entry(struct sharing *sharing, struct thread_tally *thre
 }
 
 /* Without its kernel frames, a stack may have none left. */
-static uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t node)
+uint32_t sharing_stack(struct sharing *sharing, size_t block, uint32_t node)
 {
 	uint32_t stack = node ? sharing_node(sharing, block, node)->stack : STACK_EMPTY;
 
@@ -138,9 +121,8 @@ static text_t *sharing_default_title(struct sharing *sharing, const struct threa
 	return title;
 }
 
-/* All of an entry but its thread, samples and time. @fallback keeps its title alive. */
-static struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
-					     const struct moment *moment, text_t **fallback)
+struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
+				      const struct moment *moment, text_t **fallback)
 {
 	const struct block_view *view = sharing->tally->blocks[block].view;
 	const struct thread *thread = view->threads[moment->thread];
@@ -331,6 +313,7 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 				  .processes = processes,
 				  .unix_offset_ns = input->unix_offset_ns};
 	struct profile_info *info = &sharing.info;
+	bool needs_stacks = selection_needs_stacks(sharing.selection);
 
 	info->since_unix_ns = (int64_t)input->since_ns + input->unix_offset_ns;
 	info->until_unix_ns = (int64_t)input->until_ns + input->unix_offset_ns;
@@ -339,11 +322,12 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 	sharing.translator = translator_new(
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
 					     input->scope->viewer.privileged});
-	for (size_t i = 0; selection_needs_stacks(sharing.selection) && i < tally->n_blocks; i++) {
+	for (size_t i = 0; (needs_stacks || tally->stalls->len) && i < tally->n_blocks; i++) {
 		g_ptr_array_add(nodes,
 				translator_translate(sharing.translator, tally->blocks[i].view,
 						     tally->blocks[i].used_nodes));
-		sharing_add_block(&sharing, i);
+		if (needs_stacks)
+			sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)
 		sharing_add_unsampled(&sharing, tally->selected->pdata[i]);
@@ -351,6 +335,7 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 		sharing_add_presence(&sharing,
 				     &g_array_index(input->presences, struct presence, i));
 	sharing_add_holdings(&sharing);
+	sharing_add_stalls(&sharing);
 	sharing_set_info(&sharing);
 	tracks_add_spans(sharing.series, tally, input->unix_offset_ns);
 	series_write(sharing.series, sharing.profile, SERIES_PERIOD);

@@ -42,6 +42,8 @@ static struct thread_tally *tally_find_thread(struct tally *tally, const struct 
 	struct thread_tally fresh = {thread, tally_role(tally, thread),
 				     tally_visible_since_ns(tally, thread->process), NO_INDEX};
 
+	if (!tally->input.scope->viewer.privileged)
+		fresh.owned_since_ns = thread->process->owner_since_ns;
 	g_mutex_unlock(tally->input.labels);
 	if (fresh.role == ROLE_NONE)
 		return NULL;
@@ -80,12 +82,13 @@ static void tally_add_span(struct tally *tally, struct thread_tally *thread,
 	thread->states[SCHED_STATE_RUNNING].total_ns += span->running_ns * share;
 	thread->states[SCHED_STATE_RUNNABLE].total_ns += span->runnable_ns * share;
 	thread->states[SCHED_STATE_BLOCKED].total_ns += span->blocked_ns * share;
+	thread_tally_note_sweeps(thread, span);
 	tally->sweeps += span->sweeps * share;
 	tally->lost += span->lost * share;
 	thread->lost += span->lost * share;
 }
 
-static void tally_use(struct tally *tally, struct block_tally *block, const struct moment *moment)
+void tally_use(struct tally *tally, struct block_tally *block, const struct moment *moment)
 {
 	const struct block_view *view = block->view;
 	const struct site *symbol = view->facts[moment->facts].symbol;
@@ -204,10 +207,12 @@ struct tally *tally_new(const struct tally_input *input)
 	tally->modules = g_hash_table_new(NULL, NULL);
 	tally->children = g_hash_table_new(NULL, NULL);
 	tally->holders = holders_new();
+	tally->stalls = g_ptr_array_new();
 	for (size_t i = 0; i < tally->n_blocks; i++) {
 		tally->blocks[i].view = &g_array_index(input->views, struct block_view, i);
 		tally_weigh_block(tally, &tally->blocks[i]);
 		tally_use_presences(tally, &tally->blocks[i]);
+		tally_take_stalls(tally, &tally->blocks[i]);
 	}
 	for (size_t i = 0; i < tally->n_blocks && !holders_are_empty(tally->holders); i++)
 		tally_seek_holders(tally, i);
@@ -227,6 +232,7 @@ void tally_free(struct tally *tally)
 	g_ptr_array_unref(tally->selected);
 	g_hash_table_unref(tally->modules);
 	g_hash_table_unref(tally->children);
+	g_ptr_array_unref(tally->stalls);
 	holders_free(tally->holders);
 	g_free(tally);
 }

@@ -24,6 +24,8 @@ struct tally_input {
 	size_t n_late; /* samples that are not in the timeline yet, and so count as lost */
 	int64_t unix_offset_ns;
 	uint64_t boot_salt;
+	GPtrArray *stalls; /* struct stall_note, beside those in the views; may be NULL */
+	bool is_kept;	   /* for history, where others will read it */
 };
 
 /* Makes the first reading. */

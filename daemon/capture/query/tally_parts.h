@@ -3,6 +3,7 @@
 
 #include "daemon/capture/query/holders.h"
 #include "daemon/capture/query/tally.h"
+#include "daemon/capture/timeline/stall_note.h"
 #include "daemon/profile/series.h"
 
 #define N_SCHED_STATES (SCHED_STATE_BLOCKED + 1)
@@ -29,6 +30,12 @@ struct thread_tally {
 	uint32_t index; /* in the profile */
 	double lost;
 	struct state_tally states[N_SCHED_STATES];
+	uint64_t owned_since_ns; /* by the viewer; 0 for one who is privileged */
+	struct {
+		uint64_t interval_ns; /* the longest mean over a stretch */
+		uint64_t length_ns;   /* this and the next of the stretch under way */
+		uint64_t count;
+	} sweeps;
 };
 
 struct block_tally {
@@ -45,6 +52,7 @@ struct tally {
 	GPtrArray *selected;
 	GHashTable *modules;
 	struct holders *holders;
+	GPtrArray *stalls; /* struct stall_note, borrowed */
 	bool met_hidden;
 
 	GHashTable *children; /* their tenures */
@@ -57,6 +65,14 @@ struct tally {
 /* The part of a moment that lies between @since_ns and the period's end. A sample is an instant. */
 double moment_share(const struct tally *tally, uint64_t since_ns, const struct moment *moment);
 double thread_total_ns(const struct thread_tally *thread);
+
+/* Has the stack and the lock of @moment named. */
+void tally_use(struct tally *tally, struct block_tally *block, const struct moment *moment);
+
+/* Lists those of @block's stalls that the profile is to have. */
+void tally_take_stalls(struct tally *tally, struct block_tally *block);
+void thread_tally_note_sweeps(struct thread_tally *thread, const struct span *span);
+uint64_t thread_tally_shortest_stall_ns(const struct thread_tally *thread);
 
 /* The place of @block among the tally's. */
 size_t tally_find_block(const struct tally *tally, const struct block *block);

@@ -1,6 +1,7 @@
 #include "daemon/capture/timeline/block.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/capture/timeline/stall_note.h"
 #include "daemon/profile/hash.h"
 
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 #define MAX_THREADS (64U << 10)
 #define MAX_TITLES (16U << 10)
 #define MAX_FACTS (32U << 10)
+#define MAX_STALLS (16U << 10)
 #define MAX_MOMENT_BYTES 96
 #define INDEX_BYTES_PER_NODE 20
 
@@ -22,6 +24,7 @@ struct arrays {
 	struct thread *threads[MAX_THREADS];
 	text_t *titles[MAX_TITLES];
 	struct wait_facts facts[MAX_FACTS];
+	struct stall_note *stalls[MAX_STALLS];
 };
 
 struct block {
@@ -35,6 +38,8 @@ struct block {
 	uint32_t n_threads;
 	uint32_t n_titles;
 	uint32_t n_facts;
+	uint32_t n_stalls;
+	size_t stall_bytes;
 	uint64_t last_us;
 	uint64_t end_ns;
 	GHashTable *node_index; /* all three NULL once sealed */
@@ -100,21 +105,24 @@ void block_unref(void *data)
 		text_unref(block->arrays->titles[i]);
 	for (uint32_t i = 1; i < block->n_facts; i++)
 		wait_facts_assign(&block->arrays->facts[i], NULL);
+	for (uint32_t i = 0; i < block->n_stalls; i++)
+		g_free(block->arrays->stalls[i]);
 	munmap(block->arrays, sizeof(struct arrays));
 	g_free(block);
 }
 
-bool block_has_room(const struct block *block, size_t n_sites)
+bool block_has_room(const struct block *block, size_t n_sites, size_t n_scenes)
 {
 	return block->log_bytes + MAX_MOMENT_BYTES <= MAX_LOG_BYTES &&
 	       block->n_nodes + n_sites <= MAX_NODES && block->n_sites + n_sites <= MAX_SITES &&
-	       block->n_threads < MAX_THREADS && block->n_titles < MAX_TITLES &&
-	       block->n_facts < MAX_FACTS;
+	       block->n_threads + n_scenes <= MAX_THREADS &&
+	       block->n_titles + n_scenes <= MAX_TITLES && block->n_facts + n_scenes <= MAX_FACTS &&
+	       block->n_stalls < MAX_STALLS;
 }
 
 size_t block_bytes(const struct block *block)
 {
-	return block->log_bytes + block->n_facts * sizeof(struct wait_facts) +
+	return block->log_bytes + block->stall_bytes + block->n_facts * sizeof(struct wait_facts) +
 	       block->n_nodes *
 		       (sizeof(struct node) + (block->node_index ? INDEX_BYTES_PER_NODE : 0)) +
 	       (block->n_sites + block->n_threads) * sizeof(void *);
@@ -264,6 +272,12 @@ void block_log(struct block *block, const struct moment *moment)
 	}
 }
 
+void block_add_stall(struct block *block, struct stall_note *note)
+{
+	block->arrays->stalls[block->n_stalls++] = note;
+	block->stall_bytes += sizeof(void *) + stall_note_bytes(note->n_parts);
+}
+
 struct block_view block_view(struct block *block)
 {
 	const struct arrays *arrays = block->arrays;
@@ -280,6 +294,8 @@ struct block_view block_view(struct block *block)
 		.n_threads = block->n_threads,
 		.titles = arrays->titles,
 		.facts = arrays->facts,
+		.stalls = arrays->stalls,
+		.n_stalls = block->n_stalls,
 	};
 }
 

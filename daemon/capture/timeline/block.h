@@ -9,6 +9,7 @@
 #include "daemon/capture/timeline/identity.h"
 
 struct block;
+struct stall_note;
 
 enum moment_kind {
 	MOMENT_STACK, /* a sample, or an interval off the CPU */
@@ -48,6 +49,8 @@ struct block_view {
 	uint32_t n_threads;
 	text_t *const *titles;
 	const struct wait_facts *facts;
+	struct stall_note *const *stalls;
+	uint32_t n_stalls;
 };
 
 struct block_reader {
@@ -60,7 +63,8 @@ struct block *block_new(uint32_t serial);
 struct block *block_ref(struct block *block);
 void block_unref(void *data);
 
-bool block_has_room(const struct block *block, size_t n_sites);
+/* For @n_scenes that have @n_sites in all. */
+bool block_has_room(const struct block *block, size_t n_sites, size_t n_scenes);
 size_t block_bytes(const struct block *block);
 
 /* The size of the sites, identities and texts that it is the first block to list. */
@@ -71,6 +75,9 @@ uint64_t block_end_ns(const struct block *block);
 void block_intern(struct block *block, struct moment *moment, struct thread *thread,
 		  const struct scene *scene);
 void block_log(struct block *block, const struct moment *moment);
+
+/* Takes @note. */
+void block_add_stall(struct block *block, struct stall_note *note);
 
 /* Frees what only adding needs. */
 void block_seal(struct block *block);

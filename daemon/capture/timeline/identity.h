@@ -10,6 +10,8 @@
 #include "daemon/capture/timeline/cgroups.h"
 #include "daemon/capture/waits/facts.h"
 
+#include <stdatomic.h>
+
 #define MAX_ANCESTORS 64
 
 /* Who walks a process's user stacks. */
@@ -100,9 +102,13 @@ struct thread {
 	uint64_t exited_ns;
 	uint32_t block_serial; /* the newest timeline block that lists it, and where */
 	uint32_t block_index;
+
+	struct watch *watch;		/* for stalls; may be NULL */
+	atomic_uint stall_threshold_ms; /* 0: none is looked for */
+	bool runs_goroutines;
 };
 
-#define IDENTITY_BYTES 312
+#define IDENTITY_BYTES 328
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);
 struct process *process_ref(struct process *process);

@@ -48,13 +48,19 @@ static void timeline_turn(struct timeline *timeline)
 	timeline->opened_ns = timeline->now_ns;
 }
 
-struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
-			      struct thread *thread, const struct scene *scene)
+struct block *timeline_reserve(struct timeline *timeline, size_t n_sites, size_t n_scenes)
 {
-	if (!block_has_room(timeline->open, scene && scene->sites ? scene->sites->len : 0) ||
+	if (!block_has_room(timeline->open, n_sites, n_scenes) ||
 	    block_bytes(timeline->open) + block_novelty_bytes(timeline->open) >
 		    timeline->max_bytes / MIN_BLOCKS)
 		timeline_turn(timeline);
+	return timeline->open;
+}
+
+struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
+			      struct thread *thread, const struct scene *scene)
+{
+	timeline_reserve(timeline, scene && scene->sites ? scene->sites->len : 0, 1);
 	block_intern(timeline->open, moment, thread, scene);
 	return timeline->open;
 }

@@ -16,6 +16,9 @@ void timeline_free(struct timeline *timeline);
 void timeline_add(struct timeline *timeline, struct moment *moment, struct thread *thread,
 		  const struct scene *scene);
 
+/* The block to add to, with room for @n_scenes that have @n_sites in all. */
+struct block *timeline_reserve(struct timeline *timeline, size_t n_sites, size_t n_scenes);
+
 /* Fills in @moment's indexes without logging it, and returns the block that they are of. */
 struct block *timeline_intern(struct timeline *timeline, struct moment *moment,
 			      struct thread *thread, const struct scene *scene);
