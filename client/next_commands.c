@@ -62,16 +62,21 @@ static void adapt(GString *command, const struct source *source)
 		repeat_command(command, source);
 }
 
-void next_commands_adapt(json_t *document, const struct source *source)
+void next_commands_adapt_rows(json_t *rows, const struct source *source)
 {
-	json_t *finding;
+	json_t *row;
 	size_t i;
 
-	json_array_foreach(json_object_get(document, "findings"), i, finding) {
+	json_array_foreach(rows, i, row) {
 		g_autoptr(GString) command =
-			g_string_new(json_string_value(json_object_get(finding, "next_command")));
+			g_string_new(json_string_value(json_object_get(row, "next_command")));
 
 		adapt(command, source);
-		json_object_set_new(finding, "next_command", json_string(command->str));
+		json_object_set_new(row, "next_command", json_string(command->str));
 	}
+}
+
+void next_commands_adapt(json_t *document, const struct source *source)
+{
+	next_commands_adapt_rows(json_object_get(document, "findings"), source);
 }

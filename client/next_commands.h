@@ -6,3 +6,6 @@
 #include <jansson.h>
 
 void next_commands_adapt(json_t *document, const struct source *source);
+
+/* The same for any array of objects that have a "next_command". */
+void next_commands_adapt_rows(json_t *rows, const struct source *source);

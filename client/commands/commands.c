@@ -21,6 +21,7 @@ const struct option_group common_options = {NULL, common_rows};
 
 static const char first_steps[] =
 	"To begin:\n"
+	"  profctl                          this host's findings and busiest services, over 15 minutes\n"
 	"  profctl report --pid 4711        where that process's last 60 s went, thread by thread\n"
 	"  profctl stacks --pid 4711        why it is stuck: every thread at this instant\n"
 	"  profctl report --all --brief     what this host is busy with\n"
@@ -42,6 +43,7 @@ static const char background[] =
 static void print_overview(FILE *out)
 {
 	fputs("Usage: profctl COMMAND [OPTION...]\n"
+	      "       profctl [--last TIME | --around T] [--format json] [--fail-on KINDS]\n"
 	      "       profctl --help | --version\n\n"
 	      "Commands:\n",
 	      out);
@@ -51,7 +53,6 @@ static void print_overview(FILE *out)
 }
 
 enum page {
-	PAGE_USAGE,
 	PAGE_HELP,
 	PAGE_VERSION,
 };
@@ -72,7 +73,7 @@ static bool show(enum page page, const struct command *command, GError **error)
 		fprintf(out, "\nExamples:\n%s", command->examples);
 	} else {
 		print_overview(out);
-		fputs(page == PAGE_HELP ? background : "", out);
+		fputs(background, out);
 	}
 	return output_finish(output, error);
 }
@@ -107,6 +108,22 @@ static bool command_run(const struct command *command, char *const *words, GErro
 	return command->run(arguments, error);
 }
 
+/* @first is the first of @words after any --socket, or NULL. */
+static bool overview_run(char *const *words, const char *first, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	g_autoptr(arguments_t) arguments = arguments_parse(overview_command.groups, words, &cause);
+
+	if (arguments && !arguments_get_command(arguments))
+		return arguments_get(arguments, "help") ? show(PAGE_HELP, NULL, error)
+							: overview_command.run(arguments, error);
+	/* Most likely a command was forgotten, or put last. */
+	if (first)
+		return find_command(first, error) != NULL;
+	return fail_usage(error, "%s; see profctl --help",
+			  cause ? cause->message : "a command is missing");
+}
+
 /* --socket may come before the command, so that an alias can hold it. */
 static size_t count_leading_words(char *const *words)
 {
@@ -122,7 +139,7 @@ bool commands_dispatch(char **words, GError **error)
 	const char *name = words[n_leading];
 
 	if (!name)
-		return show(PAGE_USAGE, NULL, error);
+		return overview_run(words, NULL, error);
 	if (g_str_equal(name, "--version"))
 		return show(PAGE_VERSION, NULL, error);
 	if (g_str_equal(name, "--complete")) {
@@ -134,6 +151,8 @@ bool commands_dispatch(char **words, GError **error)
 
 	if (help && !words[n_leading + 1])
 		return show(PAGE_HELP, NULL, error);
+	if (!help && *name == '-')
+		return overview_run(words, name, error);
 
 	const struct command *command = find_command(words[n_leading + help], error);
 

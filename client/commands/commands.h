@@ -12,6 +12,7 @@ struct command {
 	bool (*run)(const struct arguments *arguments, GError **error);
 };
 
+extern const struct command overview_command; /* runs when none is named */
 extern const struct command report_command;
 extern const struct command stacks_command;
 extern const struct command ps_command;

@@ -11,7 +11,7 @@ static const struct option_row table_rows[] = {
 	 "index (the default); top-down, bottom-up,\nflat, top, entries; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
-	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit or all"},
+	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit, service or all"},
 	{"sort", "KEY",
 	 "busy (the default), time, running, runnable, blocked, spinning,\nwaiting, samples or "
 	 "name"},

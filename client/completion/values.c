@@ -18,7 +18,7 @@ static const struct choice {
 	{"status", "format", "text json csv prometheus"},
 	{NULL, "format", "text json csv"},
 	{NULL, "sort", "busy time running runnable blocked spinning waiting samples name"},
-	{NULL, "group-by", "thread thread-name process comm title unit all"},
+	{NULL, "group-by", "thread thread-name process comm title unit service all"},
 	{NULL, "percent-of", "thread process"},
 	{NULL, "weight", "us samples"},
 	{NULL, "state", "running runnable blocked spinning waiting", true},

@@ -29,6 +29,7 @@ struct render_format {
 	render_function *render_processes;
 	render_function *render_diff;
 	render_function *render_calls;
+	render_function *render_overview; /* NULL if the format has none */
 };
 
 /* "text", "json" or "csv". For another name, an error that lists these. */

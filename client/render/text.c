@@ -38,6 +38,7 @@ static char *format_kind(const struct page *page, const struct report_row *row)
 		{"comm", "Command "},
 		{"title", "Title "},
 		{"unit", "Unit "},
+		{"service", "Service "},
 	};
 	const char *grouping = get_string(page->options, "group_by");
 	bool by_process = g_str_equal(grouping, "process");

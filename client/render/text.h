@@ -92,6 +92,10 @@ char *text_format_seconds(const struct page *page, double ns);
 char *text_format_count(json_int_t count, const char *one, const char *many);
 
 enum style text_heat(double percent);
+enum style text_severity_style(const json_t *finding);
+
+/* A line with the @command to run next, at @column if it fits there. */
+void text_print_next(struct canvas *canvas, const char *command, size_t column);
 
 /* "module::function [index]" and @remark, which may be NULL, within @width columns. */
 void text_put_function(const struct page *page, const json_t *function, const char *remark,

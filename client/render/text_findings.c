@@ -4,7 +4,7 @@
 #define EVIDENCE_LINES 2
 #define NEXT "Next: "
 
-static enum style severity_style(const json_t *finding)
+enum style text_severity_style(const json_t *finding)
 {
 	const char *severity = get_string(finding, "severity");
 
@@ -13,14 +13,23 @@ static enum style severity_style(const json_t *finding)
 	return g_str_equal(severity, "warning") ? STYLE_WARM : STYLE_STRONG;
 }
 
+/* It is there to be pasted, so it gives up its indent rather than be cut or wrapped. */
+void text_print_next(struct canvas *canvas, const char *command, size_t column)
+{
+	canvas_move_to(canvas,
+		       MIN(column, canvas_room(canvas, sizeof(NEXT) + canvas_measure(command))));
+	canvas_put(canvas, STYLE_FAINT, NEXT);
+	canvas_put(canvas, STYLE_STRONG, command);
+	canvas_end_line(canvas);
+}
+
 static void print_finding(const struct page *page, const json_t *finding, size_t column)
 {
 	struct canvas *canvas = page->canvas;
-	const char *command = get_string(finding, "next_command");
 	const json_t *evidence;
 	size_t i;
 
-	canvas_put(canvas, severity_style(finding), get_string(finding, "kind"));
+	canvas_put(canvas, text_severity_style(finding), get_string(finding, "kind"));
 	canvas_move_to(canvas, column);
 	canvas_paragraph(canvas, STYLE_PLAIN, get_string(finding, "text"));
 	json_array_foreach(json_object_get(finding, "evidence"), i, evidence) {
@@ -31,12 +40,7 @@ static void print_finding(const struct page *page, const json_t *finding, size_t
 		canvas_move_to(canvas, column + 2 * CANVAS_GAP);
 		text_print_chain(page, json_object_get(evidence, "frames"), EVIDENCE_LINES);
 	}
-	/* It is there to be pasted, so it gives up its indent rather than be cut or wrapped. */
-	canvas_move_to(canvas,
-		       MIN(column, canvas_room(canvas, sizeof(NEXT) + canvas_measure(command))));
-	canvas_put(canvas, STYLE_FAINT, NEXT);
-	canvas_put(canvas, STYLE_STRONG, command);
-	canvas_end_line(canvas);
+	text_print_next(canvas, get_string(finding, "next_command"), column);
 }
 
 void text_print_findings(const struct page *page, bool even_if_none)

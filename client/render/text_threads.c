@@ -108,6 +108,7 @@ static void choose_headings(const struct page *page, struct layout *layout)
 		{"comm", "Command"},
 		{"title", "Title"},
 		{"unit", "Unit"},
+		{"service", "Service"},
 	};
 	const char *grouping = get_string(page->options, "group_by");
 

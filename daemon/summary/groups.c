@@ -95,6 +95,15 @@ static const char *name_without_serial(GStringChunk *names, const char *name)
 	return g_string_chunk_insert_const(names, shared);
 }
 
+static const char *label_service(const struct profile_process *process, const void **key)
+{
+	const char *name = process->container ?: process->unit;
+
+	/* Strings are interned, and a process may be named like a unit. */
+	*key = name ?: process->comm + 1;
+	return name ?: process->comm;
+}
+
 /* The name of @entry's group, and in *@key what tells that group from others. */
 static const char *label_entry(const struct grouping *grouping, const struct profile_entry *entry,
 			       const void **key)
@@ -117,6 +126,8 @@ static const char *label_entry(const struct grouping *grouping, const struct pro
 		return *key = entry->title ?: process->cmdline ?: process->comm;
 	case GROUP_BY_UNIT:
 		return *key = process->unit ?: process->container ?: "[no unit]";
+	case GROUP_BY_SERVICE:
+		return label_service(process, key);
 	case GROUP_BY_ALL:
 		break;
 	}

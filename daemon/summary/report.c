@@ -61,7 +61,7 @@ static json_t *append_merged_process(struct builder *builder, const struct group
 {
 	const struct profile_process *first = process_of(builder, group->entries[0]);
 	struct profile_process merged = {
-		.comm = first->comm, .exe = first->exe, .unit = first->unit, .exited = true};
+		.comm = first->comm, .exe = first->exe, .unit = first->unit, .container = first->container, .exited = true};
 
 	for (uint32_t i = 0; i < group->n_entries; i++) {
 		const struct profile_process *process = process_of(builder, group->entries[i]);
@@ -69,6 +69,7 @@ static json_t *append_merged_process(struct builder *builder, const struct group
 		merged.comm = process->comm == merged.comm ? merged.comm : "";
 		merged.exe = process->exe == merged.exe ? merged.exe : NULL;
 		merged.unit = process->unit == merged.unit ? merged.unit : NULL;
+		merged.container = process->container == merged.container ? merged.container : NULL;
 		merged.exited &= process->exited;
 	}
 	return append_process(builder, &merged, &group->times);

@@ -43,6 +43,7 @@ enum report_grouping {
 	GROUP_BY_COMM,
 	GROUP_BY_TITLE,
 	GROUP_BY_UNIT,
+	GROUP_BY_SERVICE, /* the container, or else the unit, or else the name */
 	GROUP_BY_ALL,
 };
 

@@ -6,6 +6,8 @@ profctl - ask profd where the time went
 
 # SYNOPSIS
 
+*profctl* [_WHEN_] [*--format* text|json] [*--fail-on* _KINDS_]
+
 *profctl* _COMMAND_ [_WHO_] [_WHEN_] [_OPTION_...]
 
 *profctl* _COMMAND_ [_OPTION_...] *--* _PROGRAM_ [_ARGUMENT_...]
@@ -16,6 +18,10 @@ profctl - ask profd where the time went
 the past, and never stops its target. Root and the group *profd* see every
 process; other users see their own. Where no daemon runs, root is given a
 private one, which samples afresh.
+
+With no command, it prints on one screen the findings of the last 15 minutes,
+each with the command to run next, and the busiest services: containers, units,
+and other processes by name. *profctl --help* lists the commands.
 
 *profctl* _COMMAND_ *--help* says which options a command takes, and their
 values. *profctl --version* prints the version.

@@ -43,11 +43,11 @@ def terminal(profctl):
 
 
 def test_help_and_version(profctl):
-    assert profctl("--help").startswith(profctl())
+    assert profctl("--help").startswith("Usage: profctl COMMAND")
     assert re.fullmatch(r"profctl \d+\.\d+\.\d+\n", profctl("--version"))
     for command in ("report", "export", "status"):
         text = profctl(command, "--help")
-        assert text == profctl("help", command) and f"\n  {command} " in profctl()
+        assert text == profctl("help", command) and f"\n  {command} " in profctl("--help")
         assert text.startswith(f"Usage: profctl {command}") and "Examples:" in text
         assert max(map(len, text.split("\n"))) <= 100
 

@@ -1,0 +1,162 @@
+/* profctl without a command: a report on everything, by service, cut down to what one asks first. */
+#include "client/commands/commands.h"
+#include "client/errors.h"
+#include "client/next_commands.h"
+#include "client/presenter.h"
+#include "client/query.h"
+#include "client/render/document.h"
+#include "daemon/profile/duration.h"
+#include "daemon/profile/spelling.h"
+
+#define DEFAULT_LAST "15m"
+#define DEFAULT_LAST_NS (NS_PER_S * 15 * 60)
+#define SHORT_CONTAINER_ID 12
+
+static const struct option_group *const groups[] = {&source_when_options, &presenter_options,
+						    &common_options, NULL};
+
+/* @keys end with NULL. Those that @from lacks are passed over. */
+static json_t *copy_keys(json_t *to, const json_t *from, const char *const *keys)
+{
+	for (; *keys; keys++) {
+		if (json_object_get(from, *keys))
+			json_object_set(to, *keys, json_object_get(from, *keys));
+	}
+	return to;
+}
+
+/* The options that choose the same period again, each after a space; "" for the default. */
+static char *spell_period(const struct arguments *arguments)
+{
+	static const char *const names[] = {"last", "since", "until", "around", "duration"};
+	GString *words = g_string_new(NULL);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		const char *value = arguments_get(arguments, names[i]);
+		g_autofree char *word = value ? spell_word(value) : NULL;
+
+		if (word)
+			g_string_append_printf(words, " --%s %s", names[i], word);
+	}
+	return g_string_free(words, false);
+}
+
+/* A target chooses its own name, so only one that means nothing to a shell or a glob is repeated. */
+static bool name_is_plain(const char *name)
+{
+	return *name && *name != '-' &&
+	       !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.@:/")];
+}
+
+static char *spell_service(const char *kind, const char *name, json_int_t pid)
+{
+	if (pid && (g_str_equal(kind, "comm") || !name_is_plain(name)))
+		return g_strdup_printf("--pid %lld", pid);
+	if (!name_is_plain(name))
+		return g_strdup("--all --group-by service");
+	return g_strdup_printf("--%s %.*s", kind,
+			       g_str_equal(kind, "container") ? SHORT_CONTAINER_ID : INT_MAX, name);
+}
+
+static json_t *describe_service(const struct report_row *row, const char *period)
+{
+	static const char *const keys[] = {"n_processes", "n_threads",	"cpu_percent", "running_ns",
+					   "runnable_ns", "blocked_ns", "running_in",  NULL};
+	const char *name = get_string(row->thread, "name");
+	const char *kind = *get_string(row->process, "container") ? "container"
+			   : *get_string(row->process, "unit")	  ? "unit"
+								  : "comm";
+	json_int_t pid = get_integer(row->process, "pid");
+	g_autofree char *who = spell_service(kind, name, pid);
+
+	return copy_keys(json_pack("{ss ss sI so}", "name", name, "kind", kind, "pid", pid,
+				   "next_command", json_sprintf("profctl report %s%s", who, period)),
+			 row->thread, keys);
+}
+
+/* A report takes a row's share of a CPU over the longest life among its rows, not the period. */
+static json_t *with_cpu_percent(json_t *row, const json_t *report)
+{
+	double covered_ns = get_number(json_object_get(report, "window"), "covered_ns");
+
+	json_object_set_new(
+		row, "cpu_percent",
+		json_real(covered_ns > 0 ? 100 * get_number(row, "running_ns") / covered_ns : 0));
+	return row;
+}
+
+static json_t *overview_build(const json_t *report, const struct source *source, const char *period)
+{
+	static const char *const keys[] = {"version",  "window",	   "quality",	 "totals",
+					   "findings", "findings_omitted", "exclusions", NULL};
+	static const char *const sums[] = {"running_ns", "runnable_ns", NULL};
+	const json_t *omitted = json_object_get(report, "omitted");
+	json_t *overview = copy_keys(json_object(), report, keys), *services = json_array();
+	json_auto_t *itself = json_pack("[O]", overview);
+	g_autoptr(GArray) rows = report_rows(report);
+
+	for (guint i = 0; i < rows->len; i++) {
+		json_t *service = describe_service(&g_array_index(rows, struct report_row, i), period);
+
+		json_array_append_new(services, with_cpu_percent(service, report));
+	}
+	json_object_set_new(overview, "next_command",
+			    json_sprintf("profctl report --all --brief%s", period));
+	next_commands_adapt_rows(itself, source);
+	next_commands_adapt_rows(services, source);
+	json_object_set_new(overview, "services", services);
+	if (omitted) {
+		json_t *rest = json_pack("{sI}", "n_services", get_integer(omitted, "n_rows"));
+
+		json_object_set_new(overview, "omitted",
+				    with_cpu_percent(copy_keys(rest, omitted, sums), report));
+	}
+	if (source->asked_private_daemon)
+		json_object_set_new(overview, "private_daemon", json_true());
+	return overview;
+}
+
+static json_t *overview_ask(struct source *source, const struct arguments *arguments,
+			    GError **error)
+{
+	g_autofree char *period = spell_period(arguments);
+	struct report_options options;
+
+	report_options_init(&options, true);
+	options.sections = 1U << SECTION_FINDINGS;
+	options.group_by = GROUP_BY_SERVICE;
+	options.sort = SORT_RUNNING;
+	if (!*period)
+		source->selection.last_ns = DEFAULT_LAST_NS;
+
+	json_auto_t *report = query_report(source, &options, error);
+	const char *usual = source->asked_private_daemon ? "" : " --last " DEFAULT_LAST;
+
+	return report ? overview_build(report, source, *period ? period : usual) : NULL;
+}
+
+static bool overview_run(const struct arguments *arguments, GError **error)
+{
+	struct presenter presenter;
+
+	if (!presenter_init(&presenter, arguments, error))
+		return false;
+	if (!presenter.format->render_overview)
+		return fail_usage(error,
+				  "--format %s needs a command; use text or json, or profctl ps",
+				  presenter.format->name);
+	presenter.page = false;
+
+	g_autoptr(source_t) source = source_new_or_all(arguments, error);
+
+	if (!source)
+		return false;
+
+	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
+	json_auto_t *overview = output ? overview_ask(source, arguments, error) : NULL;
+
+	return overview &&
+	       presenter_show(&presenter, presenter.format->render_overview, overview, output, error);
+}
+
+const struct command overview_command = {.groups = groups, .run = overview_run};
