@@ -21,7 +21,8 @@ const struct option_group common_options = {NULL, common_rows};
 
 static const char first_steps[] =
 	"To begin:\n"
-	"  profctl                          this host's findings and busiest services, over 15 minutes\n"
+	"  profctl                          this host's findings and busiest services, over 15 "
+	"minutes\n"
 	"  profctl report --pid 4711        where that process's last 60 s went, thread by thread\n"
 	"  profctl stacks --pid 4711        why it is stuck: every thread at this instant\n"
 	"  profctl report --all --brief     what this host is busy with\n"

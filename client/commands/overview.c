@@ -1,4 +1,5 @@
-/* profctl without a command: a report on everything, by service, cut down to what one asks first. */
+/* profctl without a command: a report on everything, by service, cut down to what one asks first.
+ */
 #include "client/commands/commands.h"
 #include "client/errors.h"
 #include "client/next_commands.h"
@@ -41,7 +42,8 @@ static char *spell_period(const struct arguments *arguments)
 	return g_string_free(words, false);
 }
 
-/* A target chooses its own name, so only one that means nothing to a shell or a glob is repeated. */
+/* A target chooses its own name, so only one that means nothing to a shell or a glob is repeated.
+ */
 static bool name_is_plain(const char *name)
 {
 	return *name && *name != '-' &&
@@ -70,7 +72,8 @@ static json_t *describe_service(const struct report_row *row, const char *period
 	g_autofree char *who = spell_service(kind, name, pid);
 
 	return copy_keys(json_pack("{ss ss sI so}", "name", name, "kind", kind, "pid", pid,
-				   "next_command", json_sprintf("profctl report %s%s", who, period)),
+				   "next_command",
+				   json_sprintf("profctl report %s%s", who, period)),
 			 row->thread, keys);
 }
 
@@ -96,7 +99,8 @@ static json_t *overview_build(const json_t *report, const struct source *source,
 	g_autoptr(GArray) rows = report_rows(report);
 
 	for (guint i = 0; i < rows->len; i++) {
-		json_t *service = describe_service(&g_array_index(rows, struct report_row, i), period);
+		json_t *service =
+			describe_service(&g_array_index(rows, struct report_row, i), period);
 
 		json_array_append_new(services, with_cpu_percent(service, report));
 	}
@@ -155,8 +159,8 @@ static bool overview_run(const struct arguments *arguments, GError **error)
 	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
 	json_auto_t *overview = output ? overview_ask(source, arguments, error) : NULL;
 
-	return overview &&
-	       presenter_show(&presenter, presenter.format->render_overview, overview, output, error);
+	return overview && presenter_show(&presenter, presenter.format->render_overview, overview,
+					  output, error);
 }
 
 const struct command overview_command = {.groups = groups, .run = overview_run};

@@ -35,9 +35,9 @@ static void print_header(const struct screen *screen, struct canvas *canvas)
 	g_autofree char *processes =
 		text_format_count(get_integer(totals, "n_processes"), "process", "processes");
 	bool is_partial = get_flag(json_object_get(screen->overview, "quality"), "kernel_hidden");
-	g_autofree char *load = g_strdup_printf(
-		"%.1f%% of a CPU in %s%s", get_number(totals, "cpu_percent"), processes,
-		is_partial ? " of yours; sudo profctl shows all" : "");
+	g_autofree char *load =
+		g_strdup_printf("%.1f%% of a CPU in %s%s", get_number(totals, "cpu_percent"),
+				processes, is_partial ? " of yours; sudo profctl shows all" : "");
 
 	period_print(canvas, json_object_get(screen->overview, "window"), LABEL_COLUMN);
 	period_print_exclusions(canvas, screen->overview, LABEL_COLUMN);
@@ -56,8 +56,8 @@ static void print_findings(const struct screen *screen, struct canvas *canvas)
 {
 	size_t n_found = json_array_size(json_object_get(screen->overview, "findings"));
 	size_t n_shown = json_array_size(screen->findings);
-	json_int_t n_omitted = get_integer(screen->overview, "findings_omitted") +
-			       (json_int_t)(n_found - n_shown);
+	json_int_t n_omitted =
+		get_integer(screen->overview, "findings_omitted") + (json_int_t)(n_found - n_shown);
 
 	canvas_put(canvas, STYLE_STRONG, n_found ? "Findings" : "No findings.");
 	if (n_omitted) {
@@ -67,7 +67,8 @@ static void print_findings(const struct screen *screen, struct canvas *canvas)
 	canvas_end_line(canvas);
 	for (size_t i = 0; i < n_shown; i++) {
 		const json_t *finding = json_array_get(screen->findings, i);
-		g_autofree char *text = cut_short(get_string(finding, "text"), screen->text_bytes[i]);
+		g_autofree char *text =
+			cut_short(get_string(finding, "text"), screen->text_bytes[i]);
 
 		canvas_put(canvas, text_severity_style(finding), get_string(finding, "kind"));
 		canvas_skip(canvas, CANVAS_GAP);
@@ -157,7 +158,8 @@ static void print_services(const struct screen *screen, struct canvas *canvas)
 	canvas_cell(canvas, STYLE_FAINT, CPU_WIDTH, "%% CPU");
 	canvas_cell(canvas, STYLE_FAINT, RUNNABLE_WIDTH, "Runnable");
 	canvas_cell(canvas, STYLE_FAINT, COUNT_WIDTH, "Procs");
-	canvas_printf(canvas, STYLE_FAINT, "%-*sMostly in", (int)name_width + CANVAS_GAP, "Service");
+	canvas_printf(canvas, STYLE_FAINT, "%-*sMostly in", (int)name_width + CANVAS_GAP,
+		      "Service");
 	canvas_end_line(canvas);
 	for (size_t i = 0; i < screen->n_services; i++)
 		print_service(screen, canvas, json_array_get(screen->services, i), name_width);

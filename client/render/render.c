@@ -19,7 +19,8 @@ static void render_json(const json_t *report, const struct render_options *optio
 static const struct render_format formats[] = {
 	{"text", true, render_text, render_stacks_text, render_processes_text, render_diff_text,
 	 render_calls_text, render_overview_text},
-	{"json", false, render_json, render_json, render_json, render_json, render_json, render_json},
+	{"json", false, render_json, render_json, render_json, render_json, render_json,
+	 render_json},
 	{"csv", false, render_csv, render_stacks_csv, render_processes_csv, render_diff_csv,
 	 render_calls_csv},
 };

@@ -7,8 +7,8 @@
 #define ABRIDGED_THREAD_LIMIT 5
 
 /* In the order of their enums. */
-static const char *const grouping_names[] = {"thread", "thread-name", "process", "comm",
-					     "title",  "unit", "service", "all",	 NULL};
+static const char *const grouping_names[] = {"thread", "thread-name", "process", "comm", "title",
+					     "unit",   "service",     "all",	 NULL};
 static const char *const sort_names[] = {"busy",     "time",	"running", "runnable", "blocked",
 					 "spinning", "waiting", "samples", "name",     NULL};
 static const char *const percent_of_names[] = {"thread", "process", NULL};

@@ -60,8 +60,11 @@ static json_t *append_process(struct builder *builder, const struct profile_proc
 static json_t *append_merged_process(struct builder *builder, const struct group *group)
 {
 	const struct profile_process *first = process_of(builder, group->entries[0]);
-	struct profile_process merged = {
-		.comm = first->comm, .exe = first->exe, .unit = first->unit, .container = first->container, .exited = true};
+	struct profile_process merged = {.comm = first->comm,
+					 .exe = first->exe,
+					 .unit = first->unit,
+					 .container = first->container,
+					 .exited = true};
 
 	for (uint32_t i = 0; i < group->n_entries; i++) {
 		const struct profile_process *process = process_of(builder, group->entries[i]);
