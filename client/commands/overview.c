@@ -62,8 +62,7 @@ static char *spell_service(const char *kind, const char *name, json_int_t pid)
 
 static json_t *describe_service(const struct report_row *row, const char *period)
 {
-	static const char *const keys[] = {"n_processes", "n_threads",	"cpu_percent", "running_ns",
-					   "runnable_ns", "blocked_ns", "running_in",  NULL};
+	static const char *const keys[] = {"n_processes", "n_threads", "running_in", NULL};
 	const char *name = get_string(row->thread, "name");
 	const char *kind = *get_string(row->process, "container") ? "container"
 			   : *get_string(row->process, "unit")	  ? "unit"
@@ -77,32 +76,34 @@ static json_t *describe_service(const struct report_row *row, const char *period
 			 row->thread, keys);
 }
 
-/* A report takes a row's share of a CPU over the longest life among its rows, not the period. */
-static json_t *with_cpu_percent(json_t *row, const json_t *report)
+/* Sets all times, as an abridged report leaves out zeros, and a share of a CPU over the period. */
+static json_t *put_usage(json_t *to, const json_t *from, const json_t *report)
 {
+	static const char *const keys[] = {"running_ns", "runnable_ns", "blocked_ns"};
 	double covered_ns = get_number(json_object_get(report, "window"), "covered_ns");
 
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		json_object_set_new(to, keys[i], json_integer(get_integer(from, keys[i])));
 	json_object_set_new(
-		row, "cpu_percent",
-		json_real(covered_ns > 0 ? 100 * get_number(row, "running_ns") / covered_ns : 0));
-	return row;
+		to, "cpu_percent",
+		json_real(covered_ns > 0 ? 100 * get_number(from, "running_ns") / covered_ns : 0));
+	return to;
 }
 
 static json_t *overview_build(const json_t *report, const struct source *source, const char *period)
 {
 	static const char *const keys[] = {"version",  "window",	   "quality",	 "totals",
 					   "findings", "findings_omitted", "exclusions", NULL};
-	static const char *const sums[] = {"running_ns", "runnable_ns", NULL};
 	const json_t *omitted = json_object_get(report, "omitted");
 	json_t *overview = copy_keys(json_object(), report, keys), *services = json_array();
 	json_auto_t *itself = json_pack("[O]", overview);
 	g_autoptr(GArray) rows = report_rows(report);
 
 	for (guint i = 0; i < rows->len; i++) {
-		json_t *service =
-			describe_service(&g_array_index(rows, struct report_row, i), period);
+		const struct report_row *row = &g_array_index(rows, struct report_row, i);
 
-		json_array_append_new(services, with_cpu_percent(service, report));
+		json_array_append_new(
+			services, put_usage(describe_service(row, period), row->thread, report));
 	}
 	json_object_set_new(overview, "next_command",
 			    json_sprintf("profctl report --all --brief%s", period));
@@ -112,8 +113,7 @@ static json_t *overview_build(const json_t *report, const struct source *source,
 	if (omitted) {
 		json_t *rest = json_pack("{sI}", "n_services", get_integer(omitted, "n_rows"));
 
-		json_object_set_new(overview, "omitted",
-				    with_cpu_percent(copy_keys(rest, omitted, sums), report));
+		json_object_set_new(overview, "omitted", put_usage(rest, omitted, report));
 	}
 	if (source->asked_private_daemon)
 		json_object_set_new(overview, "private_daemon", json_true());

@@ -31,19 +31,20 @@ def test_services_are_units_and_else_names(start_daemon, build, workload, cgroup
         workload(Path("/bin/sh"), "-c", script, procs, build.workload("spin")).burn(0.3).freeze()
     loner = workload("spin", **NOBODY.options).burn(0.1).freeze()
 
-    whole = overview(profctl)
-    running = [row["running_ns"] for row in whole["services"]]
+    running = [row["running_ns"] for row in overview(profctl)["services"]]
     assert running == sorted(running, reverse=True)
     shop = services(profctl)["unit", "shop.service"]
     assert shop["n_processes"] >= 2 and shop["running_ns"] > 0.5e9
     assert shop["next_command"] == "profctl report --unit shop.service --last 15m"
     assert "inner" in profctl(*shlex.split(shop["next_command"])[1:])
-    assert "shop.service" in screen(profctl)
+    assert "of yours" not in screen(profctl)
 
     theirs = profctl.as_user(NOBODY)
-    assert "shop" not in json.dumps(overview(theirs)) and "of yours" in screen(theirs)
+    assert "shop" not in json.dumps(overview(theirs))
+    text = screen(theirs)
+    assert "of yours" in text and "% inner" in text
     # The tests themselves may run in a unit or a container.
-    (process,) = profctl.report("--pid", loner.pid)["processes"]
+    (process,) = theirs.report("--pid", loner.pid, "--comm", "spin")["processes"]
     kind = next(key for key in ("container", "unit", "comm") if process.get(key))
     assert services(theirs)[kind, process[kind]]["running_ns"] > 0.08e9
 
