@@ -113,7 +113,9 @@ static void add_part(struct builder *builder, const struct part *part)
 	const struct profile_entry *entries = profile_entries(part->view->profile, &count);
 
 	add_threads(builder, part->view);
-	for (const struct profile_entry *entry = entries; entry < entries + count; entry++) {
+	for (uint32_t at = 0; at < count; at++) {
+		const struct profile_entry *entry = &entries[at];
+
 		if (!selection_matches_state(&chosen, entry->state))
 			continue;
 		put_number(builder->entries, nodes[entry->stack]);

@@ -66,7 +66,8 @@ static void starvation_find_holdings(struct starvation *starvation)
 		starvation->holder_tid &&
 		times_total(&starvation->holders.rows->times) * 5 >= times_total(&known) * 3;
 	starvation->holder_name = now ? view_thread(view, now->thread)->name : NULL;
-	for (const struct profile_holding *at = holdings; at < holdings + count; at++) {
+	for (uint32_t i = 0; i < count; i++) {
+		const struct profile_holding *at = &holdings[i];
 		struct profile_entry entry = {.stack = at->stack,
 					      .state = at->state,
 					      .ns = at->ns,

@@ -92,7 +92,8 @@ static struct survey survey_take(const struct view *view)
 		return survey;
 	profile_processes(view->profile, &survey.n_tenants);
 	survey.tenants = g_new0(struct tenant, survey.n_tenants);
-	for (const struct profile_entry *entry = entries; entry < entries + n_entries; entry++) {
+	for (uint32_t at = 0; at < n_entries; at++) {
+		const struct profile_entry *entry = &entries[at];
 		struct tenant *tenant = &survey.tenants[view_thread(view, entry->thread)->process];
 		uint64_t weight = view_weight(view, entry);
 

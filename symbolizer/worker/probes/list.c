@@ -166,7 +166,9 @@ static void forget_shared_cold(struct search *search, const struct elf_symbol *s
 {
 	g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
 
-	for (const struct elf_symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+	for (size_t at = 0; at < count; at++) {
+		const struct elf_symbol *symbol = &symbols[at];
+
 		if (!g_hash_table_contains(search->cold, symbol->name))
 			continue;
 
