@@ -42,6 +42,26 @@ bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error)
 	return true;
 }
 
+bool import_check_totals(const struct profile *profile, GError **error)
+{
+	uint32_t n_entries, n_holdings, n_threads;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+	const struct profile_holding *holdings = profile_holdings(profile, &n_holdings);
+	const struct profile_thread *threads = profile_threads(profile, &n_threads);
+	uint64_t ns = 0, samples = 0, held_ns = 0, held_samples = 0;
+	bool ok = true;
+
+	for (uint32_t i = 0; ok && i < n_entries; i++)
+		ok = import_add_to_total(&ns, entries[i].ns, error) &&
+		     import_add_to_total(&samples, entries[i].samples, error);
+	for (uint32_t i = 0; ok && i < n_holdings; i++)
+		ok = import_add_to_total(&held_ns, holdings[i].ns, error) &&
+		     import_add_to_total(&held_samples, holdings[i].samples, error);
+	for (uint32_t i = 0; ok && i < n_threads; i++)
+		ok = import_add_to_total(&samples, threads[i].lost, error);
+	return ok;
+}
+
 bool import_us_to_ns(double us, int64_t *ns)
 {
 	if (!(us >= -IMPORT_MAX_US && us <= IMPORT_MAX_US))

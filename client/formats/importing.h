@@ -23,6 +23,9 @@ bool import_check_frames(const struct profile *profile, GError **error);
 /* Adds @amount to *@total, unless that would pass what a profile can hold. */
 bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error);
 
+/* The same for all of a profile's times and counts, for a format that gives them row by row. */
+bool import_check_totals(const struct profile *profile, GError **error);
+
 /* False if @us is beyond IMPORT_MAX_US, either way. */
 bool import_us_to_ns(double us, int64_t *ns);
 

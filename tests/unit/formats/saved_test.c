@@ -1,5 +1,6 @@
 #include "client/formats/formats.h"
 #include "client/formats/gzip.h"
+#include "daemon/profile/binary.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>
@@ -67,4 +68,41 @@ Test(saved, a_file_from_a_later_version_asks_for_an_upgrade)
 	plain->data[VERSION_OFFSET]++;
 	cr_assert_null(load(plain->data, plain->len, &error));
 	cr_expect_not_null(strstr(error->message, "upgrade"), "%s", error->message);
+}
+
+Test(saved, a_small_file_with_too_many_frames_is_neither_read_nor_written)
+{
+	g_autoptr(profile_t) profile = profile_new();
+	uint32_t thread = fixture_process(profile, 1, "deep"), stack = STACK_EMPTY;
+	uint32_t frame = profile_intern_marker(profile, "[f]");
+	g_autoptr(GError) read_error = NULL;
+	g_autoptr(GError) write_error = NULL;
+
+	for (int depth = 0; depth < 15000; depth++) {
+		stack = profile_intern_stack(profile, stack, frame);
+		profile_add_entry(profile, &(struct profile_entry){thread, stack, .ns = 1});
+	}
+
+	g_autoptr(GBytes) file = profile_to_binary(profile);
+
+	cr_assert_null(load(g_bytes_get_data(file, NULL), g_bytes_get_size(file), &read_error));
+	cr_expect_not_null(strstr(read_error->message, "100000000 frames"));
+	cr_assert_not(exporter_find("profd", NULL)
+			      ->write(profile, &(struct format_options){0}, NULL, &write_error));
+	cr_expect_not_null(strstr(write_error->message, "shorter period"));
+}
+
+Test(saved, times_that_overflow_their_total_are_refused)
+{
+	g_autoptr(profile_t) profile = profile_new();
+	uint32_t thread = fixture_process(profile, 1, "long");
+	g_autoptr(GError) error = NULL;
+
+	fixture_add(profile, thread, STATE_RUNNING, INT64_MAX / MS, "main");
+	fixture_add(profile, thread, STATE_BLOCKED, 1, "main");
+
+	g_autoptr(GBytes) file = profile_to_binary(profile);
+
+	cr_assert_null(load(g_bytes_get_data(file, NULL), g_bytes_get_size(file), &error));
+	cr_expect_not_null(strstr(error->message, "2^63"));
 }
