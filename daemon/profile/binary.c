@@ -3,8 +3,6 @@
 #include "daemon/profile/sheets.h"
 #include "symbolizer/cursor.h"
 
-#include <math.h>
-
 /* As in PNG's, the first byte is not text and the last shows a change of line endings. */
 static const uint8_t magic[] = {0x89, 'p', 'r', 'o', 'f', 'd', '\r', '\n'};
 
@@ -109,12 +107,7 @@ static bool info_read(const struct sheet_reader *reader, struct profile_info *in
 			memcpy((char *)info + info_places[i].offset, rows->data,
 			       MIN(rows->len, info_places[i].count) * info_layouts[i].row_size);
 	}
-	if (isfinite(info->quality.cpu_hz) && isfinite(info->quality.sweep_hz) &&
-	    info->since_unix_ns >= 0 && info->until_unix_ns >= info->since_unix_ns)
-		return true;
-	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "its period or rates are malformed");
-	return false;
+	return true;
 }
 
 static struct profile *body_read(struct cursor body, GError **error)

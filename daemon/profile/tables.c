@@ -2,6 +2,8 @@
 
 #include "daemon/profile/stalls.h"
 
+#include <math.h>
+
 G_STATIC_ASSERT(sizeof(enum thread_state) == sizeof(uint32_t));
 
 #define WAIT_FIELDS(record)                                                   \
@@ -319,11 +321,23 @@ static bool series_fit(const struct tables *tables, const struct profile_axis *a
 	return true;
 }
 
+static bool info_check(const struct profile_info *info, GError **error)
+{
+	if (isfinite(info->quality.cpu_hz) && isfinite(info->quality.sweep_hz) &&
+	    info->since_unix_ns >= 0 && info->until_unix_ns >= info->since_unix_ns)
+		return true;
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "its period or rates are malformed");
+	return false;
+}
+
 struct profile *profile_from_tables(const struct tables *tables, const struct profile_info *info,
 				    GError **error)
 {
 	g_autoptr(profile_t) profile = profile_new();
 
+	if (info && !info_check(info, error))
+		return NULL;
 	for (enum table_id id = 0; id < N_TABLES; id++) {
 		if (!tables_check(tables, id, 0, error))
 			return NULL;

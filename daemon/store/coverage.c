@@ -56,6 +56,8 @@ void coverage_separate(GArray *windows, const struct profile *recent, int64_t sh
 		}
 		if (window->until_unix_ns > next_unix_ns + WINDOW_SLACK_NS)
 			window_date(window, next_unix_ns - next_ns);
+		if (!window_has_dates(window))
+			continue;
 		next_unix_ns = window->since_unix_ns;
 		next_ns = window->begin_ns;
 	}

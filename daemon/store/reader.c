@@ -109,10 +109,14 @@ static GArray *reader_choose_windows(struct store_reader *reader,
 	for (uint32_t i = 0; i < windows->len; i++) {
 		struct window window = g_array_index(windows, struct window, i);
 
-		if (request_takes(request, &window, shift_ns))
+		if (window_has_dates(&window) && request_takes(request, &window, shift_ns))
 			g_array_index(windows, struct window, n_taken++) = window;
 	}
 	coverage_separate(g_array_set_size(windows, n_taken), request->recent, shift_ns);
+	for (uint32_t i = windows->len; i-- > 0;) {
+		if (!window_has_dates(&g_array_index(windows, struct window, i)))
+			g_array_remove_index(windows, i);
+	}
 	return windows;
 }
 

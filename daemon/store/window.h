@@ -22,8 +22,15 @@ struct window {
 /* Dates @window by its place on the store's clock. */
 static inline void window_date(struct window *window, int64_t shift_ns)
 {
-	window->since_unix_ns = window->begin_ns + shift_ns;
-	window->until_unix_ns = window->end_ns + shift_ns;
+	window->since_unix_ns = (int64_t)((uint64_t)window->begin_ns + shift_ns);
+	window->until_unix_ns = (int64_t)((uint64_t)window->end_ns + shift_ns);
+}
+
+/* Whether a profile can have its dates. None begins before 1970. */
+static inline bool window_has_dates(const struct window *window)
+{
+	return window->since_unix_ns >= 0 && window->since_unix_ns < window->until_unix_ns &&
+	       window->until_unix_ns < INT64_MAX / 2;
 }
 
 #define WINDOW_COLUMNS \
