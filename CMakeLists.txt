@@ -30,12 +30,23 @@ target_compile_definitions(profd_base INTERFACE
 target_compile_options(profd_base INTERFACE
   -Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
   -fstack-protector-strong $<$<BOOL:${PROFD_WERROR}>:-Werror>)
+# Before 15, clang takes a variable that exists only for its cleanup to be unused.
+if(CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_LESS 15)
+  target_compile_options(profd_base INTERFACE -Wno-unused-variable)
+endif()
 target_link_options(profd_base INTERFACE -Wl,--as-needed -Wl,-z,relro,-z,now)
 target_link_libraries(profd_base INTERFACE PkgConfig::GLIB Threads::Threads m)
 if(PROFD_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(profd_base INTERFACE ${sanitizers} -fno-omit-frame-pointer -O1)
   target_link_options(profd_base INTERFACE ${sanitizers})
+  # With clang, the fuzz targets share the unit tests' libraries. A stack's depth in bytes differs
+  # from run to run, so it must not steer them.
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    set(PROFD_FUZZ ON)
+    target_compile_options(profd_base INTERFACE
+      -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth)
+  endif()
 endif()
 
 add_subdirectory(bpf)

@@ -19,7 +19,7 @@ static struct rig *rig_new_filled(void)
 	return rig;
 }
 
-static void rig_assert_has(const struct rig *rig, uint64_t ms, int64_t covered_ns)
+static void rig_assert_has(const struct rig *rig, uint64_t ms, uint64_t covered_ns)
 {
 	g_autoptr(profile_t) read = rig_read(rig, (struct store_request){0});
 
