@@ -9,7 +9,8 @@ add_library(profd_client STATIC
   commands/commands.c commands/diff.c commands/export.c commands/overview.c commands/ps.c commands/report.c
   calls/hold_x86_64.c calls/live.c commands/calls.c commands/stacks.c commands/status.c commands/top.c)
 target_link_libraries(profd_client PUBLIC
-  profd_base profd_html profd_render profd_formats profd_summary profd_profile PkgConfig::JANSSON)
+  profd_base profd_html profd_render profd_formats profd_summary profd_profile profd_json_text
+  PkgConfig::JANSSON)
 add_subdirectory(completion)
 add_subdirectory(top)
 add_subdirectory(doctor)

@@ -1,6 +1,7 @@
 #include "client/remote.h"
 
 #include "client/errors.h"
+#include "daemon/server/json_text.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -175,7 +176,7 @@ static bool remote_receive(const struct remote *remote, GString *reply, GError *
 
 static json_t *remote_unwrap(const struct remote *remote, const char *text, GError **error)
 {
-	json_auto_t *reply = json_loads(text, 0, NULL);
+	json_auto_t *reply = json_text_read(text);
 	json_t *parameters = json_object_get(reply, "parameters");
 	const char *name = json_string_value(json_object_get(reply, "error"));
 	const char *message = json_string_value(json_object_get(parameters, "message"));

@@ -1,6 +1,7 @@
 #include "daemon/server/varlink.h"
 
 #include "daemon/server/interfaces.h"
+#include "daemon/server/json_text.h"
 
 #include <string.h>
 
@@ -22,36 +23,17 @@ static const struct {
 	[VARLINK_ERROR_INVALID_PARAMETER] = {"InvalidParameter", "parameter"},
 };
 
-struct encoder {
-	GString *text;
-	size_t limit;
-};
-
-static int encoder_append(const char *bytes, size_t size, void *data)
-{
-	struct encoder *encoder = data;
-
-	if (size > encoder->limit - encoder->text->len)
-		return -1;
-	g_string_append_len(encoder->text, bytes, (gssize)size);
-	return 0;
-}
-
 /* Takes @message. Returns NULL if it needs more than @limit bytes. */
 static GBytes *encode(json_t *message, size_t limit)
 {
-	struct encoder encoder = {g_string_new(NULL), limit};
-	/* Fifteen digits give back a rounded percentage as it was written. */
-	int result = json_dump_callback(message, encoder_append, &encoder,
-					JSON_COMPACT | JSON_REAL_PRECISION(15));
+	g_autoptr(GString) text = g_string_new(NULL);
+	bool fits = json_text_write(text, message, limit);
 
 	json_decref(message);
-	if (result < 0) {
-		g_string_free(encoder.text, true);
+	if (!fits)
 		return NULL;
-	}
-	g_string_append_c(encoder.text, '\0');
-	return g_string_free_to_bytes(encoder.text);
+	g_string_append_c(text, '\0');
+	return g_string_free_to_bytes(g_steal_pointer(&text));
 }
 
 GBytes *varlink_encode_error(const struct service *service, const GError *error,
