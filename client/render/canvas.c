@@ -63,6 +63,11 @@ void canvas_put(struct canvas *canvas, enum style style, const char *text)
 	put_fitted(canvas, style, text, SIZE_MAX, elide_end);
 }
 
+void canvas_put_mark(struct canvas *canvas, enum style style, const char *mark)
+{
+	put_measured(canvas, style, mark, 1);
+}
+
 void canvas_put_cut(struct canvas *canvas, enum style style, const char *text, size_t width)
 {
 	put_fitted(canvas, style, text, width, elide_end);

@@ -28,6 +28,9 @@ struct canvas {
 };
 
 void canvas_put(struct canvas *canvas, enum style style, const char *text);
+
+/* A character of our own, one column wide, which needs no escaping. */
+void canvas_put_mark(struct canvas *canvas, enum style style, const char *mark);
 void canvas_printf(struct canvas *canvas, enum style style, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 

@@ -52,7 +52,8 @@ static void put_marks(struct canvas *canvas, enum style style, const json_t *lin
 		if (level < 0)
 			canvas_skip(canvas, 1);
 		else
-			canvas_put(canvas, level ? style : STYLE_FAINT, marks[level ? height : 0]);
+			canvas_put_mark(canvas, level ? style : STYLE_FAINT,
+					marks[level ? height : 0]);
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/profile/hash.h"
 #include "daemon/profile/row_index.h"
 #include "daemon/profile/stalls.h"
+#include "daemon/profile/string_set.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ struct table {
 
 struct profile {
 	struct profile_info info;
-	GStringChunk *strings;
+	struct string_set *strings;
 	struct table modules;
 	struct table functions;
 	struct table frames;
@@ -157,13 +158,7 @@ table_intern(struct table *table, row_key_fn *key_of, const void *row)
 
 static const char *intern_optional(struct profile *profile, const char *text)
 {
-	g_autofree char *repaired = NULL;
-
-	if (!text)
-		return NULL;
-	if (!g_utf8_validate(text, -1, NULL))
-		repaired = g_utf8_make_valid(text, -1);
-	return g_string_chunk_insert_const(profile->strings, repaired ? repaired : text);
+	return text ? string_set_intern(profile->strings, text) : NULL;
 }
 
 static const char *intern_required(struct profile *profile, const char *text)
@@ -175,7 +170,7 @@ struct profile *profile_new(void)
 {
 	struct profile *profile = g_new0(struct profile, 1);
 
-	profile->strings = g_string_chunk_new(16384);
+	profile->strings = string_set_new();
 	table_init(&profile->modules, sizeof(struct profile_module));
 	table_init(&profile->functions, sizeof(struct profile_function));
 	table_init(&profile->frames, sizeof(struct profile_frame));
@@ -198,7 +193,7 @@ void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	g_string_chunk_free(profile->strings);
+	string_set_free(profile->strings);
 	table_clear(&profile->modules);
 	table_clear(&profile->functions);
 	table_clear(&profile->frames);

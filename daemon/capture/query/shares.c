@@ -127,8 +127,9 @@ struct profile_entry sharing_describe(struct sharing *sharing, size_t block,
 	const struct block_view *view = sharing->tally->blocks[block].view;
 	const struct thread *thread = view->threads[moment->thread];
 	const struct wait_facts *facts = &view->facts[moment->facts];
-	struct verdict verdict = wait_classify(moment->state, facts,
-					       &sharing_node(sharing, block, moment->node)->clues);
+	struct verdict verdict = wait_classify(
+		moment->state, facts,
+		translator_clues(sharing->translator, sharing_node(sharing, block, moment->node)));
 	uint32_t lock = translator_lock(sharing->translator, &verdict, facts->symbol,
 					thread->process->key.pid);
 

@@ -208,7 +208,9 @@ static bool sharing_describe_stall(struct sharing *sharing, size_t block,
 	parts_choose_state(&parts, note, stall);
 
 	const struct stall_part *heaviest = &note->parts[parts_choose_stacks(&parts, stall)];
-	const struct wait_rule *rule = sharing_node(sharing, block, heaviest->node)->clues.program;
+	const struct wait_rule *rule =
+		translator_clues(sharing->translator, sharing_node(sharing, block, heaviest->node))
+			->program;
 
 	for (uint32_t i = 0; i < parts.count; i++)
 		g_array_unref(parts.paths[i]);

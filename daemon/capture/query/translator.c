@@ -12,6 +12,17 @@ struct translator {
 	GHashTable *plumbing; /* sites, to their site_find_plumbing() */
 	GArray *frames;	      /* for each site a count, then its frames, outermost first */
 	GPtrArray *rules;     /* by function in the profile, as far as they have been looked up */
+	GArray *clues;	      /* of struct path_clues; the first is empty */
+};
+
+/* What a block's nodes need of one of its sites, so that they do not each go to it. */
+struct site_summary {
+	uint32_t place; /* in the translator's frames, of its count */
+	uint32_t clues; /* of its frames alone; 0 in the kernel, which gives none */
+	bool is_known;
+	bool is_left_out;
+	bool is_script;
+	uint8_t truncation;
 };
 
 struct translator *translator_new(const struct translator_options *options)
@@ -23,6 +34,7 @@ struct translator *translator_new(const struct translator_options *options)
 		g_hash_table_new(NULL, NULL),
 		g_array_new(false, false, sizeof(uint32_t)),
 		g_ptr_array_new(),
+		g_array_set_size(g_array_new(false, true, sizeof(struct path_clues)), 1),
 	};
 
 	return g_memdup2(&translator, sizeof(translator));
@@ -37,6 +49,7 @@ void translator_free(struct translator *translator)
 	g_hash_table_unref(translator->plumbing);
 	g_array_unref(translator->frames);
 	g_ptr_array_unref(translator->rules);
+	g_array_unref(translator->clues);
 	g_free(translator);
 }
 
@@ -125,13 +138,13 @@ static void translate_code(struct translator *translator, const struct site *sit
 	}
 }
 
-/* A count, then that many frames. It lasts until the next call. */
-static const uint32_t *translate_site(struct translator *translator, const struct site *site)
+/* The place in @frames of a count, which that many frames follow. */
+static uint32_t translate_site(struct translator *translator, const struct site *site)
 {
 	size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(translator->sites, site));
 
 	if (place)
-		return &g_array_index(translator->frames, uint32_t, place - 1);
+		return place - 1;
 	place = translator->frames->len;
 	g_hash_table_insert(translator->sites, (void *)site, GSIZE_TO_POINTER(place + 1));
 	if (site->module->kind == MODULE_MARKERS) {
@@ -145,7 +158,7 @@ static const uint32_t *translate_site(struct translator *translator, const struc
 		translate_code(translator, site);
 		g_mutex_unlock(translator->with.labels);
 	}
-	return &g_array_index(translator->frames, uint32_t, place);
+	return place;
 }
 
 static void translate_clues(struct translator *translator, struct path_clues *clues,
@@ -183,34 +196,81 @@ static uint32_t site_find_plumbing(struct translator *translator, const struct s
 	return plumbing;
 }
 
+static uint32_t translator_keep_clues(struct translator *translator, const struct path_clues *clues)
+{
+	g_array_append_vals(translator->clues, clues, 1);
+	return translator->clues->len - 1;
+}
+
+const struct path_clues *translator_clues(const struct translator *translator,
+					  const struct translated_node *node)
+{
+	return &g_array_index(translator->clues, struct path_clues, node->clues);
+}
+
+static struct site_summary site_summarise(struct translator *translator, const struct site *site)
+{
+	enum module_kind kind = site->module->kind;
+	struct site_summary summary = {
+		.is_known = true,
+		.is_left_out = kind == MODULE_KERNEL && !translator->with.with_kernel,
+		.is_script = kind == MODULE_SCRIPT,
+		.truncation =
+			kind == MODULE_MARKERS && site->addr < N_TRUNCATIONS ? site->addr + 1 : 0,
+	};
+	struct path_clues clues = {0};
+
+	if (summary.is_left_out)
+		return summary;
+	summary.place = translate_site(translator, site);
+
+	const uint32_t *frames = &g_array_index(translator->frames, uint32_t, summary.place);
+
+	for (uint32_t i = 1; kind != MODULE_KERNEL && i <= frames[0]; i++)
+		translate_clues(translator, &clues, site, frames[i]);
+	if (clues.module)
+		summary.clues = translator_keep_clues(translator, &clues);
+	return summary;
+}
+
+/* @node begins as its caller. */
+static void node_extend(struct translator *translator, struct translated_node *node,
+			const struct site *site, const struct site_summary *summary)
+{
+	const uint32_t *frames = &g_array_index(translator->frames, uint32_t, summary->place);
+	uint32_t hidden = node->in_script ? site_find_plumbing(translator, site) : 0;
+	struct path_clues clues = *translator_clues(translator, node);
+
+	node->in_script |= summary->is_script;
+	node->truncation = summary->truncation ?: node->truncation;
+	for (uint32_t i = 0; i < frames[0]; i++)
+		if (!((hidden >> MIN(i, PLUMBING_LAST_BIT)) & 1))
+			node->stack = profile_intern_stack(translator->with.profile, node->stack,
+							   frames[i + 1]);
+	if (summary->clues &&
+	    path_clues_extend(&clues,
+			      &g_array_index(translator->clues, struct path_clues, summary->clues)))
+		node->clues = translator_keep_clues(translator, &clues);
+}
+
 struct translated_node *translator_translate(struct translator *translator,
 					     const struct block_view *view, const bool *used)
 {
 	struct translated_node *nodes = g_new0(struct translated_node, view->n_nodes);
+	g_autofree struct site_summary *summaries = g_new0(struct site_summary, view->n_sites);
 
 	for (uint32_t i = 1; i < view->n_nodes; i++) {
 		if (!used[i])
 			continue;
 
 		const struct site *site = view->sites[view->nodes[i].site];
+		struct site_summary *summary = &summaries[view->nodes[i].site];
 
+		if (!summary->is_known)
+			*summary = site_summarise(translator, site);
 		nodes[i] = nodes[view->nodes[i].caller];
-		if (site->module->kind == MODULE_KERNEL && !translator->with.with_kernel)
-			continue;
-		if (site->module->kind == MODULE_MARKERS && site->addr < N_TRUNCATIONS)
-			nodes[i].truncation = site->addr + 1;
-
-		const uint32_t *frames = translate_site(translator, site);
-		uint32_t hidden = nodes[i].in_script ? site_find_plumbing(translator, site) : 0;
-
-		nodes[i].in_script |= site->module->kind == MODULE_SCRIPT;
-		for (uint32_t j = 1; j <= frames[0]; j++) {
-			if (!((hidden >> MIN(j - 1, PLUMBING_LAST_BIT)) & 1))
-				nodes[i].stack = profile_intern_stack(translator->with.profile,
-								      nodes[i].stack, frames[j]);
-			if (site->module->kind != MODULE_KERNEL)
-				translate_clues(translator, &nodes[i].clues, site, frames[j]);
-		}
+		if (!summary->is_left_out)
+			node_extend(translator, &nodes[i], site, summary);
 	}
 	return nodes;
 }

@@ -17,16 +17,21 @@ struct translator_options {
 struct translator *translator_new(const struct translator_options *options);
 void translator_free(struct translator *translator);
 
+/* There are many, so it is small: most share their caller's clues. */
 struct translated_node {
 	uint32_t stack;
-	bool in_script;	     /* it has a script's frame */
-	uint32_t truncation; /* an enum truncation plus one, or 0 */
-	struct path_clues clues;
+	uint32_t clues;	    /* for translator_clues() */
+	bool in_script;	    /* it has a script's frame */
+	uint8_t truncation; /* an enum truncation plus one, or 0 */
 };
 
 /* An array by node, to be freed, that is filled in for those marked in @used. */
 struct translated_node *translator_translate(struct translator *translator,
 					     const struct block_view *view, const bool *used);
+
+/* They last until the next translation. */
+const struct path_clues *translator_clues(const struct translator *translator,
+					  const struct translated_node *node);
 
 /* The profile's lock for @verdict on a thread of @pid. @symbol, if any, lies within the lock. */
 uint32_t translator_lock(struct translator *translator, const struct verdict *verdict,

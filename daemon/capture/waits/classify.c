@@ -20,6 +20,15 @@ void path_clues_add(struct path_clues *clues, const struct module *module, const
 	}
 }
 
+bool path_clues_extend(struct path_clues *clues, const struct path_clues *callee)
+{
+	bool differs = callee->module != clues->module || callee->primitive || callee->program;
+
+	path_clues_add(clues, callee->module, NULL, callee->primitive);
+	path_clues_add(clues, callee->module, callee->program_function, callee->program);
+	return differs;
+}
+
 static bool path_is_in_glibc(const struct path_clues *clues)
 {
 	return clues->module && (g_str_has_prefix(clues->module->name, "libc.so.6") ||

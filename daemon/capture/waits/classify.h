@@ -29,5 +29,8 @@ struct verdict {
 void path_clues_add(struct path_clues *clues, const struct module *module, const char *function,
 		    const struct wait_rule *rule);
 
+/* Adds frames of one module, whose clues alone are @callee. False if that changed nothing. */
+bool path_clues_extend(struct path_clues *clues, const struct path_clues *callee);
+
 struct verdict wait_classify(enum sched_state state, const struct wait_facts *facts,
 			     const struct path_clues *clues);
