@@ -30,7 +30,7 @@ enum table_id {
 
 #define TABLE_MAX_FIELDS 20
 
-struct table_layout {
+struct table_layout { /* NOLINT(clang-analyzer-optin.performance.Padding): there are few */
 	const char *name;
 	size_t row_size;
 	uint32_t n_implied; /* rows of zeros that every profile begins with */
