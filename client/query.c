@@ -5,11 +5,12 @@
 #include "client/next_commands.h"
 #include "client/private_daemon.h"
 #include "client/sampling.h"
+#include "client/stall_watch.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 #include "daemon/profile/prune.h"
 #include "daemon/summary/processes.h"
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/recollection.h"
 #include "daemon/summary/timeline.h"
 
 #define PRIVATE_DURATION_NS (10 * NS_PER_S)
@@ -29,6 +30,9 @@ static char *describe_private_daemon(const struct link *link, const struct sourc
 {
 	g_autofree char *length = duration_format(source->duration_ns);
 
+	if (source->stall_ns)
+		return g_strdup_printf("no daemon is listening on %s, so a private one watches",
+				       source->socket_path);
 	if (link->glance)
 		return g_strdup_printf("no daemon is listening on %s, so a private one takes the "
 				       "stacks",
@@ -50,6 +54,8 @@ static bool link_open_private(struct link *link, struct source *source, GError *
 	link->private_daemon = private_daemon_start(&link->remote, 1, error);
 	if (!link->private_daemon)
 		return false;
+	if (source->stall_ns)
+		return true;
 	if (link->glance)
 		source->frequency_hz = GLANCE_HZ;
 	if (!source->duration_ns)
@@ -83,6 +89,8 @@ static bool link_sample(struct link *link, struct source *source, GError **error
 	g_autofree char *announcement =
 		link->private_daemon ? describe_private_daemon(link, source) : NULL;
 
+	if (source->stall_ns)
+		return stall_watch(link->remote, source, announcement, error);
 	if (!source->command && !source->duration_ns)
 		return true;
 	/* A command's life is all in the period. */
@@ -100,6 +108,9 @@ static json_t *ask_daemon(struct source *source, const char *method, json_t *par
 
 	if (link_open(&link, source, error) && link_sample(&link, source, error)) {
 		json_object_set_new(parameters, "selection", selection_to_json(&source->selection));
+		if (source->at_unix_ns)
+			json_object_set_new(parameters, "at_unix_ns",
+					    json_integer(source->at_unix_ns));
 		reply = remote_call(link.remote, method, json_incref(parameters),
 				    REMOTE_QUERY_TIMEOUT_MS, error);
 	}
@@ -201,6 +212,12 @@ static json_t *stacks_in_file(struct source *source, bool abridged, GError **err
 
 	/* The holder of a lock is seldom in the state of its waiters. */
 	source->selection.states = 0;
+	if (source->at_unix_ns) {
+		g_autoptr(profile_t) saved = input_read(source, error);
+
+		return saved ? recollection_build(saved, source->at_unix_ns, NULL, &options, error)
+			     : NULL;
+	}
 
 	g_autoptr(profile_t) whole = NULL;
 	g_autoptr(profile_t) profile = query_pruned(source, &whole, error);

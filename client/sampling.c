@@ -15,7 +15,7 @@
 
 #define TICK_MS 100
 
-static bool attach(struct remote *remote, const struct selection *selection,
+bool sample_attach(struct remote *remote, const struct selection *selection,
 		   unsigned int frequency_hz, GError **error)
 {
 	json_t *parameters = json_pack("{s:o}", "selection", selection_to_json(selection));
@@ -123,7 +123,7 @@ bool sample_afresh(struct remote *remote, struct source *source, const char *ann
 	struct selection *selection = &source->selection;
 
 	if (!source->command)
-		return attach(remote, selection, source->frequency_hz, error) &&
+		return sample_attach(remote, selection, source->frequency_hz, error) &&
 		       sample_for_duration(remote, source, announcement, error);
 
 	struct launch *launch = *launched = launch_new(source->command, source->as_typed);
@@ -137,6 +137,6 @@ bool sample_afresh(struct remote *remote, struct source *source, const char *ann
 	/* Other criteria wait for the query: a name says nothing before the exec. */
 	struct selection family = {.pid = selection->pid, .children = true, .after_exec = true};
 
-	return attach(remote, &family, source->frequency_hz, error) &&
+	return sample_attach(remote, &family, source->frequency_hz, error) &&
 	       run_command(child, announcement, error);
 }

@@ -16,3 +16,7 @@
  */
 bool sample_afresh(struct remote *remote, struct source *source, const char *announcement,
 		   struct launch **launched, GError **error);
+
+/* Only takes the lease. @frequency_hz may be 0, for the daemon's own. */
+bool sample_attach(struct remote *remote, const struct selection *selection,
+		   unsigned int frequency_hz, GError **error);

@@ -62,9 +62,11 @@ static const char *const targets[] = {"--pid",	  "--tid",   "--comm",	 "--cmdlin
 static const struct {
 	const char *one, *other;
 } conflicts[] = {
-	{"--input", "--duration"}, {"--input", COMMAND}, {"--duration", COMMAND},
-	{"--pid", COMMAND},	   {"--tid", COMMAND},	 {"--all", COMMAND},
-	{"--all", "--pid"},	   {"--all", "--tid"},
+	{"--input", "--duration"},    {"--input", COMMAND},
+	{"--duration", COMMAND},      {"--pid", COMMAND},
+	{"--tid", COMMAND},	      {"--all", COMMAND},
+	{"--all", "--pid"},	      {"--all", "--tid"},
+	{"--wait-for-stall", "--at"}, {"--wait-for-stall", "--input"},
 };
 
 /* Each of the first goes with none of the second. */
@@ -130,10 +132,10 @@ static bool check_target(const struct arguments *arguments, GError **error)
 {
 	if (find_given(arguments, targets, G_N_ELEMENTS(targets)))
 		return true;
-	return fail_usage(
-		error, "nothing is chosen to profile; add --pid N, --comm NAME, --unit NAME%s",
-		arguments_accept(arguments, "duration") ? ", --all, --input FILE or " COMMAND
-							: " or --all");
+	return fail_usage(error,
+			  "nothing is chosen to profile; add --pid N, --comm NAME, --unit NAME%s",
+			  arguments_accept(arguments, "freq") ? ", --all, --input FILE or " COMMAND
+							      : " or --all");
 }
 
 static bool read_pattern(const struct arguments *arguments, const char *name, char **pattern,
@@ -190,8 +192,10 @@ static bool source_read(struct source *source, const struct arguments *arguments
 		return blame_usage(error);
 	source->needs_past = arguments_get(arguments, "since") ||
 			     arguments_get(arguments, "until") ||
-			     arguments_get(arguments, "around");
+			     arguments_get(arguments, "around") || arguments_get(arguments, "at");
 	return read_selection(arguments, &source->selection, error) &&
+	       when_read_moment(arguments, &source->at_unix_ns, error) &&
+	       arguments_get_duration(arguments, "wait-for-stall", &source->stall_ns, error) &&
 	       arguments_get_duration(arguments, "duration", &source->duration_ns, error) &&
 	       arguments_get_number(arguments, "freq", CAPTURE_MAX_HZ, &source->frequency_hz,
 				    error);

@@ -13,7 +13,9 @@ extern const struct option_group source_file_options;
 struct source {
 	struct selection selection;
 	const char *socket_path;
-	uint64_t duration_ns;  /* 0 unless sampling afresh for a time */
+	uint64_t duration_ns; /* 0 unless sampling afresh for a time */
+	int64_t at_unix_ns;   /* 0 unless the question is about one moment of the past */
+	uint64_t stall_ns; /* 0 unless it waits for a stall this long, for @duration_ns at most */
 	uint32_t frequency_hz; /* 0: the daemon's */
 	char *const *command;  /* NULL unless there is one to run */
 	bool as_typed;	       /* the command gets no flags for its runtime */

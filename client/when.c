@@ -12,6 +12,7 @@ enum when_option {
 	WHEN_SINCE,
 	WHEN_UNTIL,
 	WHEN_AROUND,
+	WHEN_AT,
 	N_WHEN_OPTIONS,
 };
 
@@ -110,11 +111,11 @@ static bool read_period(const struct when *when, uint64_t last_ns, struct select
 bool when_read(const struct arguments *arguments, const char *prefix,
 	       const struct wall_clock *clock, struct selection *selection, GError **error)
 {
-	static const char *const names[N_WHEN_OPTIONS] = {"last", "since", "until", "around"};
+	static const char *const names[WHEN_AT] = {"last", "since", "until", "around"};
 	struct when when = {clock};
 	uint64_t last_ns = 0;
 
-	for (enum when_option option = 0; option < N_WHEN_OPTIONS; option++) {
+	for (enum when_option option = 0; option < WHEN_AT; option++) {
 		g_snprintf(when.names[option], sizeof(when.names[option]), "%s%s", prefix,
 			   names[option]);
 		when.values[option] = arguments_get(arguments, when.names[option]);
@@ -131,4 +132,18 @@ bool when_read_now(const struct arguments *arguments, const char *prefix,
 	struct wall_clock clock = {g_get_real_time() * 1000, zone};
 
 	return when_read(arguments, prefix, &clock, selection, error);
+}
+
+bool when_read_moment(const struct arguments *arguments, int64_t *unix_ns, GError **error)
+{
+	g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+	struct wall_clock clock = {g_get_real_time() * 1000, zone};
+	struct when when = {
+		&clock, {[WHEN_AT] = "at"}, {[WHEN_AT] = arguments_get(arguments, "at")}};
+
+	if (!when.values[WHEN_AT])
+		return true;
+	return read_instant(&when, WHEN_AT, 0, unix_ns, error) &&
+	       check_past(&when, WHEN_AT, *unix_ns, error) &&
+	       (*unix_ns > 1 || fail_usage(error, "--at is before 1970; give a later time"));
 }

@@ -12,6 +12,9 @@
 bool when_read(const struct arguments *arguments, const char *prefix,
 	       const struct wall_clock *clock, struct selection *selection, GError **error);
 
-/* The same, by this host's clock and zone. */
+/* Reads --at by this host's clock and zone. Leaves *@unix_ns alone if it was not given. */
+bool when_read_moment(const struct arguments *arguments, int64_t *unix_ns, GError **error);
+
+/* when_read(), by this host's clock and zone. */
 bool when_read_now(const struct arguments *arguments, const char *prefix,
 		   struct selection *selection, GError **error);

@@ -4,8 +4,13 @@
 #include "client/query.h"
 
 static const struct option_row when_rows[] = {
+	{"at", "T",
+	 "a moment of the past instead: 03:12:07.25, -90s, or any that\nreport's --since takes"},
+	{"wait-for-stall", "TIME",
+	 "wait for a stall at least this long, and show a moment inside it"},
+	{"duration", "TIME", "with --wait-for-stall: give up after this long, with status 3"},
 	{"last", "TIME", "the period over which findings weigh time (default 1s)"},
-	{"input", "FILE", "the instant at which a profile was saved, instead of this one"},
+	{"input", "FILE", "the instant at which a profile was saved, or --at within it"},
 	/* Without help, these are not listed. They are known so that refusing them can say why. */
 	{"since", "T"},
 	{"until", "T"},
@@ -23,11 +28,13 @@ static bool check_no_period(const struct arguments *arguments, GError **error)
 {
 	for (const struct option_row *row = when_rows; row->name; row++)
 		if (!row->help && arguments_get(arguments, row->name))
-			return fail_usage(error,
-					  "stacks shows one instant, now or when a file was saved, "
-					  "so it has no --%s; for the past use profctl report "
-					  "--section paths,locks",
-					  row->name);
+			return fail_usage(
+				error,
+				"stacks shows one instant, so it has no --%s; give --at, or for a "
+				"period use profctl report --section paths,locks",
+				row->name);
+	if (arguments_get(arguments, "duration") && !arguments_get(arguments, "wait-for-stall"))
+		return fail_usage(error, "--duration means nothing alone; add --wait-for-stall");
 	return true;
 }
 
@@ -56,7 +63,7 @@ static bool stacks_run(const struct arguments *arguments, GError **error)
 
 const struct command stacks_command = {
 	.name = "stacks",
-	.summary = "what every thread is doing at this instant",
+	.summary = "what every thread is doing at this instant, or did at another",
 	.usage = "Usage: profctl stacks WHO [OPTION...]\n"
 		 "\n"
 		 "Shows each thread's stack and state, how long it has waited, what for and who "
@@ -64,6 +71,8 @@ const struct command stacks_command = {
 		 "Threads with the same stack are shown once. The target is not stopped.\n",
 	.examples = "  profctl stacks --pid 4711\n"
 		    "  profctl stacks --unit postgresql --state waiting\n"
+		    "  profctl stacks --unit redis --at 03:12:07.25\n"
+		    "  profctl stacks --pid 4711 --wait-for-stall 200ms --duration 10m\n"
 		    "  profctl stacks --all --fail-on deadlock --format json -o stacks.json\n",
 	.groups = groups,
 	.run = stacks_run,

@@ -26,6 +26,7 @@ struct page {
 
 void text_print_header(const struct page *page);
 void text_print_snapshot_header(const struct page *page);
+void text_print_moment(const struct page *page, size_t column);
 void text_print_findings(const struct page *page, bool even_if_none);
 void text_print_recent(const struct page *page);
 void text_print_timeline(const struct page *page);
@@ -115,3 +116,9 @@ char *text_format_lock(const json_t *lock);
 
 /* "waiting for at least 3 s on mutex@queue, holder unknown". */
 char *text_format_present(const json_t *present);
+
+/* The same for a group of a snapshot of the past, with how that is known. */
+char *text_format_recalled(const json_t *group);
+
+/* "2026-12-24 03:12:00.250 CET", or "03:12:00.250". NULL if @key holds no time. */
+char *text_format_instant(const json_t *object, const char *key, bool with_day);

@@ -169,7 +169,10 @@ void text_print_snapshot_header(const struct page *page)
 {
 	g_autoptr(GDateTime) instant =
 		get_local_time(json_object_get(page->report, "window"), "until");
-	g_autofree char *when = instant ? g_date_time_format(instant, "%F %T %Z") : NULL;
+	bool is_past = json_object_get(page->report, "at") != NULL;
+	g_autofree char *when = is_past	  ? text_format_instant(page->report, "at", true)
+				: instant ? g_date_time_format(instant, "%F %T %Z")
+					  : NULL;
 	g_autoptr(GString) text = g_string_new(when);
 	const char *state, *separator = when ? ": " : "";
 	json_t *count;
@@ -185,6 +188,8 @@ void text_print_snapshot_header(const struct page *page)
 	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
 	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
-	start_line(page, "Now");
+	start_line(page, is_past ? "At" : "Now");
 	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
+	if (is_past)
+		text_print_moment(page, VALUE_COLUMN);
 }

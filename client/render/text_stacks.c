@@ -122,10 +122,12 @@ static void print_group(const struct page *page, const json_t *group, const stru
 	json_int_t n_threads = get_integer(group, "n_threads");
 	const char *holds = get_string(group, "holds");
 	g_autofree char *count = text_format_count(n_threads, "thread", "threads");
-	g_autofree char *doing = text_format_present(group);
+	g_autofree char *doing = json_object_get(group, "basis") ? text_format_recalled(group)
+								 : text_format_present(group);
 	g_autofree char *heading =
 		g_strconcat(count, " ", doing, *holds ? "; holds " : "", holds, NULL);
-	bool held_up = get_flag(group, "stuck") || get_flag(group, "stopped");
+	bool held_up = get_flag(group, "stuck") || get_flag(group, "stopped") ||
+		       get_flag(group, "stalled");
 
 	canvas_end_line(page->canvas);
 	canvas_paragraph(page->canvas,
@@ -134,7 +136,7 @@ static void print_group(const struct page *page, const json_t *group, const stru
 				  : STYLE_STRONG,
 			 heading);
 	print_members(page, members, n_threads);
-	print_stack(page, group);
+	print_stack(page, json_object_get(group, "commonest") ?: group);
 }
 
 void render_stacks_text(const json_t *snapshot, const struct render_options *options, FILE *out)

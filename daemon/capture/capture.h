@@ -130,6 +130,9 @@ struct capture_request {
 	int64_t unix_offset_ns;		   /* to date the profile by */
 	bool is_patient; /* waits much longer for names, for an answer that will be kept */
 	bool is_fresh;	 /* a query has just brought these threads up to date */
+	/* If not NULL, the presences are of @until_ns, and this gets a struct testimony for each.
+	 */
+	GArray *testimonies;
 };
 
 /*

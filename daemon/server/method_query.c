@@ -1,8 +1,9 @@
 /* Report, Stacks and GetProfile. */
+#include "daemon/capture/clock.h"
 #include "daemon/profile/encoding.h"
 #include "daemon/server/methods.h"
 #include "daemon/summary/findings/findings.h"
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/recollection.h"
 
 #include <unistd.h>
 
@@ -44,6 +45,14 @@ static json_t *with_exclusions(json_t *document, struct call *call, const struct
 				       &question->selection, &question->viewer);
 }
 
+static void note_cpus(struct profile *profile)
+{
+	struct profile_info info = *profile_get_info(profile);
+
+	info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
+	profile_set_info(profile, &info);
+}
+
 static struct profile *ask(struct call *call, const struct question *question, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -54,11 +63,7 @@ static struct profile *ask(struct call *call, const struct question *question, G
 		methods_translate_error(cause, error);
 		return NULL;
 	}
-
-	struct profile_info info = *profile_get_info(profile);
-
-	info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
-	profile_set_info(profile, &info);
+	note_cpus(profile);
 	return profile;
 }
 
@@ -139,10 +144,58 @@ json_t *method_report(struct call *call, GError **error)
 			 with_exclusions(report_build(profile, &options), call, &question));
 }
 
+static json_t *stacks_now(struct call *call, const struct question *question,
+			  struct snapshot_options options, GError **error)
+{
+	g_autoptr(profile_t) profile = ask_until_sure(call, question, error);
+	g_autoptr(profile_t) whole = NULL;
+	g_autoptr(GError) cause = NULL;
+
+	if (!profile || !methods_prune(&profile, &question->selection, &whole, error))
+		return NULL;
+	options.origin.whole = whole;
+
+	json_t *snapshot = snapshot_build(profile, &options, &cause);
+
+	if (cause)
+		methods_translate_error(cause, error);
+	return snapshot;
+}
+
+static json_t *stacks_then(struct call *call, struct question *question,
+			   const struct snapshot_options *options, GError **error)
+{
+	int64_t at_unix_ns = json_integer_value(call_get_parameter(call, "at_unix_ns"));
+	struct selection *selection = &question->selection;
+	g_autoptr(GArray) testimonies = NULL;
+	g_autoptr(GError) cause = NULL;
+
+	if (at_unix_ns <= 1 || at_unix_ns > (int64_t)clock_read_ns(CLOCK_REALTIME)) {
+		call_reject_parameter(call, "at_unix_ns", "it must be a time that has come", error);
+		return NULL;
+	}
+	selection->until_unix_ns = at_unix_ns;
+	selection->since_unix_ns =
+		at_unix_ns - (int64_t)MIN(selection->last_ns, (uint64_t)at_unix_ns - 1);
+	selection->last_ns = selection->period_buckets = selection->recent_buckets = 0;
+	selection->totals_only = false;
+
+	g_autoptr(profile_t) profile = history_query_moment(
+		call_get_history(call), selection, &question->viewer, &testimonies, &cause);
+	json_t *snapshot = NULL;
+
+	if (profile) {
+		note_cpus(profile);
+		snapshot = recollection_build(profile, at_unix_ns, testimonies, options, &cause);
+	}
+	if (cause)
+		methods_translate_error(cause, error);
+	return snapshot;
+}
+
 json_t *method_stacks(struct call *call, GError **error)
 {
 	const json_t *abridged = call_get_parameter(call, "abridged");
-	g_autoptr(GError) cause = NULL;
 	g_auto(question_t) question = {0};
 
 	if (abridged && !json_is_boolean(abridged)) {
@@ -159,17 +212,10 @@ json_t *method_stacks(struct call *call, GError **error)
 	question.selection.states = 0;
 	question.selection.last_ns = question.selection.last_ns ?: STACKS_DEFAULT_LAST_NS;
 
-	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
-	g_autoptr(profile_t) whole = NULL;
+	json_t *snapshot = call_get_parameter(call, "at_unix_ns")
+				   ? stacks_then(call, &question, &options, error)
+				   : stacks_now(call, &question, options, error);
 
-	if (!profile || !methods_prune(&profile, &question.selection, &whole, error))
-		return NULL;
-	options.origin.whole = whole;
-
-	json_t *snapshot = snapshot_build(profile, &options, &cause);
-
-	if (cause)
-		methods_translate_error(cause, error);
 	return snapshot ? json_pack("{s:o}", "stacks", with_exclusions(snapshot, call, &question))
 			: NULL;
 }

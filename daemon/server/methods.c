@@ -7,11 +7,12 @@
 
 static const struct method methods[] = {
 	{"Report", {"selection", "options"}, .blocks = true, method_report},
-	{"Stacks", {"selection", "abridged"}, .blocks = true, method_stacks},
+	{"Stacks", {"selection", "abridged", "at_unix_ns"}, .blocks = true, method_stacks},
 	{"ListProcesses", {"selection", "options"}, .blocks = true, method_list_processes},
 	{"GetProfile", {"selection"}, .blocks = true, method_get_profile},
 	{"Attach", {"selection", "frequency_hz"}, .blocks = true, method_attach},
 	{"CheckLease", {NULL}, .blocks = false, method_check_lease},
+	{"FindStall", {"selection", "at_least_ns"}, .blocks = true, method_find_stall},
 	{"Status", {NULL}, .blocks = false, method_status},
 	{"StartTrace", {"pid", "functions", "per_thread"}, .blocks = true, method_start_trace},
 	{"CheckTrace", {NULL}, .blocks = false, method_check_trace},

@@ -24,6 +24,7 @@ json_t *method_list_processes(struct call *call, GError **error);
 json_t *method_get_profile(struct call *call, GError **error);
 json_t *method_attach(struct call *call, GError **error);
 json_t *method_check_lease(struct call *call, GError **error);
+json_t *method_find_stall(struct call *call, GError **error);
 json_t *method_status(struct call *call, GError **error);
 json_t *method_start_trace(struct call *call, GError **error);
 json_t *method_check_trace(struct call *call, GError **error);

@@ -1,6 +1,6 @@
 add_library(profd_summary STATIC
   groups.c header.c options.c places.c ranking.c report.c start_routine.c subject.c tally.c times.c
-  roster.c snapshot.c unnamed.c view.c waits.c
+  recollection.c roster.c snapshot.c unnamed.c view.c waits.c
   call_account.c calls.c change.c diff.c lifetime.c pairing.c processes.c timeline.c trace.c
   sections.c section_details.c section_functions.c section_graph.c section_index.c
   section_locks.c section_modules.c section_paths.c section_flat.c section_trees.c section_entries.c

@@ -2,14 +2,17 @@
 
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
+#include "daemon/summary/recollection.h"
 
 /* In the order of the listing. */
 enum urgency {
+	URGENCY_STALLED,
 	URGENCY_STUCK,
 	URGENCY_HOLDER,
 	URGENCY_RUNNING,
 	URGENCY_RUNNABLE,
 	URGENCY_IDLE,
+	URGENCY_UNKNOWN,
 };
 
 /* Threads with one stack of functions and one state, held up by the same thing if by any. */
@@ -22,6 +25,7 @@ struct cohort {
 	bool same_lock;
 	uint32_t number; /* its place in the listing */
 	json_t *frames;
+	struct testimony weakest; /* in the past: the members' furthest, and their lowest share */
 };
 
 struct builder {
@@ -62,6 +66,30 @@ static uint64_t cohort_key(const struct view *view, const struct profile_entry *
 				       : 0));
 }
 
+/* Threads of the past are alike only if as much is known of each. */
+static uint64_t recalled_key(const struct recollection *past, const struct profile_entry *present)
+{
+	const struct testimony *testimony = &past->testimonies[present->thread];
+
+	return testimony->basis << 2 | (testimony->offset_ns != 0) << 1 |
+	       past->stalled[present->thread];
+}
+
+static void cohort_add_recalled(struct cohort *cohort, const struct recollection *past,
+				const struct profile_entry *present)
+{
+	const struct testimony *testimony = &past->testimonies[present->thread];
+
+	if (!cohort->n_threads || ABS(testimony->offset_ns) > ABS(cohort->weakest.offset_ns) ||
+	    testimony->percent < cohort->weakest.percent)
+		cohort->weakest = *testimony;
+	if (past->stalled[present->thread])
+		cohort->urgency = URGENCY_STALLED;
+	else if (!testimony_is_known(testimony))
+		cohort->urgency = URGENCY_UNKNOWN;
+	cohort->same_lines &= testimony->basis != BASIS_PERIOD;
+}
+
 static void cohort_add(struct cohort *cohort, const struct view *view,
 		       const struct profile_entry *present)
 {
@@ -94,16 +122,20 @@ static int compare_by_id(const void *left, const void *right, void *view)
 static void gather(struct builder *builder)
 {
 	const struct view *view = &builder->view;
+	const struct recollection *past = builder->options->recollection;
 	struct selection filter = {.states = builder->options->states};
 	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 
 	for (uint32_t i = 0; i < view->roster.n_present; i++) {
 		struct profile_entry *present = &view->roster.present[i];
 
-		if (!selection_matches_state(&filter, present->state))
+		if (!selection_matches_state(&filter, present->state) ||
+		    (past && filter.states &&
+		     !testimony_is_known(&past->testimonies[present->thread])))
 			continue;
 
-		void *key = (void *)cohort_key(view, present);
+		void *key = (void *)(cohort_key(view, present) +
+				     (past ? recalled_key(past, present) : 0));
 		struct cohort *cohort = g_hash_table_lookup(by_key, key);
 
 		if (!cohort) {
@@ -114,6 +146,8 @@ static void gather(struct builder *builder)
 			g_hash_table_insert(by_key, key, cohort);
 			g_ptr_array_add(builder->cohorts, cohort);
 		}
+		if (past)
+			cohort_add_recalled(cohort, past, present);
 		cohort_add(cohort, view, present);
 		g_ptr_array_add(builder->listed, present);
 		g_hash_table_insert(builder->cohort_of, present, cohort);
@@ -177,7 +211,13 @@ static json_t *list_cohorts(const struct builder *builder)
 		if (!view->abridged)
 			cohort->frames =
 				view_list_frames(view, view_sample(view, cohort->longest).leaf);
-		json_array_append_new(rows, describe_cohort(view, cohort));
+
+		json_t *row = describe_cohort(view, cohort);
+
+		if (builder->options->recollection)
+			testimony_qualify(&cohort->weakest, row);
+		put_flag(row, "stalled", cohort->urgency == URGENCY_STALLED);
+		json_array_append_new(rows, row);
 	}
 	return rows;
 }
@@ -198,6 +238,10 @@ static json_t *describe_thread(const struct builder *builder, const struct profi
 	wait_put_present(view, json, present);
 	view_put_wait(view, json, entry_is_asleep(present) ? &sample : NULL);
 	json_object_set_nocheck(json, "frames", cohort->frames);
+	if (builder->options->recollection)
+		testimony_qualify(&builder->options->recollection->testimonies[present->thread],
+				  json);
+	put_flag(json, "stalled", cohort->urgency == URGENCY_STALLED);
 	return json;
 }
 
@@ -226,16 +270,21 @@ static json_t *list_processes(const struct builder *builder)
 
 static json_t *count_states(const struct builder *builder)
 {
-	uint32_t counts[N_THREAD_STATES] = {0};
+	uint32_t counts[N_THREAD_STATES] = {0}, n_unknown = 0;
 	json_t *json = json_object();
 
 	for (guint i = 0; i < builder->cohorts->len; i++) {
 		const struct cohort *cohort = builder->cohorts->pdata[i];
 
-		counts[cohort->longest->state] += cohort->n_threads;
+		if (builder->options->recollection && !testimony_is_known(&cohort->weakest))
+			n_unknown += cohort->n_threads;
+		else
+			counts[cohort->longest->state] += cohort->n_threads;
 	}
 	for (enum thread_state state = 0; state < N_THREAD_STATES; state++)
 		put_integer(json, thread_state_name(state), counts[state]);
+	if (builder->options->recollection)
+		put_integer(json, "unknown", n_unknown);
 	return json;
 }
 
@@ -246,6 +295,7 @@ static json_t *describe_snapshot(const struct builder *builder)
 	json_t *processes = list_processes(builder);
 	json_t *totals =
 		header_describe_members(view, json_array_size(processes), builder->listed->len);
+	const struct recollection *past = builder->options->recollection;
 	struct holders holders;
 
 	json_object_set_new(totals, "states", count_states(builder));
@@ -255,7 +305,12 @@ static json_t *describe_snapshot(const struct builder *builder)
 	header_put_pruning(snapshot, view->profile,
 			   &(struct report_origin){builder->options->origin.selection});
 	holders_init(&holders, view);
-	findings_put(snapshot, &holders, &builder->options->origin, FINDINGS_FOR_STACKS);
+	if (past)
+		recollection_put(past, view, snapshot);
+	if (past && past->from_sums)
+		json_object_set_new(snapshot, "findings", json_array());
+	else
+		findings_put(snapshot, &holders, &builder->options->origin, FINDINGS_FOR_STACKS);
 	holders_clear(&holders);
 	json_object_set_new(snapshot, "totals", totals);
 	json_object_set_new(snapshot, "groups", groups);
@@ -263,20 +318,24 @@ static json_t *describe_snapshot(const struct builder *builder)
 	return snapshot;
 }
 
-static void explain_emptiness(const struct view *view, const struct selection *selection,
+static void explain_emptiness(const struct view *view, const struct snapshot_options *options,
 			      GError **error)
 {
+	const struct selection *selection = options->origin.selection;
+	const char *when = options->recollection ? "known to have been" : "now";
 	uint32_t n_processes;
 	const struct profile_process *processes = profile_processes(view->profile, &n_processes);
 
 	if (!view->roster.n_present && selection && selection->focus)
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
-			    "--focus: no thread is in such a function now; profctl report shows "
-			    "the time spent there");
+			    "--focus: no thread is %s in such a function; profctl report shows "
+			    "the time spent there",
+			    when);
 	else if (view->roster.n_present || n_processes == 0)
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
-			    "--state: no thread is in those states now; leave it out to see the "
-			    "others");
+			    "--state: no thread is %s in those states; leave it out to see the "
+			    "others",
+			    when);
 	else
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
 			    "PID %u: its threads that match have ended; profctl report shows what "
@@ -299,7 +358,7 @@ json_t *snapshot_build(const struct profile *profile, const struct snapshot_opti
 	if (listed->len > 0)
 		snapshot = describe_snapshot(&builder);
 	else
-		explain_emptiness(&builder.view, options->origin.selection, error);
+		explain_emptiness(&builder.view, options, error);
 	view_clear(&builder.view);
 	return snapshot;
 }

@@ -8,6 +8,7 @@ struct snapshot_options {
 	uint32_t states; /* of the threads to list, as in a selection; findings are about all */
 	bool abridged;	 /* for text: only groups have frames */
 	struct report_origin origin;
+	const struct recollection *recollection; /* set by recollection_build() alone */
 };
 
 /* The document of docs/reports.md, or PROFILE_ERROR_NO_MATCH if it would have no thread. */

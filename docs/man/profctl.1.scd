@@ -32,7 +32,8 @@ values. *profctl --version* prints the version.
 	Where the time went, per thread, after the findings.
 
 *stacks*
-	What every thread is doing at this instant: locks, holders and deadlocks.
+	What every thread is doing at this instant, or did at another: locks, holders
+	and deadlocks.
 
 *ps*
 	Which processes were busy in a period, living or not.
@@ -87,6 +88,14 @@ a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
 
 *--duration* _TIME_, *--freq* _HZ_
 	Sample from now on, perhaps at another rate.
+
+*--at* _T_
+	For *stacks*: a moment of the past, such as 03:12:07.25. Beyond the last 15
+	minutes, and in a file, it is known only for threads that were in a stall.
+
+*--wait-for-stall* _TIME_
+	For *stacks*: wait for a stall at least this long, and show a moment inside
+	it. The status is 3 if *--duration*, Ctrl-C or the target's exit comes first.
 
 *--no-runtime-flags*
 	Run _PROGRAM_ without the flags that make Node and the JVM name their code.

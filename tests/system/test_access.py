@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import subprocess
 
 import pytest
@@ -14,7 +15,7 @@ ALICE = User(61001, 61001)
 BOB = User(61002, 61002)
 OPERATOR = User(61003, 61003, (60999, GROUP))
 WITH_CAP_KILL = ("--inh-caps=+kill", "--ambient-caps=+kill")
-METHODS = ("Report", "GetProfile", "Attach")
+METHODS = ("Report", "GetProfile", "Attach", "Stacks", "FindStall")
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +30,9 @@ def assert_hidden(daemon, user, pid):
             with Client(daemon.socket, user) as client:
                 refusal = client.refusal(method, selection=selection)
                 assert refusal == "PermissionDenied", (method, selection)
+    with Client(daemon.socket, user) as client:
+        refusal = client.refusal("Stacks", selection={"pid": pid}, at_unix_ns=time.time_ns())
+        assert refusal == "PermissionDenied"
 
 
 def test_users_see_their_own_processes_without_kernel_frames(profctl, workload):

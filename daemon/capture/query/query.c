@@ -3,6 +3,7 @@
  * and lends its blocks; the adding up is done by whoever asks.
  */
 #include "daemon/capture/query/lookup.h"
+#include "daemon/capture/query/recall.h"
 #include "daemon/capture/query/refresh.h"
 #include "daemon/capture/query/tally.h"
 
@@ -116,6 +117,28 @@ static void query_set_no_match(struct query *query, GError **error)
 			query->scope.viewer.privileged ? "" : ", or use sudo");
 }
 
+static void query_weigh(struct query *query, GArray *presences)
+{
+	struct capture *capture = query->capture;
+	const struct capture_request *request = query->request;
+	struct tally_input input = {query->views,
+				    presences,
+				    &query->scope,
+				    query->rules,
+				    query->since_ns,
+				    query->until_ns,
+				    &capture->labels,
+				    query->refresh.n_late,
+				    request->unix_offset_ns,
+				    capture->boot_salt,
+				    .stalls = query->refresh.stalls,
+				    .is_kept = request->is_patient};
+
+	if (request->testimonies)
+		recall_threads(&input, request->testimonies);
+	query->tally = tally_new(&input);
+}
+
 struct profile *capture_query(struct capture *capture, const struct capture_request *request,
 			      GError **no_match)
 {
@@ -123,7 +146,7 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	struct query query = {capture, {request->selection, request->viewer}, request};
 	bool needs_stacks = selection_needs_stacks(request->selection);
 	bool ends_now = lease || !request->until_ns;
-	g_autoptr(GArray) presences = needs_stacks && ends_now
+	g_autoptr(GArray) presences = (needs_stacks && ends_now) || request->testimonies
 					      ? g_array_new(false, false, sizeof(struct presence))
 					      : NULL;
 	g_autoptr(GPtrArray) stalls = g_ptr_array_new_with_free_func(g_free);
@@ -133,14 +156,12 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 		governor_note_client_query(capture->governor);
 	if (lease)
 		query.scope.excluded = lease->scope.excluded;
-	query.refresh = (struct refresh){capture, &query.scope, needs_stacks, lease || !ends_now,
-					 stalls,  presences};
+	query.refresh = (struct refresh){capture,      &query.scope,
+					 needs_stacks, lease || !ends_now,
+					 stalls,       ends_now ? presences : NULL};
 	query.late = g_hash_table_new(NULL, NULL);
 	mailbox_await(capture->mailbox, query_borrow_timeline, &query, clock_now_ns() + STACKS_NS);
-	query.tally = tally_new(&(struct tally_input){
-		query.views, presences, &query.scope, query.rules, query.since_ns, query.until_ns,
-		&capture->labels, query.refresh.n_late, request->unix_offset_ns, capture->boot_salt,
-		.stalls = stalls, .is_kept = request->is_patient});
+	query_weigh(&query, presences);
 	mailbox_await(capture->mailbox, query_await_names, &query,
 		      clock_now_ns() + (request->is_patient ? PATIENT_NAMES_NS : NAMES_NS));
 

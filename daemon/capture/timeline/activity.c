@@ -19,6 +19,8 @@ struct wait {
 	uint64_t scene_ns; /* when the scene was observed */
 	uint64_t since_ns;
 	uint64_t until_ns;
+	uint64_t seen_ns; /* the last sweep that found the thread in it */
+	bool older_than_daemon;
 	uint32_t first_sweep;
 	uint32_t last_sweep;
 	uint64_t began_ns; /* at the latest; @since_ns moves on as the wait is written */
@@ -50,6 +52,9 @@ static void wait_write(struct wait *wait)
 		.state = wait->state,
 		.weight_ns = sub_or_zero(wait->until_ns, wait->since_ns),
 		.samples = wait->scene.sites ? sub_or_zero(wait->last_sweep, wait->first_sweep) : 0,
+		.earlier_ns = sub_or_zero(wait->since_ns, wait->began_ns),
+		.unseen_ns = sub_or_zero(wait->until_ns, wait->seen_ns),
+		.older_than_daemon = wait->older_than_daemon,
 	};
 
 	if (!moment.weight_ns)
@@ -146,7 +151,7 @@ static struct wait *wait_new(struct timeline *timeline, struct thread *thread,
 	wait->thread = thread_ref(thread);
 	wait->state = status->state;
 	wait->switches = status->switches;
-	wait->since_ns = wait->until_ns = status->header.time_ns;
+	wait->since_ns = wait->until_ns = wait->seen_ns = status->header.time_ns;
 	/* By the time of an observation, the sweep that makes it has been counted. */
 	wait->first_sweep = sub_or_zero(status->sweeps, status->header.type == RECORD_OBSERVATION);
 	wait->last_sweep = status->sweeps;
@@ -175,6 +180,7 @@ static void activity_note_wait(struct timeline *timeline, struct thread *thread,
 	if (wait && !superseded) {
 		wait->until_ns = MAX(wait->until_ns, status->header.time_ns);
 		wait->last_sweep = status->sweeps;
+		wait->seen_ns = MAX(wait->seen_ns, moved ? status->still_until_ns : wait->until_ns);
 	}
 	if (!wait || moved || !is_sweep) {
 		bool waits = is_sweep && status->state != SCHED_STATE_RUNNING;
@@ -184,6 +190,8 @@ static void activity_note_wait(struct timeline *timeline, struct thread *thread,
 	}
 	if (moved || status->state == SCHED_STATE_RUNNING)
 		thread->older_than_daemon = false;
+	if (thread->wait)
+		thread->wait->older_than_daemon = thread->older_than_daemon;
 	if (thread->wait && is_observation)
 		thread->wait->observed = true;
 }

@@ -263,6 +263,10 @@ void block_log(struct block *block, const struct moment *moment)
 		number_put(block, moment->node);
 		number_put(block, moment->title);
 		number_put(block, moment->facts);
+		if (moment->state == SCHED_STATE_RUNNING)
+			return;
+		number_put(block, moment->earlier_ns / NS_PER_MS << 1 | moment->older_than_daemon);
+		number_put(block, (moment->unseen_ns + NS_PER_MS - 1) / NS_PER_MS);
 	} else {
 		number_put(block, moment->span.running_ns);
 		number_put(block, moment->span.runnable_ns);
@@ -321,6 +325,13 @@ bool block_next(struct block_reader *reader, struct moment *moment)
 		moment->node = number_get(reader);
 		moment->title = number_get(reader);
 		moment->facts = number_get(reader);
+
+		bool waits = moment->state != SCHED_STATE_RUNNING;
+		uint64_t earlier = waits ? number_get(reader) : 0;
+
+		moment->earlier_ns = (earlier >> 1) * NS_PER_MS;
+		moment->older_than_daemon = earlier & 1;
+		moment->unseen_ns = waits ? number_get(reader) * NS_PER_MS : 0;
 	} else {
 		moment->span.until_ns = moment->until_ns;
 		moment->span.running_ns = number_get(reader);

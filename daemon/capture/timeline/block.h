@@ -28,6 +28,11 @@ struct moment {
 	uint32_t title; /* 0: none, like the next */
 	uint32_t facts;
 
+	/* Off the CPU only. The times are to the millisecond. */
+	uint64_t earlier_ns; /* how long the wait had lasted when the interval began */
+	uint64_t unseen_ns;  /* the end of the interval, after the last sweep that saw the wait */
+	bool older_than_daemon;
+
 	struct span span;
 };
 

@@ -58,3 +58,12 @@ void history_get_status(struct history *history, struct history_status *status);
 struct profile *history_query(struct history *history, const struct selection *selection,
 			      const struct viewer *viewer, const struct capture_lease *lease,
 			      GError **error);
+
+/*
+ * The same for the moment at which @selection's period ends; both its ends must be given. If the
+ * timeline has it, the presences are of then and *@testimonies has a struct testimony for each. If
+ * not, that is NULL and the profile is of the window around it.
+ */
+struct profile *history_query_moment(struct history *history, const struct selection *selection,
+				     const struct viewer *viewer, GArray **testimonies,
+				     GError **error);

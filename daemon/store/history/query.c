@@ -91,25 +91,31 @@ static char *date_format(int64_t unix_ns)
 	return g_date_time_format(date, "%F %T %Z");
 }
 
+static bool question_is_instant(const struct question *question)
+{
+	return question->store.until_unix_ns - question->store.since_unix_ns == 1;
+}
+
 static void question_explain_silence(const struct question *question, GError **error)
 {
 	const struct history_status *status = &question->status;
 	g_autofree char *oldest = date_format(status->usage.since_unix_ns);
+	const char *when = question_is_instant(question) ? "at that moment" : "in that period";
 
 	if (question->trouble)
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
 			    "cannot read the history: %s; see profctl status",
 			    question->trouble->message);
 	else if (status->readable && status->usage.windows)
-		g_set_error(
-			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			"nothing was recorded in that period; history begins at %s, and has the "
-			"times when profd ran",
-			oldest);
+		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+			    "nothing was recorded %s; history begins at %s, and has the "
+			    "times when profd ran",
+			    when, oldest);
 	else
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
-			    "nothing was recorded in that period; see how far back history reaches "
-			    "with profctl status");
+			    "nothing was recorded %s; see how far back history reaches "
+			    "with profctl status",
+			    when);
 }
 
 /* @profile, which is empty, tells what was searched. */
@@ -124,6 +130,12 @@ static void question_explain(struct question *question, const struct profile *pr
 	if (g_error_matches(question->no_match, CAPTURE_ERROR, CAPTURE_ERROR_DENIED) ||
 	    (met_hidden && (selection->pid || selection->tid)))
 		capture_set_denied(selection, error);
+	else if (question_is_instant(question) && g_str_equal(since, until))
+		g_set_error(
+			error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
+			"nothing matched: no such %s at %s; see what there was with profctl ps%s",
+			privileged ? "thread" : "thread of yours", until,
+			privileged ? "" : ", or use sudo");
 	else
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH,
 			    "nothing matched: no such %s from %s to %s; see what there was with "

@@ -1,0 +1,10 @@
+/* Finds in the timeline what each thread did at one moment of the past. */
+#pragma once
+
+#include "daemon/capture/query/tally.h"
+
+/*
+ * For each thread of the scope that was alive at the end of @input's period, adds a struct presence
+ * to @input's presences and a struct testimony to @testimonies.
+ */
+void recall_threads(const struct tally_input *input, GArray *testimonies);
