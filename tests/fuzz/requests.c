@@ -42,17 +42,14 @@ struct profile *__wrap_history_query(struct history *history G_GNUC_UNUSED,
 	return profile_filter(profile, selection, error);
 }
 
-struct profile *__wrap_history_query_moment(struct history *history,
-					    const struct selection *selection,
-					    const struct viewer *viewer, GArray **testimonies,
-					    GError **error);
+typeof(history_query_moment) __wrap_history_query_moment;
 struct profile *__wrap_history_query_moment(struct history *history G_GNUC_UNUSED,
 					    const struct selection *selection G_GNUC_UNUSED,
 					    const struct viewer *viewer G_GNUC_UNUSED,
-					    GArray **testimonies G_GNUC_UNUSED, GError **error)
+					    GArray **testimonies, GError **error G_GNUC_UNUSED)
 {
-	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_NO_MATCH, "no such moment");
-	return NULL;
+	*testimonies = NULL;
+	return sample_profile();
 }
 
 typeof(capture_query) __wrap_capture_query;
