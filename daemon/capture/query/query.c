@@ -47,6 +47,7 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 	}
 	query->since_ns = MIN(MAX(timeline_since_ns(timeline), query->since_ns), query->until_ns);
 	query->scope.since_ns = query->since_ns;
+	refresh_peek_stalls(&query->refresh);
 	query->views = timeline_view(timeline, query->since_ns);
 	query->rules = wait_rules_ref(query->capture->rules);
 	lookup_explain(query->capture->tracker, &query->scope, &query->reason);

@@ -40,7 +40,6 @@ static void thread_flush(struct refresh *refresh, struct thread *thread, G_GNUC_
 	struct timeline *timeline = refresh->capture->timeline;
 
 	activity_flush(timeline, thread);
-	stalls_peek(thread, refresh->stalls);
 	if (refresh->presences && !thread->exited_ns) {
 		struct presence presence = activity_describe(timeline, thread, refresh->begun_ns);
 
@@ -149,6 +148,17 @@ static bool refresh_extend(struct refresh *refresh)
 	refresh->ticket = ticket;
 	refresh->swept_ns = 0;
 	return refresh_is_waiting(refresh);
+}
+
+static void thread_peek_stalls(struct refresh *refresh, struct thread *thread,
+			       G_GNUC_UNUSED void *unused)
+{
+	stalls_peek(thread, refresh->stalls);
+}
+
+void refresh_peek_stalls(struct refresh *refresh)
+{
+	refresh_for_each_thread(refresh, thread_peek_stalls, NULL);
 }
 
 bool refresh_step(struct refresh *refresh, bool time_is_up)

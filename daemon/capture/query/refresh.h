@@ -22,3 +22,6 @@ struct refresh {
 
 /* A step for mailbox_await(). */
 bool refresh_step(struct refresh *refresh, bool time_is_up);
+
+/* Fills in @refresh's stalls. Call it before the timeline is viewed. */
+void refresh_peek_stalls(struct refresh *refresh);

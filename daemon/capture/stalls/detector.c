@@ -1,55 +1,14 @@
-#include "daemon/capture/stalls/detector.h"
-
-#include "daemon/capture/stalls/habits.h"
-#include "daemon/capture/stalls/places.h"
-
-#define MAX_HELD 8
+/* Chains sightings into absences. */
+#include "daemon/capture/stalls/detector_parts.h"
 
 /* The longest unseen stretch, with sleeps in it, that an absence is taken to go on through. */
 #define BRIDGE_NS (90 * NS_PER_MS)
 
-/* After an absence, a thread has so long to idle for so long. */
-#define AFTERMATH_NS NS_PER_S
-#define RESPITE_NS (30 * NS_PER_MS)
-
-/* An absence with so many waits looks like another loop, and after so long it is taken for one. */
-#define LOOP_WAITS 8
+/* An absence that looks like another loop is taken for one after so long. */
 #define MOVED_HOUSE_NS (10 * NS_PER_S)
 
-/* An event loop that was away this long when its thread ended was frozen. */
-#define FATAL_NS (2 * NS_PER_S)
-
-enum whereabouts {
-	WHERE_UNKNOWN,
-	WHERE_IDLE,
-	WHERE_WOKEN, /* still in its idle wait, but waiting for a CPU */
-	WHERE_AWAY,
-};
-
-struct held {
-	struct absence absence;
-	struct conduct during;
-	struct conduct after;
-	bool is_one_piece; /* it is a stall however busy the thread is */
-};
-
-struct detector {
-	struct places places;
-	struct habits habits;
-
-	struct sighting last; /* its time is 0 before the first */
-	struct place place;
-	enum whereabouts where;
-	uint64_t until_ns; /* it was still there then */
-	bool has_moved;
-	bool slept_away; /* the last time that it was seen blocked */
-
-	struct absence absence; /* open while it is woken or away */
-	struct conduct during;
-	bool is_bridged;
-	GArray *held; /* may be NULL */
-	uint32_t dropped;
-};
+/* A child that has lived longer is a helper rather than a command. */
+#define COMMAND_NS (60 * NS_PER_S)
 
 struct detector *detector_new(void)
 {
@@ -67,11 +26,6 @@ void detector_free(struct detector *detector)
 	g_free(detector);
 }
 
-static bool where_is_absent(enum whereabouts where)
-{
-	return where == WHERE_WOKEN || where == WHERE_AWAY;
-}
-
 static enum whereabouts detector_locate(const struct detector *detector,
 					const struct sighting *sighting, const struct place *place)
 {
@@ -82,116 +36,6 @@ static enum whereabouts detector_locate(const struct detector *detector,
 	if (!places_is_idle(&detector->places, place))
 		return WHERE_AWAY;
 	return sighting->state == SCHED_STATE_RUNNABLE ? WHERE_WOKEN : WHERE_IDLE;
-}
-
-/* An event loop that waits for a child is frozen, however seldom it has anything else to do. */
-static bool detector_awaited_child(const struct detector *detector, const struct absence *absence)
-{
-	const struct haunt *home = places_home(&detector->places);
-
-	return home && home->place.is_epoll && home->visits > 1 &&
-	       detector->habits.usual.idle_ns > (double)STALL_FLOOR_NS &&
-	       absence_find_child(absence);
-}
-
-static bool detector_finds_long(const struct detector *detector, const struct absence *absence)
-{
-	uint64_t threshold_ns = habits_threshold_ns(&detector->habits);
-
-	return absence_duration_ns(absence) >= threshold_ns &&
-	       (absence->proven_ns >= threshold_ns * 3 / 4 ||
-		habits_rule_out_chance(&detector->habits, absence));
-}
-
-static bool detector_finds_unusual(const struct detector *detector, const struct absence *absence)
-{
-	return detector_awaited_child(detector, absence) ||
-	       (detector_threshold_ns(detector) && detector_finds_long(detector, absence));
-}
-
-/* Samples cannot tell one long job from many short ones, but a single wait or a silence can. */
-static bool detector_finds_one_piece(const struct detector *detector)
-{
-	const struct absence *absence = &detector->absence;
-
-	return absence->longest_wait_ns >= habits_threshold_ns(&detector->habits) * 3 / 4 ||
-	       (!detector->is_bridged && habits_are_chatty(&detector->habits));
-}
-
-static void detector_give(const struct detector *detector, const struct absence *absence,
-			  const struct finding_sink *sink)
-{
-	struct finding finding = {absence, places_home(&detector->places)->sites,
-				  habits_usual_ns(&detector->habits), detector->dropped};
-
-	sink->add(sink->data, &finding);
-}
-
-static void held_clear(void *held)
-{
-	absence_clear(&((struct held *)held)->absence);
-}
-
-static bool held_is_vindicated(const struct held *held)
-{
-	return held->is_one_piece ||
-	       (held->after.idle_ns >= RESPITE_NS && conduct_is_calm(&held->after));
-}
-
-static void detector_review_held(struct detector *detector, const struct finding_sink *sink)
-{
-	for (size_t i = 0; detector->held && i < detector->held->len;) {
-		struct held *held = &g_array_index(detector->held, struct held, i);
-		bool is_vindicated = held_is_vindicated(held);
-
-		if (is_vindicated && detector_finds_unusual(detector, &held->absence)) {
-			detector_give(detector, &held->absence, sink);
-			detector->dropped = 0;
-		} else if (is_vindicated ? !detector->habits.are_known
-					 : conduct_length_ns(&held->after) < AFTERMATH_NS) {
-			i++;
-			continue;
-		} else {
-			habits_add(&detector->habits, &held->during);
-			detector->dropped = 0;
-		}
-		g_array_remove_index(detector->held, i);
-	}
-}
-
-/* Adds to the aftermath of the absences that are still in doubt. */
-static void detector_follow_held(struct detector *detector, const struct conduct *conduct)
-{
-	for (size_t i = 0; detector->held && i < detector->held->len; i++) {
-		struct held *held = &g_array_index(detector->held, struct held, i);
-
-		if (!held_is_vindicated(held))
-			conduct_add(&held->after, conduct);
-	}
-}
-
-static void detector_learn(struct detector *detector, const struct conduct *conduct)
-{
-	habits_add(&detector->habits, conduct);
-	detector_follow_held(detector, conduct);
-}
-
-static void detector_hold(struct detector *detector, bool is_one_piece)
-{
-	struct held held = {detector->absence, detector->during, .is_one_piece = is_one_piece};
-
-	if (!detector->held) {
-		detector->held = g_array_new(false, false, sizeof(struct held));
-		g_array_set_clear_func(detector->held, held_clear);
-	}
-	if (detector->held->len == MAX_HELD) {
-		g_array_remove_index(detector->held, 0);
-		detector->dropped++;
-	}
-	detector_follow_held(detector, &detector->during);
-	g_array_append_val(detector->held, held);
-	detector->absence.glimpses = NULL;
-	detector->habits.long_absences++;
 }
 
 static void detector_close(struct detector *detector, const struct step *step)
@@ -211,12 +55,7 @@ static void detector_close(struct detector *detector, const struct step *step)
 	if (!step->unseen_sleeps && !step->is_chatty)
 		absence->proven_ns += tail_ns;
 
-	bool is_one_piece = detector_finds_one_piece(detector);
-
-	if (detector_finds_long(detector, absence) && (is_one_piece || absence->was_calm))
-		detector_hold(detector, is_one_piece);
-	else
-		detector_learn(detector, &detector->during);
+	detector_judge(detector);
 	absence_reset(absence);
 	detector->during = (struct conduct){0};
 }
@@ -305,6 +144,8 @@ static void detector_stay(struct detector *detector, uint64_t since_ns, uint64_t
 	bool is_blocked = detector->last.state == SCHED_STATE_BLOCKED;
 
 	detector->until_ns = MAX(detector->until_ns, until_ns);
+	if (detector->where == WHERE_IDLE || detector->where == WHERE_WOKEN)
+		detector->idled_ns = detector->until_ns;
 	if (detector->where == WHERE_IDLE && length_ns)
 		detector_learn(detector, &(struct conduct){.idle_ns = length_ns});
 	if (!where_is_absent(detector->where))
@@ -331,6 +172,15 @@ static void detector_forget(struct detector *detector)
 	g_clear_pointer(&detector->held, g_array_unref);
 }
 
+/* A script collects its commands' output in reads and polls, which are no idle waits. */
+static bool sighting_may_collect_output(const struct sighting *sighting, const struct place *place)
+{
+	enum lock_kind kind = sighting->scene.facts.kind;
+
+	return sighting->child && sighting->time_ns < sighting->child->forked_ns + COMMAND_NS &&
+	       (kind == LOCK_PIPE || (kind == LOCK_POLL && !place->is_epoll));
+}
+
 static void detector_learn_places(struct detector *detector, const struct sighting *sighting,
 				  const struct place *place)
 {
@@ -343,7 +193,8 @@ static void detector_learn_places(struct detector *detector, const struct sighti
 		places_clear(&detector->places);
 		detector_forget(detector);
 	}
-	if (last->time_ns && last->state == SCHED_STATE_BLOCKED) {
+	if (last->time_ns && last->state == SCHED_STATE_BLOCKED &&
+	    !sighting_may_collect_output(last, &detector->place)) {
 		places_leave(&detector->places, &detector->place, length_ns);
 		if (places_elect(&detector->places, detector->habits.are_known)) {
 			detector_forget(detector);
@@ -354,14 +205,15 @@ static void detector_learn_places(struct detector *detector, const struct sighti
 			}
 		}
 	}
-	places_enter(&detector->places, place, sighting->scene.sites);
+	if (!sighting_may_collect_output(sighting, place))
+		places_enter(&detector->places, place, sighting->scene.sites);
 	detector->habits.are_napping = detector->places.haunts[0].place.rank == RANK_SLEEP;
 }
 
 static struct conduct detector_conduct_of(const struct detector *detector, const struct step *step,
 					  bool within_absence)
 {
-	bool slept_away = within_absence ? detector->slept_away : false;
+	bool slept_away = within_absence && detector->slept_away;
 
 	return (struct conduct){
 		.idle_ns = slept_away ? 0 : step->blocked_ns,
@@ -445,55 +297,4 @@ void detector_add(struct detector *detector, const struct sighting *sighting,
 		detector_move(detector, sighting, &place);
 	}
 	detector_review_held(detector, sink);
-}
-
-static void detector_peek_held(const struct detector *detector, const struct finding_sink *sink)
-{
-	for (size_t i = 0; detector->held && i < detector->held->len; i++) {
-		const struct held *held = &g_array_index(detector->held, struct held, i);
-
-		if ((held_is_vindicated(held) || detector->where == WHERE_IDLE) &&
-		    detector_finds_unusual(detector, &held->absence))
-			detector_give(detector, &held->absence, sink);
-	}
-}
-
-static void detector_peek_open(const struct detector *detector, uint64_t at_least_ns,
-			       const struct finding_sink *sink)
-{
-	struct absence absence = detector->absence;
-
-	absence.end = (struct estimate){detector->until_ns, detector->until_ns, detector->until_ns};
-	absence.is_ongoing = true;
-
-	bool is_steady = absence.was_calm && absence.idle_like_waits < LOOP_WAITS &&
-			 absence.proven_ns * 2 >= absence_duration_ns(&absence);
-	bool is_loop = absence.idle_like_waits >= LOOP_WAITS && !absence_find_child(&absence);
-
-	if (where_is_absent(detector->where) && absence_duration_ns(&absence) >= at_least_ns &&
-	    !is_loop && (is_steady || detector_finds_one_piece(detector)) &&
-	    detector_finds_unusual(detector, &absence))
-		detector_give(detector, &absence, sink);
-}
-
-void detector_peek(const struct detector *detector, const struct finding_sink *sink)
-{
-	detector_peek_held(detector, sink);
-	detector_peek_open(detector, STALL_FLOOR_NS, sink);
-}
-
-void detector_finish(const struct detector *detector, const struct finding_sink *sink)
-{
-	const struct haunt *home = places_home(&detector->places);
-
-	detector_peek_held(detector, sink);
-	if (home && home->place.rank == RANK_POLL)
-		detector_peek_open(detector, FATAL_NS, sink);
-}
-
-uint64_t detector_threshold_ns(const struct detector *detector)
-{
-	const struct habits *habits = &detector->habits;
-
-	return habits->are_known && habits_are_brisk(habits) ? habits_threshold_ns(habits) : 0;
 }

@@ -59,6 +59,7 @@ void habits_add(struct habits *habits, const struct conduct *conduct)
 	if (usual_ns > USUAL_NS && habits->usual.rounds > USUAL_ROUNDS) {
 		conduct_scale(&habits->usual, 0.5);
 		habits->long_absences /= 2;
+		habits->long_ns /= 2;
 	}
 }
 

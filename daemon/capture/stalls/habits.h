@@ -17,6 +17,7 @@ struct habits {
 	struct conduct usual;  /* over about a minute */
 	struct conduct recent; /* over about a second */
 	double long_absences;  /* beside @usual's rounds */
+	double long_ns;
 	bool are_known;
 	bool are_napping; /* its idle wait is a plain sleep, in which it is out of reach too */
 };

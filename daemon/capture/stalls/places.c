@@ -88,7 +88,8 @@ struct place place_of(const struct scene *scene, enum sched_state state)
 	/* A condition has two futexes side by side. */
 	if (place.rank == RANK_FUTEX)
 		place.object = facts->address & ~UINT64_C(7);
-	else if (place.is_epoll)
+	else if (place.is_epoll ||
+		 (place.rank == RANK_DESCRIPTOR && facts->kind != LOCK_POLL && facts->subject))
 		place.object = g_str_hash(facts->subject);
 	return place;
 }

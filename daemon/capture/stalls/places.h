@@ -21,7 +21,7 @@ enum place_rank {
 
 struct place {
 	uint64_t path;	 /* a hash of its user frames; 0: it has none */
-	uint64_t object; /* the epoll set or futex; 0: none */
+	uint64_t object; /* the epoll set, descriptor or futex; 0: none */
 	uint32_t tip;	 /* a hash of the innermost few */
 	uint16_t depth;
 	uint8_t rank;
