@@ -14,6 +14,7 @@
 #define BUDGET_IDLE 0.001
 #define BUDGET_PER_MOVING_PROCESS 0.003
 #define BUDGET_MAX 0.01
+#define BUDGET_SUSPECTS 0.005
 #define BUDGET_LEASED 0.05
 #define SLOWEST_INTERVAL_NS NS_PER_S
 #define LEASE_SLACK_NS (10 * NS_PER_MS) /* for so long, queries may put off a leased sweep */
@@ -63,6 +64,8 @@ struct sweeper {
 	uint64_t tickets_issued;
 	struct schedule host;
 	struct schedule lease;
+	GArray *suspects; /* PIDs; may be NULL */
+	struct schedule suspicion;
 	struct pinned pins[MAX_PINS];
 	struct sweeper_stats stats;
 };
@@ -166,6 +169,27 @@ static void shift_charge(struct shift *shift, uint64_t *total_ns)
 	shift->charged_ns = cpu_ns;
 }
 
+/* A sweep of the host counts as one of the suspects, so they cost nothing while it keeps up. */
+static void sweeper_schedule_suspects(struct sweeper *sweeper)
+{
+	struct schedule *schedule = &sweeper->suspicion;
+
+	schedule->slowdown = sweeper->host.slowdown;
+	schedule_next(schedule, sweeper->max_hz, BUDGET_SUSPECTS);
+	if (!sweeper->suspects || schedule->interval_ns >= sweeper->host.interval_ns)
+		schedule->due_ns = INT64_MAX;
+}
+
+static void shift_sweep_suspects(struct shift *shift)
+{
+	struct sweeper *sweeper = shift->sweeper;
+	g_autoptr(GArray) pids = g_array_ref(sweeper->suspects);
+
+	shift_sweep_scheduled(shift, &sweeper->suspicion, (uint32_t *)pids->data, pids->len);
+	sweeper_schedule_suspects(sweeper);
+	shift_charge(shift, &sweeper->stats.host_cpu_ns);
+}
+
 static void shift_sweep_host(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
@@ -175,6 +199,7 @@ static void shift_sweep_host(struct shift *shift)
 	schedule_next(
 		&sweeper->host, sweeper->max_hz,
 		MIN(BUDGET_IDLE + BUDGET_PER_MOVING_PROCESS * sweeper->host.moving, BUDGET_MAX));
+	sweeper_schedule_suspects(sweeper);
 	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 	sweeper->stats.sweeps++;
 	sweeper->stats.sweep_hz = NS_PER_S / sweeper->host.interval_ns;
@@ -261,6 +286,8 @@ static void shift_step(struct shift *shift)
 	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : INT64_MAX;
 	struct pinned *pin = sweeper_next_pin(sweeper);
 	uint64_t fast_due_ns = MIN(lease_due_ns, pin ? pin->schedule.due_ns : INT64_MAX);
+	uint64_t slow_due_ns = MIN(sweeper->host.due_ns,
+				   sweeper->suspects ? sweeper->suspicion.due_ns : INT64_MAX);
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= sweeper->host.due_ns)
@@ -272,9 +299,11 @@ static void shift_step(struct shift *shift)
 		shift_sweep_pinned(shift, pin);
 	else if (now_ns >= lease_due_ns)
 		shift_sweep_leased(shift);
+	else if (now_ns >= slow_due_ns)
+		shift_sweep_suspects(shift);
 	else
 		g_cond_wait_until(&sweeper->changed, &sweeper->lock,
-				  MIN(sweeper->host.due_ns, fast_due_ns) / NS_PER_US + 1);
+				  MIN(slow_due_ns, fast_due_ns) / NS_PER_US + 1);
 }
 
 static void *shift_run(void *data)
@@ -367,6 +396,7 @@ void sweeper_free(struct sweeper *sweeper)
 	if (!sweeper)
 		return;
 	g_clear_pointer(&sweeper->leased, g_array_unref);
+	g_clear_pointer(&sweeper->suspects, g_array_unref);
 	for (size_t i = 0; i < MAX_PINS; i++)
 		g_clear_pointer(&sweeper->pins[i].pids, g_array_unref);
 	g_array_unref(sweeper->requested);
@@ -400,6 +430,16 @@ void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
 	g_clear_pointer(&sweeper->leased, g_array_unref);
 	sweeper->leased = pids;
 	sweeper->leased_hz = hz;
+	g_mutex_unlock(&sweeper->lock);
+}
+
+void sweeper_set_suspects(struct sweeper *sweeper, GArray *pids)
+{
+	g_mutex_lock(&sweeper->lock);
+	g_clear_pointer(&sweeper->suspects, g_array_unref);
+	sweeper->suspects = pids;
+	sweeper->suspicion = (struct schedule){0};
+	g_cond_broadcast(&sweeper->changed);
 	g_mutex_unlock(&sweeper->lock);
 }
 

@@ -1,12 +1,14 @@
 #include "daemon/capture/stalls/stalls.h"
 
 #include "daemon/capture/stalls/detector.h"
+#include "daemon/capture/stalls/suspects.h"
 #include "daemon/capture/timeline/stall_note.h"
 
 #define MAX_WATCHES 8192
 #define MAX_QUEUED 512 /* for one thread */
 #define MAX_QUEUED_IN_ALL 32768
 #define CLOSEST_NS (4 * NS_PER_MS) /* samples closer than this add nothing */
+#define RUNNABLE_SHARE 0.9
 #define REVIEW_NS (2 * NS_PER_S)
 #define DORMANT_NS (60 * NS_PER_S) /* so long unmoved, it gives up its place if that is needed */
 
@@ -33,6 +35,7 @@ struct stalls {
 	uint32_t own_pid;
 	GPtrArray *watches;
 	GHashTable *children; /* by PID */
+	struct suspects suspects;
 	size_t n_queued;
 	uint64_t now_ns;
 	uint64_t reviewed_ns;
@@ -130,10 +133,15 @@ static void watch_write(void *data, const struct finding *finding)
 		.is_ongoing = absence->is_ongoing,
 	};
 	watch_note_stacks(watch, finding, note);
-	if (watch->notes)
+	if (watch->notes) {
 		g_ptr_array_add(watch->notes, note);
-	else
-		block_add_stall(note->block, note);
+		return;
+	}
+	block_add_stall(note->block, note);
+	/* On a host that is short of CPUs everything stalls, and more sweeps would add to that. */
+	if (note->runnable_ns < RUNNABLE_SHARE * duration_ns)
+		suspects_add(&watch->stalls->suspects, watch->thread->process->key.pid,
+			     note->found_ns);
 }
 
 static void watch_drain(struct watch *watch)
@@ -283,6 +291,16 @@ static bool watch_is_dormant(const struct watch *watch, uint64_t now_ns)
 	return !n_findings;
 }
 
+static bool process_is_alive(void *tracker, uint32_t pid)
+{
+	return tracker_find(tracker, pid) != NULL;
+}
+
+bool stalls_take_suspects(struct stalls *stalls, GArray **pids)
+{
+	return suspects_take_changes(&stalls->suspects, pids);
+}
+
 void stalls_maintain(struct stalls *stalls, uint64_t now_ns)
 {
 	bool is_full = stalls->watches->len == MAX_WATCHES;
@@ -290,6 +308,7 @@ void stalls_maintain(struct stalls *stalls, uint64_t now_ns)
 	if (now_ns < stalls->reviewed_ns + REVIEW_NS)
 		return;
 	stalls->reviewed_ns = now_ns;
+	suspects_review(&stalls->suspects, now_ns, process_is_alive, stalls->tracker);
 	for (size_t i = stalls->watches->len; i-- > 0;) {
 		struct watch *watch = stalls->watches->pdata[i];
 
