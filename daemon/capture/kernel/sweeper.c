@@ -1,6 +1,7 @@
 #include "daemon/capture/kernel/sweeper.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/capture/kernel/schedule.h"
 #include "daemon/capture/kernel/sweep.h"
 #include "daemon/capture/priority.h"
 
@@ -16,17 +17,7 @@
 #define BUDGET_MAX 0.01
 #define BUDGET_SUSPECTS 0.005
 #define BUDGET_LEASED 0.05
-#define SLOWEST_INTERVAL_NS NS_PER_S
 #define LEASE_SLACK_NS (10 * NS_PER_MS) /* for so long, queries may put off a leased sweep */
-#define SMOOTHING 0.1
-
-struct schedule {
-	uint64_t due_ns;
-	double cost_ns; /* of one sweep, smoothed like the next two */
-	double moving;
-	double interval_ns;
-	unsigned int slowdown; /* 0 is none, like 1 */
-};
 
 struct pinned {
 	GArray *pids; /* NULL: it has none */
@@ -131,23 +122,6 @@ static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_
 		shift->copying_since_ns = 0;
 	}
 	return moving;
-}
-
-static void smooth(double *average, double value)
-{
-	*average += SMOOTHING * (value - *average);
-}
-
-/* A jittered interval keeps the sweeps out of step with periodic work. */
-static void schedule_next(struct schedule *schedule, unsigned int hz, double budget)
-{
-	double interval_ns = MAX((double)NS_PER_S / hz,
-				 MIN(schedule->cost_ns / budget, (double)SLOWEST_INTERVAL_NS));
-
-	if (schedule->slowdown > 1)
-		interval_ns = MIN(interval_ns * schedule->slowdown, (double)SLOWEST_INTERVAL_NS);
-	schedule->interval_ns = interval_ns;
-	schedule->due_ns = clock_now_ns() + interval_ns * g_random_double_range(0.5, 1.5);
 }
 
 static void shift_sweep_scheduled(struct shift *shift, struct schedule *schedule,

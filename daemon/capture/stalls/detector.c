@@ -3,6 +3,10 @@
 
 /* The longest unseen stretch, with sleeps in it, that an absence is taken to go on through. */
 #define BRIDGE_NS (90 * NS_PER_MS)
+/* Between two CPU samples, it may have slept for one part in so many. */
+#define BRIDGED_SLEEP_SHARE 4
+/* So little before the first such stretch, or after the last, may be an ordinary job next to it. */
+#define STRAY_NS (25 * NS_PER_MS)
 
 /* An absence that looks like another loop is taken for one after so long. */
 #define MOVED_HOUSE_NS (10 * NS_PER_S)
@@ -38,12 +42,14 @@ static enum whereabouts detector_locate(const struct detector *detector,
 	return sighting->state == SCHED_STATE_RUNNABLE ? WHERE_WOKEN : WHERE_IDLE;
 }
 
-static void detector_close(struct detector *detector, const struct step *step)
+static void detector_close(struct detector *detector, const struct step *step, bool may_go_on)
 {
 	struct absence *absence = &detector->absence;
 	struct pace pace = habits_pace(&detector->habits);
 
 	absence->end = step_estimate_end(step, &pace);
+	if (step->since_ns < detector->bridge_until_ns + STRAY_NS)
+		absence->end.earliest_ns = MAX(detector->bridge_since_ns, absence->start.likely_ns);
 
 	uint64_t tail_ns = absence->end.likely_ns - step->since_ns;
 	uint64_t awake_ns = MIN(tail_ns, step->awake_ns);
@@ -55,7 +61,7 @@ static void detector_close(struct detector *detector, const struct step *step)
 	if (!step->unseen_sleeps && !step->is_chatty)
 		absence->proven_ns += tail_ns;
 
-	detector_judge(detector);
+	detector_judge(detector, may_go_on);
 	absence_reset(absence);
 	detector->during = (struct conduct){0};
 }
@@ -91,6 +97,7 @@ static void detector_open(struct detector *detector, const struct step *step, bo
 	absence->running_ns = detector->where == WHERE_WOKEN ? 0 : MIN(lead_ns, step->running_ns);
 	absence->was_calm = conduct_is_calm(&detector->habits.recent);
 	detector->is_bridged = false;
+	detector->bridge_until_ns = 0;
 	detector_arrive(detector, step, lead_ns);
 }
 
@@ -106,14 +113,25 @@ static bool detector_may_bridge(const struct detector *detector, const struct st
 	uint64_t length_ns = step->until_ns - step->since_ns;
 	bool was_seen_asleep =
 		from->state == SCHED_STATE_BLOCKED || to->state == SCHED_STATE_BLOCKED;
+	bool has_child = to->child && to->child->forked_ns >= detector->absence.start.earliest_ns;
 
-	if (!detector->absence.was_calm ||
-	    !places_share_branch(&detector->places, from->scene.sites, to->scene.sites))
-		return false;
-	if (from->child && from->child == to->child &&
-	    from->child->forked_ns >= detector->absence.start.earliest_ns)
+	if (has_child && was_seen_asleep && from->child == to->child)
 		return true;
-	return was_seen_asleep ? step->blocked_ns < BRIDGE_NS : step->blocked_ns * 4 < length_ns;
+	if (has_child || was_seen_asleep)
+		return step->blocked_ns < BRIDGE_NS;
+	return step->blocked_ns * BRIDGED_SLEEP_SHARE < length_ns;
+}
+
+static void detector_note_bridge(struct detector *detector, const struct step *step)
+{
+	struct estimate *start = &detector->absence.start;
+
+	if (step->since_ns < start->likely_ns + STRAY_NS)
+		start->latest_ns = step->until_ns;
+	if (step->since_ns > detector->bridge_until_ns + STRAY_NS ||
+	    step->since_ns > detector->bridge_since_ns + BRIDGE_NS)
+		detector->bridge_since_ns = step->since_ns;
+	detector->bridge_until_ns = step->until_ns;
 }
 
 static void detector_continue(struct detector *detector, const struct step *step, bool was_woken)
@@ -128,6 +146,8 @@ static void detector_continue(struct detector *detector, const struct step *step
 		absence->proven_ns += length_ns;
 	else
 		detector->is_bridged = true;
+	if (step->unseen_sleeps)
+		detector_note_bridge(detector, step);
 	/* A short wait for the CPU before it need not count as part of it. */
 	if (was_woken && step->until_ns < absence->start.latest_ns + STALL_FLOOR_NS)
 		absence->start.latest_ns = step->until_ns;
@@ -236,16 +256,25 @@ static void detector_move(struct detector *detector, const struct sighting *sigh
 		step.until_ns = sighting->time_ns;
 	}
 
-	bool goes_on = where_is_absent(was) && is == WHERE_AWAY &&
-		       (step_is_proof(&step) || detector_may_bridge(detector, &step));
+	bool stays_away = where_is_absent(was) && is == WHERE_AWAY;
+	bool may_go_on = stays_away && detector->absence.was_calm &&
+			 places_share_branch(&detector->places, detector->last.scene.sites,
+					     sighting->scene.sites);
+	bool goes_on = (stays_away && step_is_proof(&step)) ||
+		       (may_go_on && detector_may_bridge(detector, &step));
+	uint64_t earliest_ns = detector->absence.start.earliest_ns;
 	struct conduct conduct = detector_conduct_of(detector, &step, goes_on);
 
+	/* The sleeps around a wait within a job are most likely more of the same. */
+	if ((was == WHERE_AWAY && detector->last.state == SCHED_STATE_BLOCKED) ||
+	    (is == WHERE_AWAY && sighting->state == SCHED_STATE_BLOCKED))
+		conduct.rounds = MIN(conduct.rounds, is == WHERE_IDLE);
 	if (goes_on)
 		conduct_add(&detector->during, &conduct);
 	else if (was != WHERE_UNKNOWN)
 		detector_learn(detector, &conduct);
 	if (where_is_absent(was) && !goes_on)
-		detector_close(detector, &step);
+		detector_close(detector, &step, may_go_on);
 	detector->where = is;
 	detector->place = *place;
 	if (goes_on)
@@ -253,8 +282,12 @@ static void detector_move(struct detector *detector, const struct sighting *sigh
 	else if (where_is_absent(is))
 		detector_open(detector, &step,
 			      was == WHERE_IDLE && detector->last.state == SCHED_STATE_BLOCKED);
+	/* Where the chain is broken in doubt, the two parts may yet be one. */
+	if (may_go_on)
+		detector->absence.start.earliest_ns = earliest_ns;
 	if (sighting->state == SCHED_STATE_BLOCKED)
 		detector->slept_away = is == WHERE_AWAY;
+	detector->habits.idle_waits += is == WHERE_IDLE && sighting->state == SCHED_STATE_BLOCKED;
 	sighting_assign(&detector->last, sighting);
 	detector->has_moved = sighting->state == SCHED_STATE_RUNNING;
 	detector_stay(detector, step.until_ns, sighting->time_ns);

@@ -30,6 +30,8 @@ struct detector {
 	struct absence absence; /* open while it is woken or away */
 	struct conduct during;
 	bool is_bridged;
+	uint64_t bridge_since_ns; /* the latest of its steps in which the thread may have idled */
+	uint64_t bridge_until_ns;
 	GArray *held; /* long absences in doubt; may be NULL */
 	uint32_t dropped;
 };
@@ -42,8 +44,8 @@ static inline bool where_is_absent(enum whereabouts where)
 /* Takes in time that is no part of a stall. */
 void detector_learn(struct detector *detector, const struct conduct *conduct);
 
-/* Holds back the absence that has just ended, or else learns from it. */
-void detector_judge(struct detector *detector);
+/* Holds back the absence that has just ended, or else learns from it. Its end may be in doubt. */
+void detector_judge(struct detector *detector, bool may_go_on);
 
 /* Gives @sink the held absences that have turned out to be stalls. */
 void detector_review_held(struct detector *detector, const struct finding_sink *sink);

@@ -7,11 +7,13 @@
 #define TIMES_USUAL 8
 #define TIMES_NAP 4
 #define KNOWN_ROUNDS 16
+#define KNOWN_IDLE_WAITS 4
 #define KNOWN_NS (500 * NS_PER_MS)
 #define USUAL_NS (60 * NS_PER_S)
 #define USUAL_ROUNDS 64
 #define RECENT_NS NS_PER_S
 #define ROUNDS_PER_LONG_ABSENCE 3
+#define IDLE_WAITS_PER_LONG_ABSENCE 1.5
 #define CHATTY_NS (2 * NS_PER_MS)
 
 /* Sightings this far apart count as independent trials, which chance passes once in 10^7. */
@@ -53,13 +55,15 @@ void habits_add(struct habits *habits, const struct conduct *conduct)
 	double usual_ns = conduct_length_ns(&habits->usual);
 	double recent_ns = conduct_length_ns(&habits->recent);
 
-	habits->are_known |= habits->usual.rounds >= KNOWN_ROUNDS && usual_ns >= KNOWN_NS;
+	habits->are_known |= habits->usual.rounds >= KNOWN_ROUNDS && usual_ns >= KNOWN_NS &&
+			     habits->idle_waits >= KNOWN_IDLE_WAITS;
 	if (recent_ns > RECENT_NS)
 		conduct_scale(&habits->recent, RECENT_NS / recent_ns);
 	if (usual_ns > USUAL_NS && habits->usual.rounds > USUAL_ROUNDS) {
 		conduct_scale(&habits->usual, 0.5);
 		habits->long_absences /= 2;
 		habits->long_ns /= 2;
+		habits->idle_waits /= 2;
 	}
 }
 
@@ -91,7 +95,8 @@ uint64_t habits_threshold_ns(const struct habits *habits)
 
 bool habits_are_brisk(const struct habits *habits)
 {
-	return habits->long_absences * ROUNDS_PER_LONG_ABSENCE <= habits->usual.rounds;
+	return habits->long_absences * ROUNDS_PER_LONG_ABSENCE <= habits->usual.rounds &&
+	       habits->long_absences * IDLE_WAITS_PER_LONG_ABSENCE < habits->idle_waits;
 }
 
 bool habits_are_chatty(const struct habits *habits)

@@ -21,6 +21,7 @@ struct held {
 	struct conduct during;
 	struct conduct after;
 	bool is_one_piece; /* it is a stall however busy the thread is */
+	bool may_go_on;	   /* until it has returned */
 	bool has_returned; /* the thread has been seen in its idle wait since */
 };
 
@@ -107,10 +108,11 @@ void detector_learn(struct detector *detector, const struct conduct *conduct)
 	detector_follow_held(detector, conduct);
 }
 
-void detector_judge(struct detector *detector)
+void detector_judge(struct detector *detector, bool may_go_on)
 {
 	struct held held = {detector->absence, detector->during,
-			    .is_one_piece = detector_finds_one_piece(detector)};
+			    .is_one_piece = detector_finds_one_piece(detector),
+			    .may_go_on = may_go_on};
 
 	if (!detector_finds_long(detector, &held.absence) || detector_is_estranged(detector) ||
 	    !(held.is_one_piece || held.absence.was_calm)) {
@@ -136,6 +138,9 @@ void detector_judge(struct detector *detector)
 static bool detector_review(struct detector *detector, struct held *held,
 			    const struct finding_sink *sink)
 {
+	if (held->may_go_on && !held->has_returned)
+		held->absence.end.latest_ns =
+			MAX(held->absence.end.latest_ns, sighting_since_ns(&detector->last));
 	held->has_returned |= detector->where == WHERE_IDLE || detector->where == WHERE_WOKEN;
 
 	bool is_vindicated = held_is_vindicated(held);

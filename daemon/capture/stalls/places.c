@@ -185,21 +185,23 @@ static bool haunt_is_frequent(const struct places *places, const struct haunt *h
 	       haunt->visits >= REGULAR_VISIT_SHARE * most_visits;
 }
 
+static int place_nesting(const struct place *place)
+{
+	return place->depth - NESTING_FRAMES * place->rank;
+}
+
 static bool haunt_is_regular(const struct places *places, const struct haunt *haunt,
 			     bool is_settled)
 {
+	bool is_better_guess = !is_settled && place_nesting(&haunt->place) <=
+						      place_nesting(&places->haunts[0].place);
 	float seconds = 0;
 
 	for (size_t i = 0; i < MAX_HAUNTS; i++)
 		seconds += places->haunts[i].seconds;
-	return haunt_is_frequent(places, haunt) ||
-	       (haunt->seconds > REGULAR_TIME_SHARE * seconds &&
-		(!is_settled || haunt == places->haunts || haunt->visits >= REGULAR_BRIEF_VISITS));
-}
-
-static int place_nesting(const struct place *place)
-{
-	return place->depth - NESTING_FRAMES * place->rank;
+	return haunt_is_frequent(places, haunt) || (haunt->seconds > REGULAR_TIME_SHARE * seconds &&
+						    (is_better_guess || haunt == places->haunts ||
+						     haunt->visits >= REGULAR_BRIEF_VISITS));
 }
 
 bool places_elect(struct places *places, bool is_settled)
@@ -238,9 +240,12 @@ static bool haunt_is_second_home(const struct places *places, const struct haunt
 
 	if (!haunt_is_frequent(places, haunt))
 		return false;
-	return haunt->place.rank >= RANK_FUTEX
-		       ? haunt->place.depth < home->depth + NESTING_FRAMES
-		       : haunt->place.depth <= home->depth && haunt->place.rank >= home->rank;
+	if (haunt->place.rank >= RANK_FUTEX)
+		return haunt->place.depth < home->depth + NESTING_FRAMES;
+	/* A client's loop naps and reads by turns, and either may be taken for its home. */
+	if (home->rank < RANK_FUTEX && haunt->visits > places->haunts[0].visits)
+		return true;
+	return haunt->place.depth < home->depth + (haunt->place.rank >= home->rank);
 }
 
 bool places_is_idle(const struct places *places, const struct place *place)

@@ -163,12 +163,14 @@ static void watch_drain(struct watch *watch)
 }
 
 static bool stalls_should_watch(const struct stalls *stalls, const struct thread *thread,
-				const struct thread_status *status)
+				const struct record *record)
 {
+	const struct thread_status *status = record->status;
 	const struct process *process = thread->process;
+	bool slept_before = thread->last_sleep.sites && status->sleeps != thread->last_sleep.sleeps;
+	bool is_event_loop = record->wait && record->wait->call == WAIT_CALL_EPOLL;
 
-	return status->header.type == RECORD_OBSERVATION && thread->last_sleep.sites &&
-	       status->sleeps != thread->last_sleep.sleeps &&
+	return status->header.type == RECORD_OBSERVATION && (slept_before || is_event_loop) &&
 	       !(status->header.flags & RECORD_KERNEL_ONLY) && !thread->runs_goroutines &&
 	       process->key.pid != stalls->own_pid && stalls->watches->len < MAX_WATCHES &&
 	       !(process->parent_pid == stalls->own_pid &&
@@ -254,7 +256,7 @@ void stalls_note(struct stalls *stalls, struct thread *thread, const struct reco
 		stalls_note_exec(stalls, thread);
 	if (thread->exited_ns || thread->runs_goroutines || type == RECORD_FORK)
 		return;
-	if (!thread->watch && stalls_should_watch(stalls, thread, status))
+	if (!thread->watch && stalls_should_watch(stalls, thread, record))
 		stalls_watch(stalls, thread);
 	if (thread->watch)
 		watch_note(thread->watch, status);

@@ -1,8 +1,8 @@
 /*
  * Watches threads for stalls, and writes them into the timeline. For the capture thread.
  *
- * A thread gets a detector once it has been found asleep twice. Its records reach that in order,
- * each as soon as its stack has been unwound.
+ * A thread gets a detector once it has been found asleep twice, or in epoll. Its records reach that
+ * in order, each as soon as its stack has been unwound.
  */
 #pragma once
 
