@@ -2,8 +2,8 @@ add_subdirectory(render)
 add_subdirectory(formats)
 
 add_library(profd_client STATIC
-  arguments.c baseline.c child.c errors.c input.c instant.c next_commands.c output.c pager.c
-  presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
+  arguments.c baseline.c child.c errors.c input.c instant.c network.c next_commands.c output.c
+  pager.c presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
   stall_watch.c
   interrupts.c status_formats.c status_prometheus.c status_settings.c terminal.c when.c
   runtimes/janitor.c runtimes/java.c runtimes/leftovers.c runtimes/node.c runtimes/runtimes.c
@@ -15,6 +15,7 @@ target_link_libraries(profd_client PUBLIC
 add_subdirectory(completion)
 add_subdirectory(top)
 add_subdirectory(doctor)
+add_subdirectory(network)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)

@@ -7,4 +7,4 @@ install(SCRIPT install.cmake)
 
 add_custom_target(deb VERBATIM COMMENT "Packing the .deb"
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/debian/make-deb ${PROJECT_BINARY_DIR})
-add_dependencies(deb profd profctl profd-symbolizer profd-fetch)
+add_dependencies(deb profd profctl profctl-network profd-symbolizer profd-fetch)

@@ -50,6 +50,7 @@ def test_contents(root, deb, build):
     assert {name: mode for name, mode in modes.items() if mode != 0o644} == dict.fromkeys(
         ["usr/bin/profctl", "usr/bin/profd"]
         + ["usr/libexec/profd/profd-fetch", "usr/libexec/profd/profd-symbolizer"]
+        + ["usr/libexec/profd/profctl-network"]
         + ["DEBIAN/postinst", "DEBIAN/postrm", "DEBIAN/prerm"],
         0o755,
     )
