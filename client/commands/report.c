@@ -62,7 +62,8 @@ static bool report_run(const struct arguments *arguments, GError **error)
 		return false;
 
 	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
-	json_auto_t *report = output ? query_report(source, &options, error) : NULL;
+	/* Never freed: the process is about to end, and that would be a tenth of its work. */
+	json_t *report = output ? query_report(source, &options, error) : NULL;
 
 	return report &&
 	       presenter_show(&presenter, presenter.format->render, report, output, error);

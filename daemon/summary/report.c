@@ -9,7 +9,7 @@
 #include "daemon/summary/unnamed.h"
 
 #define MAX_OMITTED_COMMANDS 3
-#define MIN_ENTRIES_FOR_LANES 10000
+#define MIN_ENTRIES_FOR_LANES 2000
 #define OVERALL_SECTIONS                                                           \
 	(1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE | \
 	 1U << SECTION_STALLS)

@@ -9,7 +9,7 @@ from statistics import median
 import cost
 import meter
 from harness import Processes
-from harness.process import cpu_ns
+from harness.process import tree_cpu_ns
 from harness.programs import Postgres, Program
 from meter import CPUS, Usage
 from perf import Perf
@@ -63,7 +63,7 @@ def measure_profd(settings: Settings, program: Program) -> tuple[Usage, Run, flo
         reports = time_reports(
             # With a timeout, Python would poll for the exit.
             lambda: daemon.profctl(*command, timeout=None),
-            lambda: cpu_ns(daemon.pid) + children_cpu_ns(),
+            lambda: tree_cpu_ns(daemon.pid) + children_cpu_ns(),
             REPORTS,
         )
         return warm - before, Run(steady, memory_mb, reports), cost.memory_bytes(daemon.pid) / 1e6
@@ -106,7 +106,7 @@ def report_rows(ours: Reports, theirs: Reports) -> list[Row]:
         Row("  first report", "ms", ours.wall_ms[0], theirs.wall_ms[0]),
         Row("  report, median", "ms", our_ms, their_ms, below=30),
         Row("    times faster than perf's", "", their_ms / our_ms, at_least=10),
-        Row("    its CPU time, client and daemon", "ms", ours.cpu_ms, theirs.cpu_ms),
+        Row("    its CPU time, in all processes", "ms", ours.cpu_ms, theirs.cpu_ms),
     ]
 
 

@@ -324,11 +324,12 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
 					     input->scope->viewer.privileged});
 	for (size_t i = 0; (needs_stacks || tally->stalls->len) && i < tally->n_blocks; i++) {
-		g_ptr_array_add(nodes,
-				translator_translate(sharing.translator, tally->blocks[i].view,
-						     tally->blocks[i].used_nodes));
-		if (needs_stacks)
-			sharing_add_block(&sharing, i);
+		const struct block_tally *block = &tally->blocks[i];
+
+		g_ptr_array_add(nodes, translator_translate(sharing.translator, block->view,
+							    block->used_nodes, block->used_sites,
+							    block->n_used_sites));
+		sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)
 		sharing_add_unsampled(&sharing, tally->selected->pdata[i]);

@@ -1,6 +1,8 @@
 /* The first reading: totals, weights, and what will have to be named. */
 #include "daemon/capture/query/tally_parts.h"
 
+#define SITE_LOOKAHEAD 16
+
 static enum role tally_role(struct tally *tally, const struct thread *thread)
 {
 	const struct scope *scope = tally->input.scope;
@@ -92,19 +94,40 @@ void tally_use(struct tally *tally, struct block_tally *block, const struct mome
 {
 	const struct block_view *view = block->view;
 	const struct site *symbol = view->facts[moment->facts].symbol;
-	const struct module *last = NULL;
 
 	if (symbol)
 		g_hash_table_add(tally->modules, symbol->module);
 	for (uint32_t node = moment->node; node && !block->used_nodes[node];
-	     node = view->nodes[node].caller) {
-		struct module *module = view->sites[view->nodes[node].site]->module;
-
+	     node = view->nodes[node].caller)
 		block->used_nodes[node] = true;
+}
+
+/* Sites lie scattered in memory. In a list they can be fetched ahead, as they cannot in a stack. */
+static void tally_list_sites(struct tally *tally, struct block_tally *block)
+{
+	const struct block_view *view = block->view;
+	g_autofree bool *listed = g_new0(bool, view->n_sites);
+	uint32_t *sites = g_new(uint32_t, view->n_sites + 1), count = 0;
+	const struct module *last = NULL;
+
+	for (uint32_t node = 1; node < view->n_nodes; node++) {
+		uint32_t site = view->nodes[node].site;
+
+		if (block->used_nodes[node] && !listed[site]) {
+			listed[site] = true;
+			sites[count++] = site;
+		}
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		struct module *module = view->sites[sites[i]]->module;
+
+		__builtin_prefetch(view->sites[sites[MIN(i + SITE_LOOKAHEAD, count - 1)]]);
 		if (module != last)
 			g_hash_table_add(tally->modules, module);
 		last = module;
 	}
+	block->used_sites = sites;
+	block->n_used_sites = count;
 }
 
 static void tally_add_stack(struct tally *tally, struct block_tally *block,
@@ -216,6 +239,8 @@ struct tally *tally_new(const struct tally_input *input)
 	}
 	for (size_t i = 0; i < tally->n_blocks && !holders_are_empty(tally->holders); i++)
 		tally_seek_holders(tally, i);
+	for (size_t i = 0; i < tally->n_blocks; i++)
+		tally_list_sites(tally, &tally->blocks[i]);
 	return tally;
 }
 
@@ -226,6 +251,7 @@ void tally_free(struct tally *tally)
 	for (size_t i = 0; i < tally->n_blocks; i++) {
 		g_free(tally->blocks[i].threads);
 		g_free(tally->blocks[i].used_nodes);
+		g_free(tally->blocks[i].used_sites);
 	}
 	g_free(tally->blocks);
 	g_hash_table_unref(tally->threads);

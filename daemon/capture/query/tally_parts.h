@@ -42,6 +42,8 @@ struct block_tally {
 	const struct block_view *view;
 	struct thread_tally **threads; /* NULL for those that play no part */
 	bool *used_nodes;
+	uint32_t *used_sites; /* those of the nodes used, in their order */
+	uint32_t n_used_sites;
 };
 
 struct tally {

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+#define LOOKAHEAD 4
+
 struct translator {
 	struct translator_options with;
 	GHashTable *modules;  /* to their index in the profile, plus one */
@@ -19,7 +21,6 @@ struct translator {
 struct site_summary {
 	uint32_t place; /* in the translator's frames, of its count */
 	uint32_t clues; /* of its frames alone; 0 in the kernel, which gives none */
-	bool is_known;
 	bool is_left_out;
 	bool is_script;
 	uint8_t truncation;
@@ -212,7 +213,6 @@ static struct site_summary site_summarise(struct translator *translator, const s
 {
 	enum module_kind kind = site->module->kind;
 	struct site_summary summary = {
-		.is_known = true,
 		.is_left_out = kind == MODULE_KERNEL && !translator->with.with_kernel,
 		.is_script = kind == MODULE_SCRIPT,
 		.truncation =
@@ -253,24 +253,48 @@ static void node_extend(struct translator *translator, struct translated_node *n
 		node->clues = translator_keep_clues(translator, &clues);
 }
 
+/* A site, its name and the name's texts are each a miss of the cache, and each needs the last. */
+static void sites_prefetch(const struct translator *translator, const struct block_view *view,
+			   const uint32_t *next, uint32_t n_left)
+{
+	if (n_left <= 3 * LOOKAHEAD)
+		return;
+	__builtin_prefetch(view->sites[next[3 * LOOKAHEAD]]);
+	g_mutex_lock(translator->with.labels);
+
+	const struct site_name *farther = view->sites[next[2 * LOOKAHEAD]]->name;
+	const struct site_name *nearer = view->sites[next[LOOKAHEAD]]->name;
+
+	if (farther) {
+		__builtin_prefetch(farther);
+		__builtin_prefetch(&farther->frames[0].line);
+	}
+	if (nearer) {
+		__builtin_prefetch(nearer->instruction);
+		__builtin_prefetch(nearer->frames[0].function);
+	}
+	g_mutex_unlock(translator->with.labels);
+}
+
 struct translated_node *translator_translate(struct translator *translator,
-					     const struct block_view *view, const bool *used)
+					     const struct block_view *view, const bool *used,
+					     const uint32_t *sites, uint32_t n_sites)
 {
 	struct translated_node *nodes = g_new0(struct translated_node, view->n_nodes);
 	g_autofree struct site_summary *summaries = g_new0(struct site_summary, view->n_sites);
 
+	for (uint32_t i = 0; i < n_sites; i++) {
+		sites_prefetch(translator, view, sites + i, n_sites - i);
+		summaries[sites[i]] = site_summarise(translator, view->sites[sites[i]]);
+	}
 	for (uint32_t i = 1; i < view->n_nodes; i++) {
+		uint32_t site = view->nodes[i].site;
+
 		if (!used[i])
 			continue;
-
-		const struct site *site = view->sites[view->nodes[i].site];
-		struct site_summary *summary = &summaries[view->nodes[i].site];
-
-		if (!summary->is_known)
-			*summary = site_summarise(translator, site);
 		nodes[i] = nodes[view->nodes[i].caller];
-		if (!summary->is_left_out)
-			node_extend(translator, &nodes[i], site, summary);
+		if (!summaries[site].is_left_out)
+			node_extend(translator, &nodes[i], view->sites[site], &summaries[site]);
 	}
 	return nodes;
 }

@@ -25,9 +25,11 @@ struct translated_node {
 	uint8_t truncation; /* an enum truncation plus one, or 0 */
 };
 
-/* An array by node, to be freed, that is filled in for those marked in @used. */
+/* An array by node, to be freed, that is filled in for those marked in @used. @sites lists their
+ * sites. */
 struct translated_node *translator_translate(struct translator *translator,
-					     const struct block_view *view, const bool *used);
+					     const struct block_view *view, const bool *used,
+					     const uint32_t *sites, uint32_t n_sites);
 
 /* They last until the next translation. */
 const struct path_clues *translator_clues(const struct translator *translator,

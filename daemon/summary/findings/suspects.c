@@ -36,6 +36,18 @@ static struct suspect *find_suspect(struct gathering *gathering, uint64_t key,
 	return suspect;
 }
 
+/* Whether @thread is new to @suspect. A profile's first threads, often all, need no table. */
+static bool note_thread(struct gathering *gathering, struct suspect *suspect, uint32_t thread)
+{
+	uint64_t before = suspect->first_threads;
+
+	if (thread >= 64)
+		return g_hash_table_add(gathering->counted,
+					(void *)(hash_mix((uintptr_t)suspect) + thread));
+	suspect->first_threads |= UINT64_C(1) << thread;
+	return suspect->first_threads != before;
+}
+
 static void add_entry(struct gathering *gathering, uint64_t key, const struct profile_entry *entry)
 {
 	const struct view *view = gathering->view;
@@ -50,8 +62,7 @@ static void add_entry(struct gathering *gathering, uint64_t key, const struct pr
 	if (entry->thread == suspect->latest_thread)
 		return;
 	suspect->latest_thread = entry->thread;
-	if (!g_hash_table_add(gathering->counted,
-			      (void *)(hash_mix((uintptr_t)suspect) + entry->thread)))
+	if (!note_thread(gathering, suspect, entry->thread))
 		return;
 	suspect->n_threads++;
 	times_add(&suspect->thread_times, &thread->times);

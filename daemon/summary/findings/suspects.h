@@ -21,6 +21,7 @@ struct suspect {
 	/* These save look-ups while it is gathered. */
 	uint32_t first_pid;
 	uint32_t latest_thread;
+	uint64_t first_threads; /* a bit for each that is counted */
 	uint64_t heaviest_weight;
 };
 
