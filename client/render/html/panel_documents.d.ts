@@ -80,11 +80,13 @@ declare namespace Doc {
   interface Timeline extends Span {
     bucket_ns: number;
     running?: Line;
+    stalls_ms?: number[];
     threads: {
       rank: number;
       tid: number;
       name: string;
       n_threads: number;
+      stalls_ms?: number[];
       states: (Line & { state: string })[];
     }[];
   }
@@ -169,6 +171,36 @@ declare namespace Doc {
     callees: Edge[];
   }
 
+  interface StallGroup {
+    tid: number;
+    name: string;
+    n_threads: number;
+    state: string;
+    count: number;
+    total_ns: number;
+    runnable_ns: number;
+    median_ns: number;
+    worst_ns: number;
+    uncertainty_ns: number;
+    period_ns?: number;
+    first_start: string;
+    last_start: string;
+    worst_start: string;
+    began?: boolean;
+    ongoing: boolean;
+    stopped?: boolean;
+    throttled?: boolean;
+    where: string[];
+    lock?: Lock;
+    holder_frames?: string[];
+    child?: { pid: number; command: string | null };
+  }
+  interface Stalls {
+    dropped: number;
+    shortest_visible_ns: number | null;
+    groups: StallGroup[];
+  }
+
   interface Figures extends Times {
     n_threads: number;
     percent_of_report: number;
@@ -196,6 +228,7 @@ declare namespace Doc {
     findings?: Finding[];
     findings_omitted?: number;
     timeline?: Timeline;
+    stalls?: Stalls;
     states?: string[];
     pruning?: Pruning;
     exclusions?: { n_rules: number; n_processes?: number };

@@ -10,27 +10,39 @@
     86400,
   ];
 
-  /** @typedef {Doc.Line & {who: string, state: string, rank: number}} Lane */
+  /** @typedef {Doc.Line & {who: string, state: string, rank: number, stalls_ms?: number[]}} Lane */
+
+  /**
+   * A full bar in each bucket that has a stall, and the gaps of `like`.
+   * @param {number[] | undefined} stalls_ms @param {Lane | undefined} like
+   * @returns {Lane[]}
+   */
+  function stallLane(stalls_ms, like) {
+    if (!stalls_ms || !like) return [];
+    const peaks = stalls_ms.map((ms, i) => (ms ? 100 : like.peaks[i] === null ? null : 0));
+    return [{ peaks, peak_percent: 100, who: like.who, rank: like.rank, state: "stalls", stalls_ms }];
+  }
 
   /** @param {Doc.Timeline} timeline @returns {Lane[]} */
-  function listLanes({ running, threads }) {
-    const lanes = threads.flatMap(({ rank, tid, name, n_threads, states }) => {
+  function listLanes({ running, threads, stalls_ms: allStalls }) {
+    const lanes = threads.flatMap(({ rank, tid, name, n_threads, states, stalls_ms }) => {
       const who = n_threads > 1 ? `${name} (${n_threads} threads)` : `${tid || ""} ${name}`.trim();
-      return states.map((line) => ({ ...line, who, rank }));
+      const own = states.map((line) => ({ ...line, who, rank }));
+      return [...own, ...stallLane(stalls_ms, own[0])];
     });
-    return running
-      ? [{ ...running, who: "All threads", state: "running", rank: 0 }, ...lanes]
-      : lanes;
+    if (!running) return lanes;
+    const total = { ...running, who: "All threads", state: "running", rank: 0 };
+    return [total, ...stallLane(allStalls, total), ...lanes];
   }
 
   /**
-   * The lanes to start with: the first thread's, and those of others that were busy.
+   * The lanes to start with: the first thread's, and those of others that were busy or stalled.
    * @param {Lane[]} lanes
    */
   function pickNotable(lanes) {
     const high = lanes.filter((lane) => lane.peak_percent >= NOTABLE_PEAK);
     const busy = new Set(
-      high.filter((lane) => lane.state.startsWith("run")).map((lane) => lane.rank),
+      high.filter((lane) => lane.state.startsWith("run") || lane.stalls_ms).map(({ rank }) => rank),
     );
     const picked = high.filter((lane) => lane.rank <= 1 || busy.has(lane.rank));
     const lastRank = picked[FIRST_LANES - 1]?.rank ?? Infinity;
@@ -53,9 +65,12 @@
     const around =
       `--around ${spellInstant(Math.round((start + width / 2) / 1e3))} ` +
       `--last ${Math.ceil(width / 1e3) + 1}s`;
+    const stall = lane.stalls_ms?.[bucket];
+    const stalled = stall ? `a stall of ${Words.milliseconds(stall * 1e6)}` : "no stall";
+    const what = lane.stalls_ms ? stalled : `${lane.state}, peak ${peak}%`;
     return {
       when: `${day} ${time}${width < 1e3 ? part : ""} ${zone}`,
-      what: peak === null ? "not recorded" : `${lane.who}: ${lane.state}, peak ${peak}%`,
+      what: peak === null ? "not recorded" : `${lane.who}: ${what}`,
       options: peak === null ? "" : around,
     };
   }
@@ -73,13 +88,16 @@
 
   /** @param {Lane} lane @param {HTMLElement} track */
   function drawLane(lane, track) {
+    const peak = lane.stalls_ms
+      ? Words.milliseconds(Math.max(...lane.stalls_ms) * 1e6)
+      : `${lane.peak_percent}%`;
     return Page.element(
       "div",
       { class: "pn-lane" },
       Page.element("span", { class: "pn-who", title: lane.who }, lane.who),
       Cells.muted(lane.state),
       track,
-      Page.element("span", { class: "pn-peak" }, `${lane.peak_percent}%`),
+      Page.element("span", { class: "pn-peak" }, peak),
     );
   }
 

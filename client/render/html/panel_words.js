@@ -33,6 +33,15 @@ const Words = {
   },
 
   /**
+   * For lengths that are mostly under a second.
+   * @param {number} ns
+   */
+  milliseconds(ns) {
+    if (ns < 1e9) return `${Math.floor(ns / 1e6)} ms`;
+    return ns < 100e9 ? `${Number((ns / 1e9).toPrecision(3))} s` : Words.length(ns);
+  },
+
+  /**
    * In the reader's zone.
    * @param {string | number} instant RFC 3339, or milliseconds since 1970
    */
