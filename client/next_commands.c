@@ -41,8 +41,20 @@ static void repeat_command(GString *command, const struct source *source)
 		append_word(command, "", *word);
 }
 
+/* The stacks of a past instant are only in the memory of a daemon that goes on running. */
+static void replace_instant(GString *command)
+{
+	g_autoptr(GRegex) instant = g_regex_new("^profctl stacks (.*) --at \\S+$", 0, 0, NULL);
+	g_autofree char *replaced = g_regex_replace(instant, command->str, -1, 0,
+						    "profctl report \\1 --section stalls", 0, NULL);
+
+	g_string_assign(command, replaced);
+}
+
 static void adapt(GString *command, const struct source *source)
 {
+	if (source->input || source->asked_private_daemon)
+		replace_instant(command);
 	if (source->input) {
 		append_file(command, source);
 		return;

@@ -163,7 +163,7 @@ static const char *say_cause(struct inquiry *inquiry, const struct stall_group *
 			   : "");
 }
 
-/* Every thread's stack at an instant is known only to a daemon, and only for the recent past. */
+/* Every thread's stack at an instant is known only for the recent past. */
 static const char *say_next(struct inquiry *inquiry, const struct stall_group *group)
 {
 	const struct profile_info *info = profile_get_info(inquiry->view->profile);
@@ -176,7 +176,7 @@ static const char *say_next(struct inquiry *inquiry, const struct stall_group *g
 
 	int64_t middle_unix_ns = stall->start_unix_ns + (int64_t)stall->duration_ns / 2;
 
-	if (inquiry->audience == FINDINGS_FOR_STACKS || !info->n_cpus || !pid ||
+	if (inquiry->audience == FINDINGS_FOR_STACKS || !pid ||
 	    middle_unix_ns <= MAX(now_unix_ns - SERIES_RECENT_NS, 0))
 		return say_report_command(inquiry, stall->thread, group->n_processes > 1,
 					  "--section stalls");
