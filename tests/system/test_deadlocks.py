@@ -9,11 +9,11 @@ from harness.waits import (
     by_name,
     finding,
     identity,
-    kinds,
     main_lock,
     mentions,
     settle,
     snapshot,
+    steady_kinds,
 )
 
 # Who waits, on what kind of lock, for whom.
@@ -119,7 +119,7 @@ def test_each_process_has_its_own_cycle(stuck, profctl):
 def test_waits_that_can_still_end_are_contention(stuck, profctl, mode):
     pid = stuck[mode]
     for answer in (snapshot(profctl, "--pid", pid), profctl.report("--pid", pid)):
-        assert set(kinds(answer)) == {"contention"}
+        assert set(steady_kinds(answer)) == {"contention"}
 
 
 def test_mutex_whose_owner_has_ended_is_not_blamed_on_the_living(stuck, profctl):

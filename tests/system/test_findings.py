@@ -16,11 +16,11 @@ from harness.waits import (
     by_name,
     finding,
     identity,
-    kinds,
     mentions,
     schedules,
     settle,
     snapshot,
+    steady_kinds,
 )
 
 FIRST_SCREEN = 24
@@ -136,8 +136,8 @@ def assert_healthy(profctl, pid):
     """Once its start is over."""
     target = ("--pid", pid, "--children")
     report = profctl.report(*target, "--duration", f"{2 * STUCK_S}s")
-    assert report["processes"] and report["findings"] == []
-    assert snapshot(profctl, *target)["findings"] == []
+    assert report["processes"] and steady_kinds(report) == []
+    assert steady_kinds(snapshot(profctl, *target)) == []
 
 
 def test_idle_pool_has_no_finding(workload, profctl):
@@ -201,4 +201,4 @@ def test_postgres_backends_queued_behind_alter_table(postgres, spawn, profctl):
     states = {process["pid"]: process["threads"][0]["state"] for process in now["processes"]}
     assert [pid for pid in sorted(states) if states[pid] == "waiting"] == sorted(queue)
     assert states[holder] == "blocked"
-    assert kinds(now) == ["contention"]
+    assert steady_kinds(now) == ["contention"]

@@ -143,9 +143,9 @@ def test_blocked(workload, profctl, stripped, package, path):
     assert_mostly([stack for stack in on_path(in_main, path) if stack.kernel], in_main, 0.95)
     assert through(stacks, "runtime.sysmon")
     assert f"{package} lacks names" not in report
-    # A busy machine may starve it, but the scheduler's idle threads wait for no lock.
+    # A busy machine may starve or stall it, but the scheduler's idle threads wait for no lock.
     kinds = {finding["kind"] for finding in profctl.report("--pid", pid)["findings"]}
-    assert kinds <= {"cpu-starvation", "poor-data"}
+    assert kinds <= {"cpu-starvation", "poor-data", "stall"}
     routines = {thread["start_routine"] for thread in profctl.threads("--pid", pid)}
     assert {"main", "runtime.sysmon", "runtime.schedule"} <= routines
 

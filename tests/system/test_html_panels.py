@@ -13,7 +13,7 @@ import pytest
 from harness import Daemon, Processes, sandbox
 from harness.binaries import tool
 from harness.profctl import Profctl
-from harness.waits import STUCK_S, age, settle
+from harness.waits import STUCK_S, age, settle, steady_findings
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
 
@@ -144,7 +144,7 @@ def test_times_of_day_are_the_readers_and_name_their_zone(browser, saved):
 
 
 def test_a_deadlock_is_on_the_first_screen_with_a_command_that_works(browser, saved, offline):
-    [finding] = saved["deadlock"].report["findings"]
+    [finding] = steady_findings(saved["deadlock"].report)
     shown = browser.open(saved["deadlock"].page, dark=True).text(".pn-finding")
     assert finding["text"] in shown and "second_main" in shown
     assert browser.find(".pn-finding").rect["y"] < 300

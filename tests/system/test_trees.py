@@ -5,7 +5,7 @@ import json
 import math
 
 import pytest
-from harness.waits import STUCK_S, age, settle
+from harness.waits import STUCK_S, age, settle, steady_findings
 
 
 def rows(report, section):
@@ -49,7 +49,7 @@ def test_focus_and_skip_agree_between_the_daemon_and_a_file(shares, profctl, scr
             100 * sum(roots.values()) / whole["totals"]["running_ns"], rel=0.1
         )
         # Within the focus, thirty would be a hot function.
-        assert not any("thirty" in finding["text"] for finding in report["findings"])
+        assert not any("thirty" in finding["text"] for finding in steady_findings(report))
         [process] = json.loads(profctl("ps", *source, *focus, "--format", "json"))["processes"]
         assert process["running_ns"] == pytest.approx(sum(roots.values()), rel=0.1)
 

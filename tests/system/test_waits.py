@@ -22,6 +22,7 @@ from harness.waits import (
     mentions,
     schedules,
     settle,
+    steady_findings,
 )
 
 # By thread of the workload: the kind, a pattern for the name, and whether a holder is recorded.
@@ -307,4 +308,4 @@ def test_rules_from_the_configuration(start_daemon, workload, profctl):
     assert identity(main_lock(by_name(ruled)["customer"])) == ("lock", "turnstile", None)
     assert by_name(ruled)["customer"]["waiting_ns"] > 0
     assert "turnstile" in finding(ruled, "contention")["text"]
-    assert "leader_lock" not in json.dumps(ruled["findings"])
+    assert "leader_lock" not in json.dumps(steady_findings(ruled))

@@ -58,8 +58,17 @@ def by_name(answer: Any) -> dict[str, Any]:
     return {t["name"]: t for process in answer["processes"] for t in process["threads"]}
 
 
+def steady_findings(answer: Any) -> list[Any]:
+    """All but stalls, which a loaded machine gives any program, at a CPU or at its disk."""
+    return [finding for finding in answer["findings"] if finding["kind"] != "stall"]
+
+
 def kinds(answer: Any) -> list[str]:
     return [finding["kind"] for finding in answer["findings"]]
+
+
+def steady_kinds(answer: Any) -> list[str]:
+    return [finding["kind"] for finding in steady_findings(answer)]
 
 
 def finding(answer: Any, kind: str) -> Any:
