@@ -131,16 +131,32 @@ static void print_headings(struct canvas *canvas)
 	canvas_end_line(canvas);
 }
 
+/* What can be seen depends on a thread's habits, so it may be a range. */
+static char *format_shortest(const json_t *stalls)
+{
+	g_autofree char *best = format_length(stalls, "shortest_visible_best_ns");
+	g_autofree char *worst = format_length(stalls, "shortest_visible_ns");
+	bool differ = get_number(stalls, "shortest_visible_ns") >
+		      1.5 * get_number(stalls, "shortest_visible_best_ns");
+
+	return differ ? g_strdup_printf("%s to %s", best, worst) : g_steal_pointer(&worst);
+}
+
 static void print_limits(struct canvas *canvas, const json_t *stalls)
 {
-	g_autofree char *shortest = format_length(stalls, "shortest_visible_ns");
+	json_int_t n_watched = get_integer(stalls, "n_threads_watched");
+	g_autofree char *shortest = format_shortest(stalls);
+	g_autofree char *watched =
+		text_format_count(n_watched, "thread that keeps", "threads that keep");
 	g_autofree char *dropped = text_format_count(get_integer(stalls, "dropped"),
 						     "more stall was", "more stalls were");
 	g_autoptr(GString) text = g_string_new(get_integer(stalls, "count") ? "" : "None. ");
 
-	if (get_integer(stalls, "shortest_visible_ns"))
-		g_string_append_printf(text, "A stall shorter than %s could have gone unseen.",
-				       shortest);
+	if (n_watched)
+		g_string_append_printf(text,
+				       "A stall shorter than %s could have gone unseen. They were "
+				       "looked for in the %s returning to an idle wait.",
+				       shortest, watched);
 	else if (!get_integer(stalls, "count"))
 		g_string_assign(text, "None were looked for: that takes a thread that profd saw "
 				      "return to an idle wait.");
@@ -148,6 +164,11 @@ static void print_limits(struct canvas *canvas, const json_t *stalls)
 		g_string_append_printf(text, " %s found, but not kept.", dropped);
 	if (text->len)
 		canvas_paragraph(canvas, STYLE_FAINT, g_strchug(text->str));
+}
+
+static bool has_section(const struct page *page)
+{
+	return report_has_section(page->report, "stalls") && !get_flag(page->options, "brief");
 }
 
 void text_print_stalls(const struct page *page)
@@ -158,8 +179,7 @@ void text_print_stalls(const struct page *page)
 	size_t i;
 
 	/* That none were looked for is news only if they were asked for by name. */
-	if (!report_has_section(page->report, "stalls") || get_flag(page->options, "brief") ||
-	    (!has_news && report_has_section(page->report, "threads")))
+	if (!has_section(page) || (!has_news && report_has_section(page->report, "threads")))
 		return;
 	canvas_end_line(page->canvas);
 	canvas_put(page->canvas, STYLE_STRONG, "Stalls");
@@ -176,13 +196,14 @@ void text_print_stall_count(const struct page *page, size_t column)
 	const json_t *stalls = json_object_get(page->report, "stalls");
 	const json_t *recent = json_object_get(page->report, "recent");
 	json_int_t count = get_integer(stalls, "count") + get_integer(stalls, "dropped");
-	json_int_t shortest_ns = get_integer(stalls, "shortest_visible_ns");
-	g_autofree char *shortest = format_length(stalls, "shortest_visible_ns");
+	json_int_t shortest_ns = get_integer(stalls, "shortest_visible_best_ns");
+	g_autofree char *shortest = format_shortest(stalls);
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (count == 0 && shortest_ns < (json_int_t)COARSE_NS)
+	if ((count == 0 && shortest_ns < (json_int_t)COARSE_NS) ||
+	    (has_section(page) && !report_has_section(page->report, "threads")))
 		return;
-	g_string_printf(text, "%lld in the period", count);
+	g_string_printf(text, "%lld", count);
 	if (shortest_ns)
 		g_string_append_printf(text, "; under %s may go unseen", shortest);
 	canvas_put(page->canvas, STYLE_FAINT, "Stalls");

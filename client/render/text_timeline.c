@@ -224,6 +224,19 @@ static void print_stall_line(struct canvas *canvas, const json_t *owner, size_t 
 	text_print_stall_marks(canvas, owner, "");
 }
 
+static bool rows_show_all_stalls(const json_t *timeline)
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(timeline, "threads"), i, row) {
+		if (json_equal(json_object_get(row, "stalls_ms"),
+			       json_object_get(timeline, "stalls_ms")))
+			return true;
+	}
+	return false;
+}
+
 /* In a narrow terminal the name has a line of its own. */
 static void put_name(struct canvas *canvas, const char *name, size_t column)
 {
@@ -314,7 +327,8 @@ void text_print_timeline(const struct page *page)
 		put_name(canvas, "All threads", column);
 		print_line(canvas, "running", total, column);
 		print_spike(canvas, total, column);
-		print_stall_line(canvas, timeline, column);
+		if (!rows_show_all_stalls(timeline))
+			print_stall_line(canvas, timeline, column);
 	}
 	json_array_foreach(rows, i, row)
 		print_row(canvas, row, total, column);

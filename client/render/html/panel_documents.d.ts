@@ -198,6 +198,8 @@ declare namespace Doc {
   interface Stalls {
     dropped: number;
     shortest_visible_ns: number | null;
+    shortest_visible_best_ns?: number;
+    n_threads_watched: number;
     groups: StallGroup[];
   }
 

@@ -98,11 +98,23 @@
     });
 
   /** @param {Doc.Stalls} stalls */
-  function showStalls({ groups, dropped, shortest_visible_ns: shortest }) {
-    if (!groups.length && !dropped && !shortest) return;
+  function describeReach({ shortest_visible_ns, shortest_visible_best_ns, n_threads_watched }) {
+    const [best, worst] = [shortest_visible_best_ns ?? 0, shortest_visible_ns ?? 0];
+    const shortest = (worst > 1.5 * best ? [best, worst] : [worst]).map(Words.milliseconds);
+    const watched = Words.count(n_threads_watched, "thread that keeps", "threads that keep");
+    return (
+      `A stall shorter than ${shortest.join(" to ")} could have gone unseen. ` +
+      `They were looked for in the ${watched} returning to an idle wait.`
+    );
+  }
+
+  /** @param {Doc.Stalls} stalls */
+  function showStalls(stalls) {
+    const { groups, dropped, n_threads_watched } = stalls;
+    if (!groups.length && !dropped && !n_threads_watched) return;
     const limits = [
       groups.length ? "" : "No stalls.",
-      shortest ? `A stall shorter than ${Words.milliseconds(shortest)} could have gone unseen.` : "",
+      n_threads_watched ? describeReach(stalls) : "",
       dropped ? `${Words.count(dropped, "more was", "more were")} found, but not kept.` : "",
     ];
     Page.byId("stalls").append(

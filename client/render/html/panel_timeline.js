@@ -20,7 +20,8 @@
   function stallLane(stalls_ms, like) {
     if (!stalls_ms || !like) return [];
     const peaks = stalls_ms.map((ms, i) => (ms ? 100 : like.peaks[i] === null ? null : 0));
-    return [{ peaks, peak_percent: 100, who: like.who, rank: like.rank, state: "stalls", stalls_ms }];
+    const { who, rank } = like;
+    return [{ peaks, peak_percent: 100, who, rank, state: "stalls", stalls_ms }];
   }
 
   /** @param {Doc.Timeline} timeline @returns {Lane[]} */
@@ -32,7 +33,8 @@
     });
     if (!running) return lanes;
     const total = { ...running, who: "All threads", state: "running", rank: 0 };
-    return [total, ...stallLane(allStalls, total), ...lanes];
+    const isRepeat = threads.some(({ stalls_ms }) => String(stalls_ms) === String(allStalls));
+    return [total, ...(isRepeat ? [] : stallLane(allStalls, total)), ...lanes];
   }
 
   /**
@@ -41,12 +43,13 @@
    */
   function pickNotable(lanes) {
     const high = lanes.filter((lane) => lane.peak_percent >= NOTABLE_PEAK);
-    const busy = new Set(
-      high.filter((lane) => lane.state.startsWith("run") || lane.stalls_ms).map(({ rank }) => rank),
-    );
+    const telling = high.filter((lane) => lane.state.startsWith("run") || lane.stalls_ms);
+    const busy = new Set(telling.map((lane) => lane.rank));
     const picked = high.filter((lane) => lane.rank <= 1 || busy.has(lane.rank));
     const lastRank = picked[FIRST_LANES - 1]?.rank ?? Infinity;
-    return lanes.filter((lane, i) => i === 0 || (picked.includes(lane) && lane.rank <= lastRank));
+    return lanes.filter(
+      (lane, i) => i === 0 || (picked.includes(lane) && (lane.rank <= lastRank || lane.stalls_ms)),
+    );
   }
 
   /**

@@ -72,15 +72,20 @@ static json_t *list_own_frames(const struct view *view, const struct profile_ent
 	return names;
 }
 
-void finding_add_evidence(const struct inquiry *inquiry, json_t *finding, const char *caption,
-			  uint32_t tid, const struct profile_entry *entry)
+void finding_add_frames(json_t *finding, const char *caption, uint32_t tid, json_t *frames)
 {
 	json_t *evidence = json_object();
 
 	put_string(evidence, "text", caption);
 	put_integer(evidence, "tid", tid);
-	json_object_set_new(evidence, "frames", list_own_frames(inquiry->view, entry));
+	json_object_set_new(evidence, "frames", frames);
 	json_array_append_new(json_object_get(finding, "evidence"), evidence);
+}
+
+void finding_add_evidence(const struct inquiry *inquiry, json_t *finding, const char *caption,
+			  uint32_t tid, const struct profile_entry *entry)
+{
+	finding_add_frames(finding, caption, tid, list_own_frames(inquiry->view, entry));
 }
 
 bool inquiry_is_enough(const struct inquiry *inquiry, uint64_t weight, uint64_t ns)

@@ -54,5 +54,8 @@ json_t *finding_add(struct inquiry *inquiry, enum severity severity, uint32_t th
 void finding_add_evidence(const struct inquiry *inquiry, json_t *finding, const char *caption,
 			  uint32_t tid, const struct profile_entry *entry);
 
+/* The same for a list of names, which it takes. */
+void finding_add_frames(json_t *finding, const char *caption, uint32_t tid, json_t *frames);
+
 /* Whether @weight is at least @ns, or where there are only counts, enough samples to go by. */
 bool inquiry_is_enough(const struct inquiry *inquiry, uint64_t weight, uint64_t ns);

@@ -192,25 +192,24 @@ static const char *say_next(struct inquiry *inquiry, const struct stall_group *g
 static void add_evidence(struct inquiry *inquiry, json_t *finding, const struct stall_group *group)
 {
 	const struct view *view = inquiry->view;
-	const struct profile_stall *typical = group->typical;
-	json_t *evidence = json_object_get(finding, "evidence");
+	const struct profile_stall *worst = group->worst, *typical = group->typical;
+	uint32_t tid = view_thread(view, worst->thread)->tid;
+	struct stall_place idle = stall_find_place(
+		view, profile_leaf_stack(view->profile, worst->idle_stack, STATE_BLOCKED),
+		STACK_EMPTY);
+	const char *wait = idle.call ? say_function(inquiry, idle.call, false) : "its idle wait";
 
 	if (group->cause == STALL_STARVED || group->cause == STALL_STOPPED)
 		return;
 	if (group->stack != STACK_EMPTY)
-		json_array_append_new(
-			evidence,
-			json_pack("{ss sI so}", "text", "stalled in:", "tid",
-				  (json_int_t)view_thread(view, group->worst->thread)->tid,
-				  "frames",
-				  stall_list_telling_frames(view, group->stack,
-							    group->worst->idle_stack)));
+		finding_add_frames(
+			finding, say(inquiry, "TID %u, away from %s:", tid, wait), tid,
+			stall_list_telling_frames(view, group->stack, worst->idle_stack));
 	if (typical->holder_stack != STACK_EMPTY)
-		json_array_append_new(
-			evidence, json_pack("{ss sI so}", "text", "the holder was in:", "tid",
-					    (json_int_t)typical->wait.holder_tid, "frames",
-					    stall_list_telling_frames(view, typical->holder_stack,
-								      STACK_EMPTY)));
+		finding_add_frames(
+			finding, say(inquiry, "TID %u, the holder:", typical->wait.holder_tid),
+			typical->wait.holder_tid,
+			stall_list_telling_frames(view, typical->holder_stack, STACK_EMPTY));
 }
 
 void find_stalls(struct inquiry *inquiry)

@@ -144,17 +144,23 @@ json_t *stalls_describe(const struct stall_groups *groups)
 	uint32_t n_threads, count;
 	const struct profile_thread *threads = profile_threads(groups->view->profile, &n_threads);
 	json_t *json = json_object(), *list = json_array();
-	uint64_t dropped = 0, shortest_ns = 0;
+	uint64_t dropped = 0, n_watched = 0, shortest_ns = 0, best_ns = 0;
 
 	for (uint32_t i = 0; i < n_threads; i++) {
 		dropped += threads[i].stalls_dropped;
+		if (!threads[i].shortest_stall_ns)
+			continue;
 		shortest_ns = MAX(shortest_ns, threads[i].shortest_stall_ns);
+		best_ns = MIN(best_ns ?: UINT64_MAX, threads[i].shortest_stall_ns);
+		n_watched++;
 	}
 	profile_stalls(groups->view->profile, &count);
 	put_integer(json, "count", count);
 	put_integer(json, "dropped", dropped);
 	json_object_set_new_nocheck(json, "shortest_visible_ns", json_null());
 	put_known(json, "shortest_visible_ns", shortest_ns);
+	put_known(json, "shortest_visible_best_ns", best_ns);
+	put_integer(json, "n_threads_watched", n_watched);
 	for (guint i = 0; i < groups->groups->len; i++)
 		json_array_append_new(list, describe_group(groups->view, groups->groups->pdata[i]));
 	json_object_set_new_nocheck(json, "groups", list);

@@ -279,11 +279,21 @@ static void group_free(void *group)
 	g_free(group);
 }
 
-static int compare_groups(const void *left, const void *right)
+/* One that waits for a peer is often the victim of another, which should be read first. */
+static int rank_group(const struct stall_group *group, const struct view *view)
+{
+	enum lock_kind kind = view_lock(view, group->typical->wait.lock)->kind;
+
+	if (group->cause == STALL_STARVED)
+		return 2;
+	return group->cause == STALL_BLOCKED && kind == LOCK_SOCKET;
+}
+
+static int compare_groups(const void *left, const void *right, void *view)
 {
 	const struct stall_group *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (a->cause == STALL_STARVED) - (b->cause == STALL_STARVED)
+	return rank_group(a, view) - rank_group(b, view)
 		       ?: compare_descending(a->total_ns, b->total_ns);
 }
 
@@ -318,7 +328,7 @@ void stall_groups_init(struct stall_groups *groups, const struct view *view)
 
 	for (guint i = 0; i < clusters->len; i++)
 		g_ptr_array_add(groups->groups, group_new(view, clusters->pdata[i]));
-	g_ptr_array_sort(groups->groups, compare_groups);
+	g_ptr_array_sort_with_data(groups->groups, compare_groups, (void *)view);
 	for (guint i = 0; i < groups->groups->len; i++)
 		index_group(groups, i);
 	for (uint32_t i = 0; i < count; i++) {

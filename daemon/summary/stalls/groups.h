@@ -30,7 +30,7 @@ struct stall_group {
 
 struct stall_groups {
 	const struct view *view;
-	GPtrArray *groups;   /* the most time lost first; waits for a CPU last */
+	GPtrArray *groups;   /* the most time lost first; waits for a peer, then a CPU, last */
 	uint32_t *group_of;  /* by row of the profile's stalls */
 	GHashTable *threads; /* from a thread to a GPtrArray of its stalls */
 };

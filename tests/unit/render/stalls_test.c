@@ -39,7 +39,8 @@ Test(stall_text, has_a_row_for_each_group_and_says_what_could_be_missed)
 		  "  for    child 50: sleep 0.3\n"
 		  "  when   began 00:17:30.100, last 00:17:38.100, worst 00:17:38.100 (within 10 "
 		  "ms)\n"
-		  "A stall shorter than 100 ms could have gone unseen.\n");
+		  "A stall shorter than 100 ms could have gone unseen. They were looked for in the "
+		  "1 thread");
 }
 
 Test(stall_text, marks_both_timelines)
@@ -48,8 +49,8 @@ Test(stall_text, marks_both_timelines)
 	g_autofree char *brief =
 		render(profile, "text", "brief=", (struct render_options){.width = 80});
 	g_autofree char *timeline = render_plain(profile, "section=timeline");
-	g_autofree char *recent = g_strdup_printf("\nStalls   %-50s!   !   !\n",
-						  "3 in the period; under 100 ms may go unseen");
+	g_autofree char *recent =
+		g_strdup_printf("\nStalls   %-50s!   !   !\n", "3; under 100 ms may go unseen");
 	g_autofree char *marks = g_strdup_printf("stalls   %50s!   !   !\n", "");
 
 	expect_in(brief, recent);

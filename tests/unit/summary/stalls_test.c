@@ -228,3 +228,17 @@ Test(stalls, without_a_stack_name_nothing)
 	add_stall(profile, 1000, 400, STATE_RUNNING, "[truncated]");
 	expect_findings(profile, "stall: * UTC, running. [*]\nstall: * UTC, blocked. [*]\n");
 }
+
+Test(stalls, of_a_client_come_after_those_of_its_server)
+{
+	g_autoptr(profile_t) profile = server_new("redis");
+	struct profile_stall victim =
+		stall_at(profile, 0, 320, STATE_BLOCKED, "main > ask > libc.so.6`recv");
+
+	add_stall(profile, 10, 300, STATE_RUNNING, KEYS);
+	victim.thread = fixture_process(profile, 20, "client");
+	victim.wait = fixture_wait(profile, LOCK_SOCKET, "tcp 127.0.0.1:6379", 0, 0);
+	profile_add_stall(profile, &victim);
+	expect_findings(profile,
+			"stall: redis *\nstall: client * in recv from ask, on socket@tcp *\n");
+}
