@@ -10,15 +10,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from harness import Daemon, Processes, sandbox
+from harness import Daemon, Processes, sandbox, wait_until
 from harness.binaries import tool
 from harness.profctl import Profctl
+from harness.stalls import begin_injecting, read_truth
 from harness.waits import STUCK_S, age, settle, steady_findings
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
 
 SUMMARY = "Thread Summary"
 FUNCTIONS = "Function Summary"
+STALL_TRACK = '.pn-track[data-state="stalls"]'
 
 
 @dataclass
@@ -400,9 +402,33 @@ def test_the_timeline_shows_peaks_and_gaps_and_selects_a_moment(
     assert "not recorded" in browser.text(".pn-chosen")
 
 
+def test_stalls_have_marks_and_a_table(browser, workload, profctl, offline, scratch):
+    process = workload("stalling", "loop", 1, 3, "child")
+    wait_until(
+        lambda: profctl.report("--pid", process.pid)["stalls"]["n_threads_watched"], "its habits"
+    )
+    begin_injecting(process)
+    read_truth(process)
+    profctl("export", "--pid", process.pid, "-o", scratch / "stalling.profd")
+    profile = load(offline, scratch / "stalling.profd")
+    groups = profile.report["stalls"]["groups"]
+
+    listed = rows(browser.open(profile.page), "Stalls")
+    assert groups and [int(row["Count"]) for row in listed] == [each["count"] for each in groups]
+    for group in groups:
+        assert all(name in browser.text("#stalls") for name in group["where"][:2])
+
+    longest_ms = profile.report["timeline"]["stalls_ms"]
+    bars = browser.find_all(STALL_TRACK)[0].find_elements("css selector", "i")
+    drawn = browser.script("return arguments[0].map(bar => bar.style.length > 0)", bars)
+    assert drawn == [ms > 0 for ms in longest_ms]
+    browser.hover(bars[longest_ms.index(max(longest_ms))])
+    assert "a stall of" in browser.text(".pn-tip")
+
+
 def test_the_timeline_unfolds_to_every_line(browser, saved):
     def n_shown():
-        return len(browser.find_all(".pn-lanes .pn-lane:not([hidden])"))
+        return len(browser.find_all(f".pn-lanes .pn-lane:not([hidden], :has({STALL_TRACK}))"))
 
     timeline = saved["deadlock"].report["timeline"]
     n_lines = ("running" in timeline) + sum(len(thread["states"]) for thread in timeline["threads"])

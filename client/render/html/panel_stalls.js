@@ -3,10 +3,11 @@
 {
   const NOTABLE_RUNNABLE_SHARE = 0.2;
 
-  /** @param {string} instant */
-  function spellMoment(instant) {
-    const { time } = Words.local(instant);
-    return time + new Date(instant).toISOString().slice(19, 23);
+  /** @param {string} instant @param {string} [knownDay] */
+  function spellMoment(instant, knownDay) {
+    const { day, time } = Words.local(instant);
+    const part = new Date(instant).toISOString().slice(19, 23);
+    return `${day === knownDay ? "" : `${day} `}${time}${part}`;
   }
 
   /** @param {Doc.StallGroup} group */
@@ -25,11 +26,11 @@
   /** @param {Doc.StallGroup} group */
   function describeTimes(group) {
     const { day, zone } = Words.local(group.first_start);
-    const first = `${day} ${spellMoment(group.first_start)} ${zone}`;
+    const first = `${spellMoment(group.first_start)} ${zone}`;
     const times =
       group.count > 1
-        ? `${group.began ? "began" : "first"} ${first}, last ${spellMoment(group.last_start)}, ` +
-          `worst ${spellMoment(group.worst_start)}`
+        ? `${group.began ? "began" : "first"} ${first}, ` +
+          `last ${spellMoment(group.last_start, day)}, worst ${spellMoment(group.worst_start, day)}`
         : first;
     const doubt = Words.milliseconds(group.uncertainty_ns);
     return `${times} (within ${doubt})${group.ongoing ? "; not over" : ""}`;

@@ -203,11 +203,11 @@ static void add_evidence(struct inquiry *inquiry, json_t *finding, const struct 
 		return;
 	if (group->stack != STACK_EMPTY)
 		finding_add_frames(
-			finding, say(inquiry, "TID %u, away from %s:", tid, wait), tid,
+			finding, say(inquiry, "TID %u, away from %s", tid, wait), tid,
 			stall_list_telling_frames(view, group->stack, worst->idle_stack));
 	if (typical->holder_stack != STACK_EMPTY)
 		finding_add_frames(
-			finding, say(inquiry, "TID %u, the holder:", typical->wait.holder_tid),
+			finding, say(inquiry, "TID %u, the holder", typical->wait.holder_tid),
 			typical->wait.holder_tid,
 			stall_list_telling_frames(view, typical->holder_stack, STACK_EMPTY));
 }
