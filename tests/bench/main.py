@@ -5,17 +5,20 @@ import os
 import platform
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import churn
 import export
 import first_report
 import history
+import no_stalls
 import overhead
 import parallel_build
 import python_shares
 import quiet_hosts
 import rates
+import stalls
 import startup
 import symbols
 import traced_calls
@@ -48,6 +51,8 @@ SCENARIOS: dict[str, Scenario] = {
     "calls": traced_calls.run,
     "churn": churn.run,
     "python": python_shares.run,
+    "stalls": stalls.run,
+    **{f"no-stalls:{load}": partial(no_stalls.run, load=load) for load in no_stalls.LOADS},
 }
 
 
@@ -61,22 +66,31 @@ def describe_machine() -> str:
     )
 
 
+def chosen_by(word: str) -> list[str]:
+    """The name before a colon stands for all the scenarios that share it."""
+    if word == "costs":
+        return list(COSTS)
+    return [name for name in SCENARIOS if word in (name, name.partition(":")[0])]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     choices = f"{', '.join(SCENARIOS)}; costs stands for {', '.join(COSTS)}"
     parser.add_argument("scenarios", nargs="*", help=f"any of {choices}; default: all")
-    parser.add_argument("--seconds", type=float, default=60, help="of load, for each profiler")
+    parser.add_argument("--seconds", type=float, help="of each load: 60, or 300 for no-stalls")
     parser.add_argument("--runs", type=int, default=3, help="of each slow step, for its median")
     arguments = parser.parse_args()
-    names = [n for word in arguments.scenarios for n in (COSTS if word == "costs" else [word])]
+    names = [n for word in arguments.scenarios for n in chosen_by(word) or [word]]
     if unknown := set(names) - set(SCENARIOS):
         parser.error(f"no scenario {', '.join(unknown)}; there are {choices}")
-    if arguments.seconds < 1 or arguments.runs < 1:
+    if (arguments.seconds is not None and arguments.seconds < 1) or arguments.runs < 1:
         parser.error("--seconds and --runs must be at least 1")
 
-    settings = Settings(Build(Path(os.environ["PROFD_BUILD"])), arguments.seconds, arguments.runs)
+    build = Build(Path(os.environ["PROFD_BUILD"]))
     print(describe_machine(), flush=True)
     for name in names or SCENARIOS:
+        usual_s = no_stalls.DEFAULT_SECONDS if name in chosen_by("no-stalls") else 60
+        settings = Settings(build, arguments.seconds or usual_s, arguments.runs)
         print("", *SCENARIOS[name](settings), sep="\n", flush=True)
 
 

@@ -17,6 +17,8 @@ from .programs import QUIET, Redis
 from .sandbox import make_directory
 
 KINDS = ("running", "sleeping", "mutex", "pipe", "child")
+# Each answer from memory is dated by a new reading of the two clocks.
+CLOCK_NOISE_NS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -116,14 +118,14 @@ class StallingRedis:
     def __init__(self, spawn: Processes, *prefix: object) -> None:
         redis = Redis(spawn, "--enable-debug-command", "local", prefix=prefix)
         self.server, self._port = redis.server, redis.port
-        n_keys = 300_000
-        # A larger table misses the caches more, so the first estimate is approached in two steps.
-        for share in (0.7, 1.0):
-            self._ask(f"DEBUG POPULATE {n_keys}")
+        n_keys, share = 200_000.0, 0.0
+        while share < 0.85:
+            self._ask(f"DEBUG POPULATE {n_keys:.0f}")
             before_ns = self.server.cpu_ns()
             self.keys()
-            n_keys = round(n_keys * share * self.KEYS_NS / (self.server.cpu_ns() - before_ns))
-        self._ask(f"DEBUG POPULATE {n_keys}")
+            share = (self.server.cpu_ns() - before_ns) / self.KEYS_NS
+            # The time grows faster than the table, which misses the caches ever more.
+            n_keys /= share**0.7
         spawn("redis-cli", *redis.address, "-r", -1, "-i", 0.01, "GET", "key:1", **QUIET)
 
     def _ask(self, command: str) -> None:
