@@ -7,8 +7,8 @@
 /* In C, the compiler may test one copy of the value and use another, which Linux 6.1 rejects. */
 #define LIMIT(value, most) asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "i"(most))
 
-/* Random, so that nobody can craft a stack that takes the place of another process's. */
-const volatile __u64 stack_hash_key;
+/* Random, so that nobody can craft code that takes the place of another process's. */
+const volatile __u64 hash_key;
 
 struct settings settings;
 __u64 losses[N_BPF_LOSSES];
@@ -29,6 +29,26 @@ enum stack_need {
 	STACK_OVERDUE,		/* needed still, and already reported as unavailable */
 	STACK_IF_OWNER_CHANGED, /* a lock passes from holder to holder while its waiter sleeps */
 	STACK_IF_RENAMED,
+};
+
+/*
+ * What seldom changes about a thread, and lies several misses of the cache away. The witnesses are
+ * the pointers that led to it; status.h says when it is read again.
+ */
+struct surroundings {
+	__u64 read_ns; /* 0: not valid */
+	__u64 witnesses;
+	__u64 cgroup_id;
+	__u64 pid_ns;
+	__u64 program_id; /* 0, like the flags below, until it has been looked for */
+	__u32 epoch;
+	__u32 pid;
+	__u32 tid;
+	__u32 inner_tid;
+	__u32 parent_pid;
+	__u32 mount_ns;
+	bool lacks_python;
+	bool lacks_pointers;
 };
 
 /* What was last reported of a thread. While that stays true, its interval grows by itself. */
@@ -54,6 +74,7 @@ struct thread_memo {
 	bool excluded;	 /* and the daemon no longer follows it */
 	bool with_title; /* settings.record_titles, as of its last sweep */
 	bool observed_as_python;
+	struct surroundings surroundings;
 };
 
 struct {
@@ -62,15 +83,6 @@ struct {
 	__type(key, int);
 	__type(value, struct thread_memo);
 } memos SEC(".maps");
-
-/* Not BPF_MAP_TYPE_STACK_TRACE, which drops a stack when its bucket is taken. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, WALKED_STACKS_MAX);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, __u64);
-	__type(value, struct walked_stack);
-} walked_stacks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -85,7 +85,7 @@ static long python_hash_block(__u32 index, struct python_reader *reader)
 	struct scratch *scratch = reader->scratch;
 	const __u64 *words = python_record_at(scratch, scratch->size + sizeof(struct segment) +
 							       index * PYTHON_HASHED_WORDS * 8);
-	__u64 key = stack_hash_key, hash = scratch->python.code_id;
+	__u64 key = hash_key, hash = scratch->python.code_id;
 
 	for (int i = 0; i < PYTHON_HASHED_WORDS; i++)
 		hash = hash_mix(hash, words[i]) + key;
@@ -118,7 +118,7 @@ static __always_inline void python_add_code(struct scratch *scratch, struct task
 	__builtin_memset((__u64 *)python_record_at(scratch, walk->code_end), 0,
 			 PYTHON_HASHED_WORDS * 8);
 	walk->code_bytes += size;
-	walk->code_id = stack_hash_key;
+	walk->code_id = hash_key;
 	bpf_loop(size / (PYTHON_HASHED_WORDS * 8) + 1, python_hash_block, &reader, 0);
 	if (!bpf_map_lookup_elem(&python_codes, &walk->code_id))
 		segment_close(scratch, segment, SEGMENT_PYTHON_CODE, size, walk->code_id);
@@ -222,7 +222,7 @@ static __always_inline bool record_add_python(struct scratch *scratch, struct ta
 					      struct thread_memo *memo, struct task_struct *remote)
 {
 	struct thread_status *status = (struct thread_status *)scratch->bytes;
-	const struct python_process *python = python_find(&status->process);
+	const struct python_process *python = python_recall(&status->process, memo);
 	struct python_walk *walk = &scratch->python;
 	struct python_reader reader = {scratch, task};
 

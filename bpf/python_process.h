@@ -27,7 +27,7 @@ struct {
 static __always_inline __u64 program_identify(struct task_struct *task)
 {
 	struct inode *inode = task->mm->exe_file->f_inode;
-	__u64 hash = hash_mix(hash_mix(stack_hash_key, inode->i_sb->s_dev), inode->i_generation);
+	__u64 hash = hash_mix(hash_mix(hash_key, inode->i_sb->s_dev), inode->i_generation);
 
 	return hash_mix(hash_mix(hash, inode->i_ino), inode->i_size);
 }
@@ -36,6 +36,29 @@ static __always_inline __u64 program_identify(struct task_struct *task)
 static __always_inline struct python_process *python_find(const struct process_key *process)
 {
 	return bpf_map_lookup_elem(&python_processes, process);
+}
+
+/* The same, for the process of a thread whose status has just been read. @memo may be NULL. */
+static __always_inline struct python_process *python_recall(const struct process_key *process,
+							    struct thread_memo *memo)
+{
+	if (memo && memo->surroundings.lacks_python)
+		return NULL;
+
+	struct python_process *python = python_find(process);
+
+	if (memo && !python)
+		memo->surroundings.lacks_python = true;
+	return python;
+}
+
+static __always_inline __u64 program_recall(struct task_struct *task, struct thread_memo *memo)
+{
+	if (!memo)
+		return program_identify(task);
+	if (!memo->surroundings.program_id)
+		memo->surroundings.program_id = program_identify(task);
+	return memo->surroundings.program_id;
 }
 
 static __always_inline void python_follow_fork(struct task_struct *parent,

@@ -28,7 +28,7 @@ static __always_inline __u64 hash_mix(__u64 hash, __u64 word)
 static __always_inline struct thread_status *record_begin(struct scratch *scratch,
 							  enum record_type type,
 							  struct task_struct *task,
-							  const struct thread_memo *memo)
+							  struct thread_memo *memo)
 {
 	struct thread_status *status = (struct thread_status *)scratch->bytes;
 

@@ -54,11 +54,12 @@ __noinline __u64 sample_add_python(void)
 
 __noinline int sample_add_user_stack(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct scratch *scratch = cpu_find_scratch();
 	bool squeezed = ring_is_past(&samples, 2);
 
 	if (scratch &&
-	    !record_add_user_stack(scratch, bpf_get_current_task_btf(), NULL,
+	    !record_add_user_stack(scratch, task, memo_find(task), NULL,
 				   squeezed ? SNAPSHOT_SQUEEZED_BYTES : SNAPSHOT_MAX_BYTES) &&
 	    squeezed)
 		loss_count(BPF_LOSS_CUT_SNAPSHOTS);
@@ -69,15 +70,14 @@ SEC("perf_event")
 int sample_cpu(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 pid = task_pid(task);
+	struct thread_memo *memo = memo_find(task);
+	__u32 pid =
+		memo && memo->process.pid && !task->exit_state ? memo->process.pid : task_pid(task);
 	__u64 weight_ns = pid ? sample_weight_ns(pid) : 0;
 	struct scratch *scratch = cpu_find_scratch();
 
 	if (!weight_ns || !scratch)
 		return 0;
-
-	struct thread_memo *memo = memo_find(task);
-
 	if (!task_admit(task, memo)) {
 		__sync_fetch_and_add(&excluded_samples, 1);
 		__sync_fetch_and_add(&excluded_running_ns, weight_ns);

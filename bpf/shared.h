@@ -91,9 +91,9 @@ struct thread_status {
 
 enum segment_type {
 	SEGMENT_WEIGHT,	      /* value: the time that the sample stands for */
-	SEGMENT_KERNEL_STACK, /* data: addresses, leaf first; value: the hash of the rest, or 0 */
+	SEGMENT_KERNEL_STACK, /* data: addresses, leaf first */
 	SEGMENT_USER_CONTEXT, /* data: a struct user_context */
-	SEGMENT_USER_STACK,   /* return addresses by frame pointer, encoded like the kernel's */
+	SEGMENT_USER_STACK,   /* data: return addresses by frame pointer, leaf first */
 	SEGMENT_MEMORY,	      /* data: the bytes at the address in value, within one page */
 	SEGMENT_TITLE,	      /* data: the argument area; value: the length of the arguments */
 	SEGMENT_WAIT,	      /* data: a struct wait_context */
@@ -201,13 +201,6 @@ struct descriptor {
 	struct name_list path; /* for a Unix socket its address, not complete if abstract */
 };
 
-/* A stack that the kernel walked. A zero ends it. */
-#define WALKED_STACK_WORDS 64
-#define WALKED_STACKS_MAX 4096
-struct walked_stack {
-	__u64 addrs[WALKED_STACK_WORDS];
-};
-
 #define KERNEL_STACK_MAX_FRAMES 127
 #define PAGE_BYTES 4096
 #define SNAPSHOT_MAX_BYTES (256 << 10)
@@ -235,6 +228,7 @@ struct settings {
 	__u32 leases;
 	__u32 record_titles;
 	__u32 filter_generation; /* 0: there are no rules */
+	__u32 epoch;		 /* raised after a process joins a map, or a cgroup leaves one */
 	__u32 report_all;	 /* pass one reports threads that have not moved too */
 	__u32 copies_paused;	 /* the daemon has no room for more snapshots of sleeping threads */
 };

@@ -72,8 +72,8 @@ static __always_inline __u64 stack_end(struct task_struct *task, __u64 sp)
 	return sp + FOREIGN_STACK_BYTES;
 }
 
-static __always_inline struct user_context *record_add_user_context(struct scratch *scratch,
-								    struct task_struct *task)
+static __always_inline struct user_context *
+record_add_user_context(struct scratch *scratch, struct task_struct *task, struct thread_memo *memo)
 {
 	struct segment *segment = segment_open(scratch);
 
@@ -86,7 +86,7 @@ static __always_inline struct user_context *record_add_user_context(struct scrat
 	context->code_start = task->mm->start_code;
 	context->code_end = task->mm->end_code;
 	context->initial_sp = task->mm->start_stack;
-	context->program_id = program_identify(task);
+	context->program_id = program_recall(task, memo);
 	segment_close(scratch, segment, SEGMENT_USER_CONTEXT, sizeof(*context), 0);
 	return context;
 }
@@ -112,12 +112,26 @@ static __always_inline bool stack_copy_go(struct stack_copy *copy, const struct 
 	return whole && copy->next_addr >= copy->end_addr;
 }
 
+static __always_inline bool process_is_walkable(const struct process_key *process,
+						struct thread_memo *memo)
+{
+	if (memo && memo->surroundings.lacks_pointers)
+		return false;
+
+	bool is_walkable = bpf_map_lookup_elem(&walkable, process);
+
+	if (memo && !is_walkable)
+		memo->surroundings.lacks_pointers = true;
+	return is_walkable;
+}
+
 /* Adds @task's user stack, walked or copied. Returns false if @max_bytes cut it short. */
 static __always_inline bool record_add_user_stack(struct scratch *scratch, struct task_struct *task,
+						  struct thread_memo *memo,
 						  struct task_struct *remote, __u64 max_bytes)
 {
 	struct thread_status *status = (struct thread_status *)scratch->bytes;
-	struct user_context *context = record_add_user_context(scratch, task);
+	struct user_context *context = record_add_user_context(scratch, task, memo);
 	struct stack_copy copy = {scratch, task, scratch->size + max_bytes};
 
 	if (!context)
@@ -133,7 +147,7 @@ static __always_inline bool record_add_user_stack(struct scratch *scratch, struc
 
 	/* Python's frames are placed by stack address, which a chain does not give. */
 	if (may_walk && !(status->header.flags & RECORD_PYTHON) &&
-	    bpf_map_lookup_elem(&walkable, &status->process) &&
+	    process_is_walkable(&status->process, memo) &&
 	    record_add_user_chain(scratch, context->regs[REGS_FP], remote)) {
 		stack_copy_range(&copy, sp, sp + LEAF_FRAME_BYTES, remote);
 		return true;

@@ -5,6 +5,9 @@
 
 #define CGROUP_MAX_DEPTH 24
 
+/* Bounds the harm of a witness that was freed and allocated again between two records. */
+#define SURROUNDINGS_LIFE_NS 1000000000
+
 static __always_inline __u32 task_switches(struct task_struct *task)
 {
 	return task->nvcsw + task->nivcsw;
@@ -152,33 +155,107 @@ static __always_inline __u64 task_off_cpu_ns(struct task_struct *task)
 	return off_cpu_ns > 0 ? off_cpu_ns : 0;
 }
 
-/* @memo may be NULL. */
-static __noinline void status_read(struct thread_status *status, enum record_type type,
-				   struct task_struct *task, const struct thread_memo *memo)
+static __always_inline void status_read_surroundings(struct thread_status *status,
+						     struct task_struct *task)
 {
-	struct task_struct *leader = task->group_leader;
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+
+	status->process.pid = task_pid(task);
+	status->tid = task_tid(task);
+	status->inner_tid = pid_at_level(pid, BPF_CORE_READ(pid, level), &status->pid_ns);
+	status->parent_pid = task_pid(task->group_leader->real_parent);
+	status->mount_ns = task->nsproxy->mnt_ns->ns.inum;
+}
+
+static __always_inline void surroundings_recall(const struct surroundings *known,
+						struct thread_status *status)
+{
+	status->process.pid = known->pid;
+	status->tid = known->tid;
+	status->inner_tid = known->inner_tid;
+	status->pid_ns = known->pid_ns;
+	status->parent_pid = known->parent_pid;
+	status->mount_ns = known->mount_ns;
+	status->cgroup_id = known->cgroup_id;
+}
+
+static __always_inline void surroundings_keep(struct surroundings *known,
+					      const struct thread_status *status)
+{
+	known->pid = status->process.pid;
+	known->tid = status->tid;
+	known->inner_tid = status->inner_tid;
+	known->pid_ns = status->pid_ns;
+	known->parent_pid = status->parent_pid;
+	known->mount_ns = status->mount_ns;
+	known->cgroup_id = status->cgroup_id;
+	known->program_id = 0;
+	known->lacks_python = known->lacks_pointers = false;
+}
+
+/* The copy makes numbers of them: the verifier allows no arithmetic on pointers. */
+static __always_inline __u64 task_witnesses(struct task_struct *task)
+{
+	const void *pointers[] = {task->cgroups, task->nsproxy, task->group_leader->real_parent};
+	__u64 bits[3] = {};
+
+	bpf_probe_read_kernel(bits, sizeof(bits), pointers);
+	return (bits[0] * 31 + bits[1]) * 31 + bits[2];
+}
+
+/* Around a fork, an exec and an exit, nothing that is remembered is trusted or kept. */
+static __always_inline bool task_is_settled(struct task_struct *task, enum record_type type)
+{
+	return type != RECORD_FORK && type != RECORD_EXEC && type != RECORD_EXIT &&
+	       !task->exit_state && !BPF_CORE_READ_BITFIELD(task, in_execve);
+}
+
+/* Starts @status with who the thread is, from @known where that still holds. @known may be NULL. */
+static __always_inline void status_begin(struct thread_status *status, enum record_type type,
+					 struct task_struct *task, struct surroundings *known)
+{
+	__u64 witnesses = task_witnesses(task), now_ns = bpf_ktime_get_ns();
+	__u32 epoch = settings.epoch;
+	bool is_settled = task_is_settled(task, type);
+
+	__builtin_memset(status, 0, sizeof(*status));
+	if (known && is_settled && known->witnesses == witnesses && known->epoch == epoch &&
+	    known->read_ns && now_ns - known->read_ns < SURROUNDINGS_LIFE_NS) {
+		surroundings_recall(known, status);
+		status->header.time_ns = now_ns;
+		return;
+	}
+
 	__u64 cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 
 	if (!bpf_map_lookup_elem(&known_cgroups, &cgroup_id))
 		cgroup_announce(task, cgroup_id);
-
-	__builtin_memset(status, 0, sizeof(*status));
 	status->header.time_ns = bpf_ktime_get_ns();
+	status->cgroup_id = cgroup_id;
+	status_read_surroundings(status, task);
+	if (!known)
+		return;
+	surroundings_keep(known, status);
+	known->witnesses = witnesses;
+	known->epoch = epoch;
+	known->read_ns = is_settled ? now_ns : 0;
+}
+
+/* @memo may be NULL. */
+static __noinline void status_read(struct thread_status *status, enum record_type type,
+				   struct task_struct *task, struct thread_memo *memo)
+{
+	struct task_struct *leader = task->group_leader;
+
+	status_begin(status, type, task, memo ? &memo->surroundings : NULL);
 	status->header.type = type;
 	status->header.flags = task_state_flags(task);
 	if (type != RECORD_EXEC && BPF_CORE_READ_BITFIELD(task, in_execve))
 		status->header.flags |= RECORD_IN_EXEC;
 	status->process.start_ns = leader->start_time;
-	status->process.pid = task_tid(leader);
 	status->process.exec_id = task->self_exec_id;
-	status->tid = task_tid(task);
-	status->inner_tid = pid_at_level(pid, BPF_CORE_READ(pid, level), &status->pid_ns);
 	status->exit_futex = (__u64)BPF_CORE_READ(task, clear_child_tid);
 	status->off_cpu_ns = task_off_cpu_ns(task);
-	status->parent_pid = task_pid(leader->real_parent);
-	status->cgroup_id = cgroup_id;
-	status->mount_ns = task->nsproxy->mnt_ns->ns.inum;
 	status->uid = task->real_cred->fsuid.val;
 	status->gid = task->real_cred->fsgid.val;
 	status->state = task_state(task);

@@ -68,7 +68,7 @@ static __always_inline struct wait_context *record_add_sleeper(struct scratch *s
 	memo->observed_as_python = record_add_python(scratch, task, memo, remote);
 	if (wait && (status->header.flags & RECORD_PYTHON))
 		wait_recognise_gil(wait, &scratch->python, remote);
-	record_add_user_stack(scratch, task, remote, SNAPSHOT_MAX_BYTES);
+	record_add_user_stack(scratch, task, memo, remote, SNAPSHOT_MAX_BYTES);
 	return wait;
 }
 

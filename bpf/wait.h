@@ -38,6 +38,10 @@ struct {
 	__type(value, struct contended_locks);
 } contended SEC(".maps");
 
+/* When a lock was last noted, by the low bits of the PID. It spares most samples the map. */
+#define CONTENDED_HINTS 64
+__u64 contended_hints_ns[CONTENDED_HINTS];
+
 static __always_inline void contended_note(const struct process_key *process, __u64 owner_addr,
 					   __u32 gil_tid_offset)
 {
@@ -63,6 +67,7 @@ static __always_inline void contended_note(const struct process_key *process, __
 	locks->slots[slot].owner_addr = owner_addr;
 	locks->slots[slot].gil_tid_offset = gil_tid_offset;
 	locks->slots[slot].seen_ns = bpf_ktime_get_ns();
+	contended_hints_ns[process->pid % CONTENDED_HINTS] = locks->slots[slot].seen_ns;
 }
 
 static __always_inline __u32 owner_read(__u64 owner_addr, struct task_struct *remote)
@@ -77,6 +82,11 @@ static __always_inline __u32 owner_read(__u64 owner_addr, struct task_struct *re
 static __always_inline void record_add_held_locks(struct scratch *scratch)
 {
 	struct thread_status *status = (struct thread_status *)scratch->bytes;
+
+	if (status->header.time_ns >
+	    contended_hints_ns[status->process.pid % CONTENDED_HINTS] + CONTENDED_NS)
+		return;
+
 	struct contended_locks *locks = bpf_map_lookup_elem(&contended, &status->process);
 	struct segment *segment = segment_open(scratch);
 	__u32 first = bpf_get_prandom_u32();

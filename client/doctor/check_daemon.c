@@ -20,7 +20,6 @@ static const struct harm {
 	{"samples", 1, LOWER_THE_LOAD " Total times are right meanwhile."},
 	{"events", 1, LOWER_THE_LOAD},
 	{"cut_snapshots", 5, LOWER_THE_LOAD},
-	{"walked_stacks", 5, LOWER_THE_LOAD},
 	{"hurried", 5, "Look for a slow or hung file system under the busy programs."},
 	{"python_frames", 5, "See which process it is: profctl report --all --brief."},
 	{"jit_limits", 5, "Look for a very large /tmp/perf-PID.map, and restart its process."},

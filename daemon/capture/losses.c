@@ -6,8 +6,8 @@ static const struct capture_counter descriptions[N_LOSSES] = {
 	[LOSS_CUT_SNAPSHOTS] = {"cut_snapshots", "stacks cut short to save room in the ring"},
 	[LOSS_THREADS] = {"threads", "times the kernel had no storage for a thread"},
 	[LOSS_MAPPINGS] = {"mappings", "mapping records lost, and made up for from /proc"},
-	[LOSS_KERNEL_STACKS] = {"walked_stacks",
-				"stacks gone from their map before they were read"},
+	/* Programs that read the status may ask for it by name. */
+	[LOSS_KERNEL_STACKS] = {"walked_stacks", "always 0: these stacks travel in their samples"},
 	[LOSS_RACED] = {"raced", "threads that woke while their stack was being copied"},
 	[LOSS_UNAVAILABLE] = {"unavailable", "stacks whose memory was locked"},
 	[LOSS_HUNG_COPIES] = {"hung_copies", "stack copies that overran their deadline"},

@@ -2,7 +2,6 @@
 
 #include "daemon/capture/code/frame_x86_64.h"
 #include "daemon/capture/code/unwinder.h"
-#include "daemon/capture/kernel/walked_stacks.h"
 #include "daemon/capture/python/frames.h"
 #include "daemon/capture/stalls/stalls.h"
 #include "daemon/capture/timeline/activity.h"
@@ -16,8 +15,6 @@
 
 struct stacks {
 	struct stacks_parts parts;
-	struct walked_stacks *walked;
-	GArray *addrs;
 	GPtrArray *user_sites;
 	GArray *stack_pointers;
 	struct python_codes *python_codes;
@@ -42,8 +39,6 @@ struct stacks *stacks_new(const struct stacks_parts *parts)
 {
 	struct stacks stacks = {
 		.parts = *parts,
-		.walked = walked_stacks_new(parts->bpf->maps.walked_stacks),
-		.addrs = g_array_new(false, false, sizeof(uint64_t)),
 		.user_sites = g_ptr_array_new_with_free_func(site_unref),
 		.stack_pointers = g_array_new(false, true, sizeof(uint64_t)),
 		.python_codes = python_codes_new(bpf_map__fd(parts->bpf->maps.python_codes),
@@ -71,22 +66,10 @@ void stacks_free(struct stacks *stacks)
 	if (!stacks)
 		return;
 	g_queue_clear_full(&stacks->waiting, task_free);
-	walked_stacks_free(stacks->walked);
-	g_array_unref(stacks->addrs);
 	g_ptr_array_unref(stacks->user_sites);
 	g_array_unref(stacks->stack_pointers);
 	python_codes_free(stacks->python_codes);
 	g_free(stacks);
-}
-
-static bool stacks_expand(struct stacks *stacks, const struct segment *segment)
-{
-	g_array_set_size(stacks->addrs, 0);
-
-	bool whole = walked_stacks_expand(stacks->walked, segment, stacks->addrs);
-
-	stacks->parts.losses->count[LOSS_KERNEL_STACKS] += !whole;
-	return whole;
 }
 
 static void process_choose_walker(struct stacks *stacks, struct process *process,
@@ -102,11 +85,13 @@ static void process_choose_walker(struct stacks *stacks, struct process *process
 	} else if (process->walker == WALKER_UNDECIDED) {
 		process->stacks_with_pointers =
 			evidence == POINTERS_KEPT ? process->stacks_with_pointers + 1 : 0;
-		if (evidence == POINTERS_PROMISED ||
-		    process->stacks_with_pointers >= STACKS_TO_TRUST_POINTERS)
-			process->walker = bpf_map_update_elem(map, &process->key, &present, BPF_ANY)
-						  ? WALKER_DAEMON
-						  : WALKER_KERNEL;
+		if (evidence != POINTERS_PROMISED &&
+		    process->stacks_with_pointers < STACKS_TO_TRUST_POINTERS)
+			return;
+		process->walker = bpf_map_update_elem(map, &process->key, &present, BPF_ANY)
+					  ? WALKER_DAEMON
+					  : WALKER_KERNEL;
+		stacks->parts.bpf->bss->settings.epoch++;
 	}
 }
 
@@ -156,8 +141,9 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 
 	if (task->record.go)
 		unwinding.go = *task->record.go;
-	if (task->record.user_stack && stacks_expand(stacks, task->record.user_stack))
-		unwind_chain(&unwinding, (uint64_t *)stacks->addrs->data, stacks->addrs->len);
+	if (task->record.user_stack)
+		unwind_chain(&unwinding, segment_addrs(task->record.user_stack),
+			     segment_count_addrs(task->record.user_stack));
 	else
 		unwind_snapshot(&unwinding);
 	if (!locator.busy && stacks->user_sites->len)
@@ -183,19 +169,16 @@ static bool task_unwind(struct stacks *stacks, struct task *task, bool may_wait)
 static GPtrArray *task_take_sites(struct stacks *stacks, const struct task *task)
 {
 	struct module *kernel = modules_kernel(stacks->parts.modules);
+	const struct segment *stack = task->record.kernel_stack;
+	size_t n_addrs = segment_count_addrs(stack);
+	GPtrArray *sites = g_ptr_array_new_full(n_addrs + stacks->user_sites->len + 1, site_unref);
 
-	stacks_expand(stacks, task->record.kernel_stack);
-
-	GPtrArray *sites =
-		g_ptr_array_new_full(stacks->addrs->len + stacks->user_sites->len + 1, site_unref);
-
-	for (size_t i = 0; i < stacks->addrs->len; i++) {
+	for (size_t i = 0; i < n_addrs; i++) {
 		bool interrupted = i == 0 && !task->wait;
 
-		g_ptr_array_add(sites, module_get_site(kernel,
-						       g_array_index(stacks->addrs, uint64_t, i) -
-							       !interrupted,
-						       interrupted));
+		g_ptr_array_add(sites,
+				module_get_site(kernel, segment_addrs(stack)[i] - !interrupted,
+						interrupted));
 	}
 	for (size_t i = 0; i < stacks->user_sites->len; i++)
 		g_ptr_array_add(sites, site_ref(stacks->user_sites->pdata[i]));
@@ -287,7 +270,6 @@ void stacks_resume(struct stacks *stacks, uint64_t now_ns)
 		task_free(task);
 	}
 	stacks_regulate(stacks);
-	walked_stacks_maintain(stacks->walked);
 	python_codes_maintain(stacks->python_codes, now_ns);
 }
 

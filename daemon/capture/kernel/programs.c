@@ -42,7 +42,7 @@ static int programs_start(struct profd_bpf *bpf, const struct capture_options *o
 		bpf->bss->filters[1] = *filter_rules_compiled(options->filter_rules);
 		bpf->bss->settings.filter_generation = 1;
 	}
-	bpf->rodata->stack_hash_key = (uint64_t)g_random_int() << 32 | g_random_int();
+	bpf->rodata->hash_key = (uint64_t)g_random_int() << 32 | g_random_int();
 	bpf_program__set_autoattach(bpf->progs.sweep_threads, false);
 	bpf_program__set_autoattach(bpf->progs.sweep_stacks, false);
 	bpf_program__set_autoattach(bpf->progs.list_excluded, false);

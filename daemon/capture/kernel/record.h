@@ -33,6 +33,17 @@ void record_parse(struct record *record, const struct thread_status *status, siz
 const struct segment *record_next_segment(const struct record *record,
 					  const struct segment *segment);
 
+/* Of a stack that the kernel walked. @segment may be NULL. */
+static inline size_t segment_count_addrs(const struct segment *segment)
+{
+	return segment ? segment->size / sizeof(uint64_t) : 0;
+}
+
+static inline const uint64_t *segment_addrs(const struct segment *segment)
+{
+	return (const uint64_t *)segment->data;
+}
+
 /* Reads a word of the copied stack. @record is a struct record. */
 bool record_read_word(void *record, uint64_t runtime_addr, uint64_t *word);
 

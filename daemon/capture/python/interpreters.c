@@ -82,8 +82,10 @@ static void process_announce(struct interpreters *interpreters, struct process *
 	if (!text_addr || process->ended_ns)
 		return;
 	process->python_announced_ns = clock_now_ns();
-	if (bpf_map_update_elem(map, &process->key, &python, BPF_NOEXIST) == 0)
-		g_array_append_val(interpreters->unswept, process->key.pid);
+	if (bpf_map_update_elem(map, &process->key, &python, BPF_NOEXIST) != 0)
+		return;
+	interpreters->parts.bpf->bss->settings.epoch++;
+	g_array_append_val(interpreters->unswept, process->key.pid);
 }
 
 static void interpreters_note_module(struct interpreters *interpreters, struct process *process,

@@ -344,6 +344,7 @@ void tracker_note_cgroup(struct tracker *tracker, const struct cgroup_record *re
 	if (g_hash_table_size(tracker->cgroups) >= KNOWN_CGROUPS_MAX / 2) {
 		map_prune(tracker->bpf->maps.known_cgroups, NULL, NULL);
 		g_hash_table_remove_all(tracker->cgroups);
+		tracker->bpf->bss->settings.epoch++;
 	}
 	cgroups_add(tracker->cgroups, record);
 }
