@@ -64,6 +64,7 @@ struct thread_memo {
 	__u32 owner;
 	__u32 tid;
 	__u32 switches;
+	__u32 visited_switches; /* at the last sweep, even one that did not report it */
 	__u32 sleeps;
 	__u32 sweeps;
 	__u32 lost;
@@ -74,6 +75,7 @@ struct thread_memo {
 	bool excluded;	 /* and the daemon no longer follows it */
 	bool with_title; /* settings.record_titles, as of its last sweep */
 	bool observed_as_python;
+	bool is_restless;
 	struct surroundings surroundings;
 };
 

@@ -220,6 +220,13 @@ struct leased_rate {
 	__u32 inherited_period_ns; /* for the children that it forks; 0: none */
 };
 
+/* The threads that pass one of a sweep reports. */
+enum sweep_reach {
+	SWEEP_MOVED,
+	SWEEP_CALM, /* those that have moved, but for the ones that never stop */
+	SWEEP_ALL,
+};
+
 /* What the daemon changes while the programs run. */
 struct settings {
 	__u32 base_period_ns;	  /* 0: only leased processes are sampled */
@@ -229,8 +236,8 @@ struct settings {
 	__u32 record_titles;
 	__u32 filter_generation; /* 0: there are no rules */
 	__u32 epoch;		 /* raised after a process joins a map, or a cgroup leaves one */
-	__u32 report_all;	 /* pass one reports threads that have not moved too */
-	__u32 copies_paused;	 /* the daemon has no room for more snapshots of sleeping threads */
+	__u32 sweep_reach;
+	__u32 copies_paused; /* the daemon has no room for more snapshots of sleeping threads */
 };
 
 enum bpf_loss {

@@ -15,6 +15,10 @@
 #define SWEEP_NEXT 0
 #define SWEEP_RETRY 1
 
+/* A thread is restless if it has switched this often since the last sweep, and only just now. */
+#define RESTLESS_SWITCHES 3
+#define RESTLESS_OFF_CPU_NS 25000000
+
 /* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
@@ -133,7 +137,7 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 		!memo->reported || state != memo->state || task_switches(task) != memo->switches;
 	struct thread_status status;
 
-	if (!moved && state == SCHED_STATE_BLOCKED && !settings.report_all) {
+	if (!moved && state == SCHED_STATE_BLOCKED && settings.sweep_reach != SWEEP_ALL) {
 		memo->swept_ns = bpf_ktime_get_ns();
 		memo->sweeps++;
 		return true;
@@ -165,6 +169,23 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 	return true;
 }
 
+/*
+ * Whether this sweep passes over the thread. Its last report then stands for this moment too, so
+ * that one must have met it restless as well, or its long waits would be overstated.
+ */
+static __always_inline bool thread_is_spared(struct task_struct *task, struct thread_memo *memo)
+{
+	__u32 switches = task_switches(task);
+	bool was_restless = memo->is_restless;
+
+	memo->is_restless = switches - memo->visited_switches >= RESTLESS_SWITCHES &&
+			    (task_state(task) == SCHED_STATE_RUNNING ||
+			     task_off_cpu_ns(task) < RESTLESS_OFF_CPU_NS);
+	memo->visited_switches = switches;
+	return settings.sweep_reach == SWEEP_CALM && was_restless && memo->is_restless &&
+	       memo->reported;
+}
+
 SEC("iter/task")
 int sweep_threads(struct bpf_iter__task *context)
 {
@@ -183,6 +204,8 @@ int sweep_threads(struct bpf_iter__task *context)
 		memo->title_hash = 0;
 		memo->reported = false;
 	}
+	if (thread_is_spared(task, memo))
+		return SWEEP_NEXT;
 	if (!thread_report(task, memo))
 		return SWEEP_RETRY;
 

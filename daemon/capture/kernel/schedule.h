@@ -1,12 +1,8 @@
-/* When the next sweep of some processes is due, given what their sweeps cost. */
+/* When sweeps are due, given what they have cost. No I/O. */
 #pragma once
 
-#include "daemon/capture/clock.h"
-
-#include <glib.h>
-
-#define SLOWEST_INTERVAL_NS NS_PER_S
-#define SMOOTHING 0.1
+#include <stdbool.h>
+#include <stdint.h>
 
 struct schedule {
 	uint64_t due_ns;
@@ -16,19 +12,21 @@ struct schedule {
 	unsigned int slowdown; /* 0 is none, like 1 */
 };
 
-static inline void smooth(double *average, double value)
-{
-	*average += SMOOTHING * (value - *average);
-}
+/* The sweeps of the host that also take the stacks of restless threads. */
+struct thoroughness {
+	uint64_t due_ns;
+	double cost_ns;
+	double interval_ns;
+};
 
-/* A jittered interval keeps the sweeps out of step with periodic work. */
-static inline void schedule_next(struct schedule *schedule, unsigned int hz, double budget)
-{
-	double interval_ns = MAX((double)NS_PER_S / hz,
-				 MIN(schedule->cost_ns / budget, (double)SLOWEST_INTERVAL_NS));
+void smooth(double *average, double value);
 
-	if (schedule->slowdown > 1)
-		interval_ns = MIN(interval_ns * schedule->slowdown, (double)SLOWEST_INTERVAL_NS);
-	schedule->interval_ns = interval_ns;
-	schedule->due_ns = clock_now_ns() + interval_ns * g_random_double_range(0.5, 1.5);
-}
+/* @budget is a share of one core. */
+void schedule_next(struct schedule *schedule, unsigned int hz, double budget, uint64_t now_ns);
+
+/* The share of one core for sweeps of the whole host. */
+double schedule_host_budget(const struct schedule *schedule);
+
+/* A thorough sweep that began at @began_ns has taken @cost_ns, on a machine of @cpus. */
+void thoroughness_next(struct thoroughness *thoroughness, uint64_t began_ns, uint64_t cost_ns,
+		       unsigned int cpus);

@@ -11,12 +11,10 @@
 #define MAX_STUCK 64
 #define MAX_STUCK_PER_USER 8
 
-/* Shares of one core. The host's budget grows with the processes in which something moves. */
-#define BUDGET_IDLE 0.001
-#define BUDGET_PER_MOVING_PROCESS 0.003
-#define BUDGET_MAX 0.01
+/* Shares of one core. */
 #define BUDGET_SUSPECTS 0.005
 #define BUDGET_LEASED 0.05
+
 #define LEASE_SLACK_NS (10 * NS_PER_MS) /* for so long, queries may put off a leased sweep */
 
 struct pinned {
@@ -41,6 +39,7 @@ struct sweeper {
 	struct profd_bpf *bpf;
 	struct mailbox *mailbox;
 	unsigned int max_hz;
+	unsigned int cpus;
 
 	GMutex lock;
 	GCond changed;
@@ -54,6 +53,7 @@ struct sweeper {
 	GArray *requested;
 	uint64_t tickets_issued;
 	struct schedule host;
+	struct thoroughness thoroughness;
 	struct schedule lease;
 	GArray *suspects; /* PIDs; may be NULL */
 	struct schedule suspicion;
@@ -91,14 +91,14 @@ static bool sweeper_may_copy(const struct sweeper *sweeper, uint32_t uid)
 
 /* Sweeps @pids, with the lock released meanwhile. Returns how many other processes had moved. */
 static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_t n_pids,
-				bool report_all)
+				enum sweep_reach reach)
 {
 	struct sweeper *sweeper = shift->sweeper;
 	unsigned int moving = 0;
 	uint32_t own_pid = getpid();
 
 	g_array_set_size(shift->targets, 0);
-	sweeper->bpf->bss->settings.report_all = report_all;
+	sweeper->bpf->bss->settings.sweep_reach = reach;
 	g_mutex_unlock(&sweeper->lock);
 	for (size_t i = 0; i < n_pids; i++)
 		sweep_threads(shift->sweep, pids[i], shift->targets);
@@ -124,14 +124,19 @@ static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_
 	return moving;
 }
 
-static void shift_sweep_scheduled(struct shift *shift, struct schedule *schedule,
-				  const uint32_t *pids, size_t n_pids)
+/* Returns the CPU time that it took. */
+static uint64_t shift_sweep_scheduled(struct shift *shift, struct schedule *schedule,
+				      const uint32_t *pids, size_t n_pids, enum sweep_reach reach)
 {
 	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	unsigned int moving = shift_sweep(shift, pids, n_pids, false);
+	unsigned int moving = shift_sweep(shift, pids, n_pids, reach);
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 
-	smooth(&schedule->moving, moving);
-	smooth(&schedule->cost_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+	/* A sweep that spares restless threads does not know how many processes move. */
+	if (reach != SWEEP_CALM)
+		smooth(&schedule->moving, moving);
+	smooth(&schedule->cost_ns, (double)cost_ns);
+	return cost_ns;
 }
 
 /* Adds to @total_ns the thread's CPU time since the last call, which includes waking up. */
@@ -143,14 +148,15 @@ static void shift_charge(struct shift *shift, uint64_t *total_ns)
 	shift->charged_ns = cpu_ns;
 }
 
-/* A sweep of the host counts as one of the suspects, so they cost nothing while it keeps up. */
+/* A thorough sweep counts as one of the suspects, so they cost nothing while those keep up. */
 static void sweeper_schedule_suspects(struct sweeper *sweeper)
 {
 	struct schedule *schedule = &sweeper->suspicion;
 
 	schedule->slowdown = sweeper->host.slowdown;
-	schedule_next(schedule, sweeper->max_hz, BUDGET_SUSPECTS);
-	if (!sweeper->suspects || schedule->interval_ns >= sweeper->host.interval_ns)
+	schedule_next(schedule, sweeper->max_hz, BUDGET_SUSPECTS, clock_now_ns());
+	if (!sweeper->suspects || schedule->interval_ns >= MAX(sweeper->host.interval_ns,
+							       sweeper->thoroughness.interval_ns))
 		schedule->due_ns = INT64_MAX;
 }
 
@@ -159,7 +165,8 @@ static void shift_sweep_suspects(struct shift *shift)
 	struct sweeper *sweeper = shift->sweeper;
 	g_autoptr(GArray) pids = g_array_ref(sweeper->suspects);
 
-	shift_sweep_scheduled(shift, &sweeper->suspicion, (uint32_t *)pids->data, pids->len);
+	shift_sweep_scheduled(shift, &sweeper->suspicion, (uint32_t *)pids->data, pids->len,
+			      SWEEP_MOVED);
 	sweeper_schedule_suspects(sweeper);
 	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 }
@@ -168,12 +175,17 @@ static void shift_sweep_host(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
 	uint32_t all = 0;
+	uint64_t began_ns = clock_now_ns();
+	bool is_thorough = began_ns >= sweeper->thoroughness.due_ns;
+	uint64_t cost_ns = shift_sweep_scheduled(shift, &sweeper->host, &all, 1,
+						 is_thorough ? SWEEP_MOVED : SWEEP_CALM);
 
-	shift_sweep_scheduled(shift, &sweeper->host, &all, 1);
-	schedule_next(
-		&sweeper->host, sweeper->max_hz,
-		MIN(BUDGET_IDLE + BUDGET_PER_MOVING_PROCESS * sweeper->host.moving, BUDGET_MAX));
-	sweeper_schedule_suspects(sweeper);
+	schedule_next(&sweeper->host, sweeper->max_hz, schedule_host_budget(&sweeper->host),
+		      clock_now_ns());
+	if (is_thorough) {
+		thoroughness_next(&sweeper->thoroughness, began_ns, cost_ns, sweeper->cpus);
+		sweeper_schedule_suspects(sweeper);
+	}
 	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 	sweeper->stats.sweeps++;
 	sweeper->stats.sweep_hz = NS_PER_S / sweeper->host.interval_ns;
@@ -185,8 +197,9 @@ static void shift_sweep_leased(struct shift *shift)
 	g_autoptr(GArray) pids = g_array_ref(sweeper->leased);
 	unsigned int hz = sweeper->leased_hz;
 
-	shift_sweep_scheduled(shift, &sweeper->lease, (uint32_t *)pids->data, pids->len);
-	schedule_next(&sweeper->lease, hz, BUDGET_LEASED);
+	shift_sweep_scheduled(shift, &sweeper->lease, (uint32_t *)pids->data, pids->len,
+			      SWEEP_MOVED);
+	schedule_next(&sweeper->lease, hz, BUDGET_LEASED, clock_now_ns());
 	shift_charge(shift, &sweeper->stats.leased_cpu_ns);
 }
 
@@ -212,7 +225,8 @@ static void shift_sweep_pinned(struct shift *shift, struct pinned *pin)
 	if (pin->swept_ns)
 		smooth(&pin->gap_ns, (double)(began_ns - pin->swept_ns));
 	pin->swept_ns = began_ns;
-	shift_sweep_scheduled(shift, &pin->schedule, (uint32_t *)pids->data, pids->len);
+	shift_sweep_scheduled(shift, &pin->schedule, (uint32_t *)pids->data, pids->len,
+			      SWEEP_MOVED);
 
 	double interval_ns = wanted_ns * MAX(sweeper_pins_load(sweeper), 1);
 
@@ -245,7 +259,7 @@ static void shift_serve_requests(struct shift *shift)
 	for (size_t i = 0; i < pids->len; i++)
 		wants_all |= g_array_index(pids, uint32_t, i) == all;
 	shift_sweep(shift, wants_all ? &all : (uint32_t *)pids->data, wants_all ? 1 : pids->len,
-		    true);
+		    SWEEP_ALL);
 	shift_charge(shift, &sweeper->stats.requested_cpu_ns);
 	if (!shift_is_on_duty(shift))
 		return;
@@ -330,6 +344,7 @@ struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsi
 	sweeper->bpf = bpf;
 	sweeper->mailbox = mailbox;
 	sweeper->max_hz = max_hz;
+	sweeper->cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	sweeper->stuck = g_ptr_array_new();
 	sweeper->requested = g_array_new(false, false, sizeof(uint32_t));
 	g_mutex_init(&sweeper->lock);

@@ -12,6 +12,8 @@
 #define BUFFER_BYTES (256U << 10)
 #define LARGEST_NOTICE_BYTES (PATH_MAX + 128)
 #define CPU_CHECK_NS NS_PER_S
+/* Reading an event interrupts its CPU and waits for it, so each is read at every so many checks. */
+#define CHECKS_PER_READING 5
 
 /*
  * Work on a timer of the same period would be met at one phase only. At least 4% off, the phase
@@ -34,6 +36,7 @@ struct timers {
 	GRand *random;
 	uint64_t jittered_ns;
 	uint64_t checked_ns;
+	unsigned int checks;
 	uint64_t missing_since_ns;
 	int n_cpus;
 	struct timer cpus[];
@@ -183,8 +186,10 @@ void timers_maintain(struct timers *timers, uint64_t now_ns)
 	if (now_ns < timers->checked_ns + CPU_CHECK_NS)
 		return;
 	timers->checked_ns = now_ns;
+	timers->checks++;
 	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
-		timer_revive(timers, cpu);
+		if (timers->cpus[cpu].fd < 0 || (timers->checks + cpu) % CHECKS_PER_READING == 0)
+			timer_revive(timers, cpu);
 }
 
 uint64_t notice_time_ns(const struct perf_event_header *notice)

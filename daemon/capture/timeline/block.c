@@ -3,6 +3,7 @@
 #include "daemon/capture/clock.h"
 #include "daemon/capture/timeline/stall_note.h"
 #include "daemon/profile/hash.h"
+#include "daemon/profile/row_index.h"
 
 #include <sys/mman.h>
 
@@ -14,7 +15,6 @@
 #define MAX_FACTS (32U << 10)
 #define MAX_STALLS (16U << 10)
 #define MAX_MOMENT_BYTES 96
-#define INDEX_BYTES_PER_NODE 20
 
 /* Mapped whole, but only the pages written to take memory. */
 struct arrays {
@@ -42,21 +42,21 @@ struct block {
 	size_t stall_bytes;
 	uint64_t last_us;
 	uint64_t end_ns;
-	GHashTable *node_index; /* all three NULL once sealed */
+	struct row_index node_index; /* all three are gone once it is sealed */
 	GHashTable *facts_index;
 	GHashTable *title_index;
 };
 
-static guint node_hash(const void *data)
-{
-	const struct node *node = data;
+struct node_search {
+	const struct node *nodes;
+	struct node wanted;
+};
 
-	return hash_word((uint64_t)node->caller << 32 | node->site);
-}
-
-static gboolean node_equal(const void *a, const void *b)
+static bool node_matches(const void *data, uint32_t position)
 {
-	return memcmp(a, b, sizeof(struct node)) == 0;
+	const struct node_search *search = data;
+
+	return memcmp(&search->nodes[position], &search->wanted, sizeof(struct node)) == 0;
 }
 
 struct block *block_new(uint32_t serial)
@@ -72,7 +72,6 @@ struct block *block_new(uint32_t serial)
 	madvise(block->arrays, sizeof(struct arrays), MADV_NOHUGEPAGE);
 	block->n_nodes = block->n_titles = block->n_facts = 1;
 	block->facts_index = g_hash_table_new(wait_facts_hash, wait_facts_equal);
-	block->node_index = g_hash_table_new(node_hash, node_equal);
 	block->title_index = g_hash_table_new(NULL, NULL);
 	return block;
 }
@@ -85,7 +84,7 @@ struct block *block_ref(struct block *block)
 
 void block_seal(struct block *block)
 {
-	g_clear_pointer(&block->node_index, g_hash_table_unref);
+	row_index_clear(&block->node_index);
 	g_clear_pointer(&block->title_index, g_hash_table_unref);
 	g_clear_pointer(&block->facts_index, g_hash_table_unref);
 }
@@ -123,8 +122,8 @@ bool block_has_room(const struct block *block, size_t n_sites, size_t n_scenes)
 size_t block_bytes(const struct block *block)
 {
 	return block->log_bytes + block->stall_bytes + block->n_facts * sizeof(struct wait_facts) +
-	       block->n_nodes *
-		       (sizeof(struct node) + (block->node_index ? INDEX_BYTES_PER_NODE : 0)) +
+	       block->n_nodes * sizeof(struct node) +
+	       block->node_index.n_slots * sizeof(struct row_slot) +
 	       (block->n_sites + block->n_threads) * sizeof(void *);
 }
 
@@ -153,15 +152,13 @@ static uint32_t block_intern_stack(struct block *block, GPtrArray *sites)
 			arrays->sites[block->n_sites++] = site_ref(site);
 		}
 
-		struct node wanted = {index, site->block_index};
-		struct node *node = g_hash_table_lookup(block->node_index, &wanted);
+		struct node_search search = {arrays->nodes, {index, site->block_index}};
 
-		if (!node) {
-			node = &arrays->nodes[block->n_nodes++];
-			*node = wanted;
-			g_hash_table_add(block->node_index, node);
-		}
-		index = node - arrays->nodes;
+		index = row_index_intern(&block->node_index,
+					 hash_word((uint64_t)index << 32 | site->block_index),
+					 node_matches, &search, block->n_nodes);
+		if (index == block->n_nodes)
+			arrays->nodes[block->n_nodes++] = search.wanted;
 	}
 	return index;
 }
