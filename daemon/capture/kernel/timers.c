@@ -3,6 +3,7 @@
 #include "daemon/capture/clock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -12,8 +13,8 @@
 #define BUFFER_BYTES (256U << 10)
 #define LARGEST_NOTICE_BYTES (PATH_MAX + 128)
 #define CPU_CHECK_NS NS_PER_S
-/* Reading an event interrupts its CPU and waits for it, so each is read at every so many checks. */
-#define CHECKS_PER_READING 5
+/* Reading an event interrupts its CPU and waits for it, so without cause that is seldom done. */
+#define CHECKS_PER_READING 30
 
 /*
  * Work on a timer of the same period would be met at one phase only. At least 4% off, the phase
@@ -37,6 +38,9 @@ struct timers {
 	uint64_t jittered_ns;
 	uint64_t checked_ns;
 	unsigned int checks;
+	unsigned int readings_owed;
+	int uevents_fd; /* -1 without sysfs */
+	uint64_t n_uevents;
 	uint64_t missing_since_ns;
 	int n_cpus;
 	struct timer cpus[];
@@ -104,6 +108,7 @@ struct timers *timers_new(struct profd_bpf *bpf, int epoll_fd, uint32_t period_n
 
 	timers->bpf = bpf;
 	timers->epoll_fd = epoll_fd;
+	timers->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	timers->random = g_rand_new();
 	timers->missing_since_ns = UINT64_MAX;
 	timers_set_period(timers, period_ns);
@@ -129,6 +134,8 @@ void timers_free(struct timers *timers)
 		return;
 	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
 		timer_close(&timers->cpus[cpu]);
+	if (timers->uevents_fd >= 0)
+		close(timers->uevents_fd);
 	g_rand_free(timers->random);
 	g_free(timers);
 }
@@ -179,6 +186,18 @@ static void timer_revive(struct timers *timers, int cpu)
 		timers->missing_since_ns = 0;
 }
 
+/* The kernel counts the comings and goings of all devices, CPUs among them. */
+static bool cpus_may_have_changed(struct timers *timers)
+{
+	char text[32] = "";
+	uint64_t before = timers->n_uevents;
+
+	if (timers->uevents_fd < 0 || pread(timers->uevents_fd, text, sizeof(text) - 1, 0) <= 0)
+		return true;
+	timers->n_uevents = g_ascii_strtoull(text, NULL, 10);
+	return timers->n_uevents != before;
+}
+
 void timers_maintain(struct timers *timers, uint64_t now_ns)
 {
 	if (now_ns >= timers->jittered_ns + jitter_interval_ns(timers))
@@ -186,10 +205,15 @@ void timers_maintain(struct timers *timers, uint64_t now_ns)
 	if (now_ns < timers->checked_ns + CPU_CHECK_NS)
 		return;
 	timers->checked_ns = now_ns;
+	/* An event that has only just died has still counted since the reading before. */
+	if (cpus_may_have_changed(timers))
+		timers->readings_owed = 2;
 	timers->checks++;
 	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
-		if (timers->cpus[cpu].fd < 0 || (timers->checks + cpu) % CHECKS_PER_READING == 0)
+		if (timers->readings_owed || timers->cpus[cpu].fd < 0 ||
+		    (timers->checks + cpu) % CHECKS_PER_READING == 0)
 			timer_revive(timers, cpu);
+	timers->readings_owed -= timers->readings_owed > 0;
 }
 
 uint64_t notice_time_ns(const struct perf_event_header *notice)
