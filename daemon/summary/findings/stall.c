@@ -163,6 +163,15 @@ static const char *say_cause(struct inquiry *inquiry, const struct stall_group *
 			   : "");
 }
 
+static const char *say_naming_remedy(const struct view *view, const struct stall_group *group)
+{
+	if (group->cause == STALL_STARVED || group->cause == STALL_STOPPED ||
+	    !stall_lacks_node_names(view, group->stack))
+		return "";
+	return " To name the JavaScript caller, start Node with --perf-basic-prof "
+	       "--interpreted-frames-native-stack.";
+}
+
 /* Every thread's stack at an instant is known only for the recent past. */
 static const char *say_next(struct inquiry *inquiry, const struct stall_group *group)
 {
@@ -224,11 +233,12 @@ void find_stalls(struct inquiry *inquiry)
 			continue;
 
 		const char *text =
-			say(inquiry, "%s stalled %s, %s.%s", say_who(inquiry, group),
+			say(inquiry, "%s stalled %s, %s.%s%s", say_who(inquiry, group),
 			    say_how_long(inquiry, group), say_cause(inquiry, group),
 			    group->began ? say(inquiry, " This began at %s.",
 					       say_when(inquiry, group->stalls->pdata[0]))
-					 : "");
+					 : "",
+			    say_naming_remedy(inquiry->view, group));
 		bool critical = group->ongoing && group->worst->ongoing &&
 				group->worst->duration_ns >= CRITICAL_NS;
 

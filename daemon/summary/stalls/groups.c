@@ -286,7 +286,8 @@ static int rank_group(const struct stall_group *group, const struct view *view)
 
 	if (group->cause == STALL_STARVED)
 		return 2;
-	return group->cause == STALL_BLOCKED && kind == LOCK_SOCKET;
+	return group->cause == STALL_BLOCKED && !group->typical->child_pid &&
+	       (kind == LOCK_SOCKET || kind == LOCK_POLL || kind == LOCK_PIPE);
 }
 
 static int compare_groups(const void *left, const void *right, void *view)

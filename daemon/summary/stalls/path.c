@@ -150,6 +150,27 @@ struct stall_place stall_find_place(const struct view *view, uint32_t stack, uin
 	};
 }
 
+static bool is_nameless_function(const struct view_function *function)
+{
+	return g_str_equal(function->name, "Builtins_InterpreterEntryTrampoline") ||
+	       (function->unnamed && g_str_equal(function->module, "[anon]"));
+}
+
+static bool is_node(const struct view_function *function)
+{
+	return g_str_has_prefix(function->name, "node::") ||
+	       g_str_equal(function->module, "node") ||
+	       g_str_has_prefix(function->module, "libnode.so");
+}
+
+bool stall_lacks_node_names(const struct view *view, uint32_t stack)
+{
+	uint32_t own = find_innermost(view, stack, STACK_EMPTY, is_own_script);
+
+	return find_innermost(view, stack, own, is_nameless_function) &&
+	       find_innermost(view, stack, STACK_EMPTY, is_node);
+}
+
 static bool is_script(const struct view_function *function)
 {
 	return function->kind == FUNCTION_JIT && is_named_step(function);

@@ -27,6 +27,9 @@ struct stall_place {
 
 struct stall_place stall_find_place(const struct view *view, uint32_t stack, uint32_t idle_stack);
 
+/* Whether Node is in a JavaScript function without a name, which may be the one to blame. */
+bool stall_lacks_node_names(const struct view *view, uint32_t stack);
+
 /* The name of @stack's innermost function, without its tier. */
 const char *stall_name_at(const struct view *view, uint32_t stack);
 

@@ -109,7 +109,7 @@ Test(stalls, name_the_child_and_the_users_own_script_in_any_tier)
 	}
 	expect_findings(profile,
 			"stall: node (PID 10) stalled 3 times, every 4 s, *, blocked in run "
-			"from resize (app.js:12), waiting for its child `convert a.png`.*\n");
+			"from resize (app.js:12), waiting for its child `convert a.png`. [*]\n");
 }
 
 Test(stalls, without_script_names_give_the_native_function_that_was_called)
@@ -117,9 +117,11 @@ Test(stalls, without_script_names_give_the_native_function_that_was_called)
 	g_autoptr(profile_t) profile = server_new("node");
 
 	add_stall(profile, 0, 300, STATE_BLOCKED,
-		  LOOP " > Builtins_CallApiCallback > v8::Call > node::Spawn > uv_run > "
+		  LOOP " > Builtins_InterpreterEntryTrampoline > v8::Call > node::Spawn > uv_run > "
 		       "libc.so.6`epoll_pwait");
-	expect_findings(profile, "stall: *, blocked in node::Spawn. [*]\n");
+	expect_findings(
+		profile,
+		"stall: *, blocked in node::Spawn. * start Node with --perf-basic-prof *. [*]\n");
 }
 
 Test(stalls, name_a_lock_and_its_holder)
