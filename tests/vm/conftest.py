@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from guest import Guest, boot, what_is_missing
+from guest import Guest, History, boot, what_is_missing
 from harness.binaries import WORKLOADS, tool
 from harness.sandbox import SOURCE, make_directory
 
@@ -18,9 +18,20 @@ PROGRAMS = (
     *("on_request", "threads"),
 )
 
+# Emulated, a sample costs far more, and the daemon would be over any budget.
+SETTINGS = ("frequency = 49", "sweep_frequency = 5", "cpu_budget = off")
+
+
+def reload_with(guest, *lines):
+    reloads = guest.json("status")["config_reloads"]
+    guest.write("/root/added.conf", "".join(f"{line}\n" for line in (*SETTINGS, *lines)))
+    guest("cat /root/shipped.conf /root/added.conf >/etc/profd.conf && systemctl reload profd")
+    guest.wait_until(lambda: guest.json("status")["config_reloads"] > reloads, "the reload")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernel(series): runs only there, as any kernel would do")
+    config.addinivalue_line("markers", "last: leaves the guest unfit for other tests")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -29,7 +40,7 @@ def pytest_collection_modifyitems(config, items):
         return not mark or mark.args[0] == KERNEL.name
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
-    items[:] = filter(belongs, items)
+    items[:] = sorted(filter(belongs, items), key=lambda item: "last" in item.keywords)
 
 
 @pytest.fixture(scope="session")
@@ -71,19 +82,25 @@ def older_threads(machine):
 @pytest.fixture(scope="session")
 def installed(package, machine, older_threads):
     """After dpkg -i. Of the users alice, bob and carol, only carol is in the group profd."""
-    # The strictest setting hides the addresses in /proc/kallsyms even from root.
-    machine("sysctl -w kernel.kptr_restrict=2")
+    # The strictest settings. The first hides the addresses in /proc/kallsyms even from root.
+    strict = ("kptr_restrict=2", "perf_event_paranoid=3", "unprivileged_bpf_disabled=1")
+    machine("sysctl -w " + " ".join(f"kernel.{each}" for each in (*strict, "dmesg_restrict=1")))
     machine.put({"/root/profd.deb": package})
     machine("dpkg -i /root/profd.deb && systemctl is-active profd && usermod -aG profd carol")
+    machine("cp -n /etc/profd.conf /root/shipped.conf")
+    reload_with(machine)
     return machine
 
 
 @pytest.fixture
-def guest(installed):
+def guest(installed, request):
     """With the service running. A test that fails shows the journal."""
-    installed("systemctl start profd")
+    failures = request.session.testsfailed
+    installed("[ -S /run/profd/profd.sock ] || systemctl start profd")
     yield installed
-    print(installed.run("journalctl -n 30 -o short-monotonic; cat /tmp/log")[1], installed.console())
+    if request.session.testsfailed > failures:
+        print(installed.run("journalctl -n 30 -o short-monotonic; cat /tmp/log")[1])
+        print(installed.console())
 
 
 @pytest.fixture
@@ -98,3 +115,15 @@ def start(guest):
     yield start_one
     for pid in pids:
         guest.run(f"kill -KILL {pid}; wait {pid}")
+
+
+@pytest.fixture(scope="session")
+def history(installed):
+    return History(installed)
+
+
+@pytest.fixture
+def configure(guest):
+    """Adds lines to /etc/profd.conf and reloads it, until the next call or the test's end."""
+    yield lambda *lines: reload_with(guest, *lines)
+    reload_with(guest)

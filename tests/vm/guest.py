@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness import Process, Stack, parse_folded, wait_until
+from harness import Process, Stack, parse_folded, wait_until, weight
 from harness.binaries import tool
 
 T = TypeVar("T")
@@ -27,7 +27,10 @@ QEMU = "qemu-system-x86_64"
 # Emulation on a busy host can be a hundred times slower than the real thing.
 PATIENCE_S = 240.0
 
-# The disk goes on past its file system, and files for the guest are left there.
+# The guest's clock and timers run on while it waits for a CPU, so waiting adds to its work.
+NICE = -5
+
+# The disk goes on past its file system, and what is too long for the serial port is left there.
 MIB = 1 << 20
 HATCH_OFFSET_MIB = 1024
 HATCH_SIZE_MIB = 256
@@ -49,11 +52,14 @@ def boot(kernel: Path, image: Path, directory: Path) -> Process:
     os.truncate(directory / "disk", (HATCH_OFFSET_MIB + HATCH_SIZE_MIB) * MIB)
     (directory / "shell").unlink(missing_ok=True)
     # The self-tests and mitigations take most of an emulated boot.
-    quick = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check"
+    quick = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check tsc=reliable"
+    # Two emulated CPUs spend much of their time spinning for each other, so the second is offline
+    # until a test wants it.
+    quick += " maxcpus=1"
     # These kernels have NVMe and ext4 built in, so they need no initramfs.
     root = "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd"
     qemu = Process(
-        *(QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
+        *("nice", "-n", NICE, QEMU, "-accel", "tcg", "-smp", 2, "-m", 1024),
         *("-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
         *("-kernel", kernel / "vmlinuz", "-append", f"console=ttyS0 {quick} {root}"),
         *("-drive", f"file={directory}/disk,format=raw,if=none,id=disk,cache=unsafe"),
@@ -61,6 +67,8 @@ def boot(kernel: Path, image: Path, directory: Path) -> Process:
         *("-serial", f"file:{directory}/console"),
         *("-serial", f"unix:{directory}/shell,server=on,wait=on"),
     )
+    if (session := Path(f"/proc/{qemu.pid}/autogroup")).exists():
+        session.write_text(str(NICE))
     wait_until((directory / "shell").exists, "QEMU to listen")
     return qemu
 
@@ -84,18 +92,31 @@ class Guest:
         self._silent_since: str | None = None
         if booting:
             self._read_answer("the boot")
+        else:
+            # An interrupted run may have left an answer on its way.
+            mark = str(time.time_ns())
+            answer = self.run(f"echo {mark}")
+            while mark not in answer[1]:
+                answer = self._read_answer("an earlier run")
 
     def _read_answer(self, command: str) -> tuple[int, str]:
         output = ""
         try:
             while line := self._answers.readline():
-                if end := re.search(r"@@ (\d+)$", line):
+                if end := re.search(r"@@ (\d+)( \d+)?$", line):
+                    if end[2]:
+                        return int(end[1]), self._read_hatch(int(end[2])).decode(errors="replace")
                     return int(end[1]), output + line[: end.start()]
                 output += line
         except TimeoutError:
             pass
         self._silent_since = command
         raise RuntimeError(f"the guest fell silent in {command}:\n{output}{self.console()}")
+
+    def _read_hatch(self, size: int) -> bytes:
+        with open(self._directory / "disk", "rb") as disk:
+            disk.seek(HATCH_OFFSET_MIB * MIB)
+            return disk.read(size)
 
     def console(self) -> str:
         return (self._directory / "console").read_text(errors="replace")
@@ -177,9 +198,69 @@ class Guest:
         """Nothing, if nothing matches or has been sampled yet."""
         return parse_folded(self._ask(f"export --format folded {options}", user))
 
+    def report(self, selection: str) -> Any:
+        """The first screen of a report on all of the guest's life."""
+        return self.json(f"report {selection} --last 1h --brief")
+
+    def samples_of(self, pid: int) -> int:
+        return int(self.report(f"--pid {pid}")["totals"]["samples"])
+
+    def await_more_samples(self, pid: int) -> None:
+        """Of spin, in its loop."""
+        self.samples_in(pid, "inner", weight(self.samples_in(pid, "inner", 1)) + 10)
+
+    def samples_in(
+        self, pid: int, function: str, count: int = 10, user: str = "root"
+    ) -> list[Stack]:
+        """The running stacks that hold `function`, once they have that many samples."""
+
+        def collect() -> list[Stack] | None:
+            stacks = self.folded(f"--pid {pid} --last 1h --state running --weight samples", user)
+            found = [stack for stack in stacks if any(function in frame for frame in stack.frames)]
+            return found if weight(found) >= count else None
+
+        return self.wait_until(collect, f"samples in {function}")
+
+    def await_finding(self, arguments: str, kind: str, word: str = "") -> tuple[Any, Any]:
+        """profctl's first answer with such a finding, and the finding."""
+
+        def ask() -> tuple[Any, Any] | None:
+            answer = self.json(arguments) or {"findings": []}
+            found = [f for f in answer["findings"] if f["kind"] == kind and word in f["text"]]
+            return (answer, found[0]) if found else None
+
+        return self.wait_until(ask, f"a {kind} finding")
+
+    def checks(self, user: str = "root") -> dict[str, Any]:
+        """The worst result of each of profctl doctor's checks."""
+        status, output = self.run("profctl doctor --last 5s --format json 2>/dev/null", user)
+        answer = json.loads(output)
+        assert status == (0 if answer["healthy"] else 1)
+        return {check["name"]: check for check in reversed(answer["checks"])}
+
     def close(self) -> None:
         self._answers.close()
         self._port.close()
+
+
+class History:
+    """Processes that have ended, and the samples that the daemon must go on having of each."""
+
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
+        self._left: dict[tuple[str, int], int] = {}
+
+    def add(self, occasion: str) -> None:
+        pid = self._guest.start("spin")
+        try:
+            self._guest.samples_in(pid, "inner", 5)
+        finally:
+            self._guest.run(f"kill -KILL {pid}; wait {pid}")
+        self._left[occasion, pid] = self._guest.samples_of(pid)
+
+    def check(self) -> None:
+        found = {(occasion, pid): self._guest.samples_of(pid) for occasion, pid in self._left}
+        assert found == self._left, f"had {self._left}, has {found}"
 
 
 def main() -> None:

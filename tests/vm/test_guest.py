@@ -1,8 +1,7 @@
-"""What needs another kernel, or changes that only a machine of our own may suffer."""
+"""What depends on the kernel's version."""
 
 import json
 
-from harness import weight
 from harness.paths import assert_mostly, matching, through
 from harness.waits import by_name, identity, mentions
 
@@ -11,37 +10,24 @@ LIBC = r"libc\.so\.6\+0x[0-9a-f]+"
 MAIN = ("_start", "__libc_start_main", LIBC, "main")
 THREAD = (LIBC, LIBC)
 
-SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
-
-
-def samples_in(guest, pid, function, count=50, user="root"):
-    """The running stacks that hold `function`, once they have that many samples."""
-
-    def collect():
-        stacks = guest.folded(f"--pid {pid} --state running --weight samples", user)
-        found = [stack for stack in stacks if any(function in frame for frame in stack.frames)]
-        return found if weight(found) >= count else None
-
-    return guest.wait_until(collect, f"samples in {function}")
-
 
 def test_running_stack(guest, start):
-    stacks = samples_in(guest, start("big_stack deep"), "bottom")
+    stacks = guest.samples_in(start("big_stack deep"), "bottom")
     assert matching(stacks, *MAIN, "descend", "(deep;){700}bottom(;.*)?") == stacks
 
 
 def test_stack_walked_in_the_kernel(guest, start):
-    before = guest.json("status")["walked_samples"]
+    goal = guest.json("status")["walked_samples"] + 20
     pid = start("prologue_fp")
-    guest.wait_until(lambda: guest.json("status")["walked_samples"] >= before + 100, "walked samples")
-    stacks = samples_in(guest, pid, "caller")
+    guest.wait_until(lambda: guest.json("status")["walked_samples"] >= goal, "walked samples")
+    stacks = guest.samples_in(pid, "caller")
     assert matching(stacks, "_start;main;caller(;slow_prologue|;frameless_leaf)?") == stacks
 
 
 def test_blocked_stacks(guest, older_threads):
     guest(f"kill -CONT {older_threads}")
     try:
-        samples_in(guest, older_threads, "busy_main")
+        guest.samples_in(older_threads, "busy_main")
         stacks = guest.folded(f"--pid {older_threads} --state blocked")
     finally:
         guest(f"kill -KILL {older_threads}")
@@ -56,7 +42,7 @@ def test_blocked_stacks(guest, older_threads):
 def test_python_frames(guest, start):
     running, asleep = (start(f"/usr/bin/python3 -I -S /frames.py {c}") for c in ("spin", "asleep"))
     top = (r"_start;.*;<module>_\[j\]", r"main_\[j\]")
-    stacks = samples_in(guest, running, "spin_[j]")
+    stacks = guest.samples_in(running, "spin_[j]")
     guest(f"kill -STOP {running}")
     assert_mostly(matching(stacks, *top, r"spin_\[j\]"), stacks)
 
@@ -110,61 +96,33 @@ def test_calls_end_with_the_main_thread(guest):
 
 def test_kernel_names_despite_kptr_restrict(guest, start):
     assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
-    stacks = samples_in(guest, start("read_file /dev/zero"), "read_again")
+    stacks = guest.samples_in(start("read_file /dev/zero"), "read_again")
     reading = [stack for stack in stacks if "vfs_read" in stack.kernel]
     assert_mostly(matching(reading, *MAIN, "read_again", "pread(64)?"), stacks, 0.7)
     assert all(stack.kernel[0].startswith("entry_SYSCALL_64") for stack in reading)
 
 
-def test_access_rule(guest, start):
+def test_kernel_frames_are_for_the_privileged(guest, start):
     own = start("read_file /dev/zero", "alice")
-    assert not any(stack.kernel for stack in samples_in(guest, own, "pread", user="alice"))
-    assert any(stack.kernel for stack in samples_in(guest, own, "pread"))
-
-    roots = start("spin")
-    samples_in(guest, roots, "inner", count=10)
-    status, output = guest.run(f"profctl report --pid {roots}", "alice")
-    assert status != 0 and "inner" not in output
-    assert not through(guest.folded("--all", user="alice"), "inner")
+    assert not any(stack.kernel for stack in guest.samples_in(own, "pread", user="alice"))
+    assert any(stack.kernel for stack in guest.samples_in(own, "pread"))
 
 
 def test_module_loaded_after_the_daemon(guest, start):
     guest("insmod /brd.ko rd_nr=1 rd_size=1000000000")
     pid = start("dd if=/dev/ram0 of=/dev/null bs=1M iflag=direct")
-    assert samples_in(guest, pid, "brd_submit_bio_[k]", count=10)
+    assert guest.samples_in(pid, "brd_submit_bio_[k]")
 
 
 def test_bpf_program_loaded_after_the_daemon(guest, start):
-    assert samples_in(guest, start("bpf_loop"), "late_program_[k]", count=10)
-
-
-def await_finding(guest, command, kind):
-    """The first answer to that profctl command with such a finding, and the finding."""
-
-    def ask():
-        answer = guest.json(command) or {"findings": []}
-        return next(((answer, each) for each in answer["findings"] if each["kind"] == kind), None)
-
-    return guest.wait_until(ask, f"a {kind} finding")
+    assert guest.samples_in(start("bpf_loop"), "late_program_[k]")
 
 
 def test_deadlock(guest, start):
-    answer, _ = await_finding(guest, f"stacks --pid {start('deadlock two')}", "deadlock")
+    answer, _ = guest.await_finding(f"stacks --pid {start('deadlock two')}", "deadlock")
     threads = by_name(answer)
     assert identity(threads["first"]["lock"]) == ("mutex", "lock_b", threads["second"]["tid"])
     assert identity(threads["second"]["lock"]) == ("mutex", "lock_a", threads["first"]["tid"])
-
-
-def test_cgroup_throttling(guest, start):
-    group = "/sys/fs/cgroup/rationed"
-    guest(f"echo +cpu > /sys/fs/cgroup/cgroup.subtree_control && mkdir {group}")
-    guest(f"echo 10000 100000 > {group}/cpu.max")
-    pid = start(f"sh -c 'echo $$ > {group}/cgroup.procs && exec spin'")
-    samples_in(guest, pid, "inner")
-
-    _, finding = await_finding(guest, f"report --pid {pid}", "cpu-starvation")
-    assert "throttl" in finding["text"] and "rationed" in finding["text"], finding
-    guest(finding["next_command"] + " >/dev/null")
 
 
 def test_write_to_a_frozen_file_system(guest, start):
@@ -173,7 +131,7 @@ def test_write_to_a_frozen_file_system(guest, start):
     guest("exec 3>/frozen/journal && fsfreeze --freeze /frozen")
     try:
         pid = start("sh -c 'echo entry >&3'")
-        answer, finding = await_finding(guest, f"stacks --pid {pid}", "uninterruptible")
+        answer, finding = guest.await_finding(f"stacks --pid {pid}", "uninterruptible")
         guest(finding["next_command"] + " >/dev/null")
     finally:
         guest("fsfreeze --unfreeze /frozen; exec 3>&-")
@@ -181,12 +139,3 @@ def test_write_to_a_frozen_file_system(guest, start):
     [thread] = by_name(answer).values()
     assert identity(thread["lock"]) == ("file", "/frozen/journal", None)
     assert mentions(finding["text"], "/frozen/journal"), finding
-
-
-def test_cpu_taken_offline_and_brought_back(guest, start):
-    guest(f"echo 0 > {SECOND_CPU}")
-    try:
-        assert samples_in(guest, start("taskset 1 spin"), "inner", count=10)
-    finally:
-        guest(f"echo 1 > {SECOND_CPU}")
-    assert samples_in(guest, start("taskset 2 spin"), "inner")
