@@ -56,6 +56,9 @@ def machine():
             stack.callback(boot(KERNEL, IMAGE, directory).kill)
         guest = stack.enter_context(contextlib.closing(Guest(directory, booting=not kept)))
         assert guest("uname -r").startswith(KERNEL.name + ".")
+        # Busy workloads must not take half of the CPU from the daemon and systemd.
+        for unit in ("shell.service", "system.slice"):
+            guest(f"systemctl set-property --runtime {unit} CPUWeight=20")
         guest.put(
             {f"/usr/local/bin/{name}": BUILD / "workloads" / name for name in PROGRAMS}
             | {"/frames.py": WORKLOADS / "python/frames.py", "/brd.ko": KERNEL / "brd.ko"}

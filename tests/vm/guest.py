@@ -56,6 +56,8 @@ def boot(kernel: Path, image: Path, directory: Path) -> Process:
     # Two emulated CPUs spend much of their time spinning for each other, so the second is offline
     # until a test wants it.
     quick += " maxcpus=1"
+    # QEMU translates code anew for each address that it is loaded at.
+    quick += " norandmaps"
     # These kernels have NVMe and ext4 built in, so they need no initramfs.
     root = "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd"
     qemu = Process(
@@ -140,8 +142,8 @@ class Guest:
         return self.run(command)[0] == 0
 
     def start(self, command: str, user: str = "root") -> int:
-        """The PID of a command that is left running."""
-        return int(self(f"{as_user(user, command)} >/dev/null 2>>/tmp/log & echo $!"))
+        """The PID of a command that is left running, on what CPU time the others leave."""
+        return int(self(f"nice -n 19 {as_user(user, command)} >/dev/null 2>>/tmp/log & echo $!"))
 
     def write(self, path: str, text: str) -> None:
         self(f"printf %s {shlex.quote(text)} >{path}")
@@ -220,6 +222,11 @@ class Guest:
             return found if weight(found) >= count else None
 
         return self.wait_until(collect, f"samples in {function}")
+
+    def await_window(self) -> None:
+        """Until the daemon has written history once more."""
+        windows = self.json("status")["store_windows"]
+        self.wait_until(lambda: self.json("status")["store_windows"] > windows, "another window")
 
     def await_finding(self, arguments: str, kind: str, word: str = "") -> tuple[Any, Any]:
         """profctl's first answer with such a finding, and the finding."""

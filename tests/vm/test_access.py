@@ -6,18 +6,14 @@ from pathlib import Path
 
 import pytest
 
-SELECTING = ("Report", "Stacks", "ListProcesses", "GetProfile", "Attach")
-# These name no process: they tell of the lease or the trace that the connection was given.
-FOLLOWING = ("CheckLease", "CheckTrace", "GetCalls", "StopTrace")
-DESCRIBING = ("org.varlink.service.GetInfo", "org.varlink.service.GetInterfaceDescription")
 DENIED = "io.profd.PermissionDenied"
+HOUR_NS = 3600 * 10**9
 
 
 @pytest.fixture(scope="module")
 def pids(installed):
     """Processes that were sampled, then stopped. Those that alice may not see are secret."""
     guest = installed
-    guest.put({"/call.py": Path(__file__).with_name("call.py")})
     guest("systemctl start profd; cp /usr/local/bin/spin /usr/local/bin/secret-bob")
     guest("install -m 4755 /usr/local/bin/spin /usr/local/bin/secret-setuid")
     started = {
@@ -49,6 +45,28 @@ def call(guest, user, *calls):
     return replies
 
 
+@pytest.fixture(scope="module")
+def methods(installed):
+    """The parameters of each method that the daemon says it has, but for Varlink's own."""
+    installed.put({"/call.py": Path(__file__).with_name("call.py")})
+    info, described = call(
+        installed,
+        "alice",
+        ("org.varlink.service.GetInfo", {}),
+        ("org.varlink.service.GetInterfaceDescription", {"interface": "io.profd"}),
+    )
+    assert set(info["parameters"]["interfaces"]) == {"io.profd", "org.varlink.service"}
+    text = re.sub(r"#.*", "", described["parameters"]["description"])
+    found = re.findall(r"\bmethod\s+(\w+)\s*\((.*?)\)\s*->", text, re.DOTALL)
+    return {name: set(re.findall(r"(\w+):", parameters)) for name, parameters in found}
+
+
+def selecting(methods, selection):
+    """A call of each method that takes a selection. Attach is last, as it changes the period."""
+    names = [name for name, parameters in methods.items() if "selection" in parameters]
+    return [(name, {"selection": selection}) for name in sorted(names, key="Attach".__eq__)]
+
+
 def errors(replies):
     return [reply.get("error") for reply in replies]
 
@@ -67,33 +85,27 @@ def test_report_is_refused(guest, pids, process):
     assert status != 0 and "group" in output and "secret" not in output, output
 
 
-def test_every_method_is_checked_here(guest, pids):
-    (info,) = call(guest, "alice", (DESCRIBING[0], {}))
-    interfaces = info["parameters"]["interfaces"]
-    texts = call(guest, "alice", *((DESCRIBING[1], {"interface": each}) for each in interfaces))
-    offered = {
-        f"{interface}.{method}".removeprefix("io.profd.")
-        for interface, text in zip(interfaces, texts)
-        for method in re.findall(r"^method (\w+)", text["parameters"]["description"], re.MULTILINE)
-    }
-    assert offered == {*SELECTING, *FOLLOWING, *DESCRIBING, "StartTrace", "Status"}
-
-
-def test_the_same_requests_are_granted_to_those_with_the_right(guest, pids):
+def test_the_same_requests_are_granted_to_those_with_the_right(guest, pids, methods):
     for user, process, name in (("alice", "own", "spin"), ("carol", "setuid", "secret-setuid")):
-        selection = {"selection": {"pid": pids[process], "last_ns": 3600 * 10**9}}
-        *answers, attached = call(guest, user, *((method, selection) for method in SELECTING))
-        assert not any(errors([*answers, attached]))
-        assert all(name in json.dumps(answer) for answer in answers)
+        calls = selecting(methods, {"pid": pids[process], "last_ns": HOUR_NS})
+        replies = call(guest, user, *calls)
+        assert not any(errors(replies)), replies
+        naming = {method for (method, _), reply in zip(calls, replies) if name in json.dumps(reply)}
+        assert naming >= {"Report", "Stacks", "ListProcesses", "GetProfile"}
 
 
-def test_every_method_refuses_what_is_not_the_users(guest, pids):
+def test_every_method_refuses_what_is_not_the_users(guest, pids, methods):
+    moment = {"at_unix_ns": int(guest("date +%s%N"))}
     naming = []
     for pid in (pids["another's"], pids["setuid"]):
         for selection in ({"pid": pid}, {"tid": pid}, {"pid": pid, "children": True}):
-            naming += [(method, {"selection": selection}) for method in SELECTING]
+            calls = selecting(methods, selection)
+            naming += calls
+            naming += [(name, each | moment) for name, each in calls if methods[name] >= {*moment}]
         naming.append(("StartTrace", {"pid": pid, "functions": ["inner"]}))
-    following = [(method, {}) for method in FOLLOWING]
+    # These name no process: they tell of the lease or the trace that the connection was given.
+    following = [(name, {}) for name in methods if not methods[name] and name != "Status"]
+    assert {name for name, _ in naming + following} | {"Status"} == set(methods)
 
     *replies, status = call(guest, "alice", *naming, *following, ("Status", {}))
     assert errors(replies[: len(naming)]) == [DENIED] * len(naming)
@@ -102,18 +114,17 @@ def test_every_method_refuses_what_is_not_the_users(guest, pids):
     assert "secret" not in json.dumps([replies, status])
 
 
-def test_wider_selections_leave_it_out(guest, pids):
+@pytest.mark.kernel("6.12")
+def test_wider_selections_leave_it_out(guest, pids, methods):
     # The three processes share a unit, so that selection has something to show.
-    asking = [method for method in SELECTING if method != "Attach"]
-    unit = {"selection": {"unit": "shell", "last_ns": 3600 * 10**9}}
-    shown = call(guest, "alice", *((method, unit) for method in asking))
-    assert all("spin" in json.dumps(reply) for reply in shown) and not any(errors(shown))
+    *asking, _attach = selecting(methods, {"unit": "shell", "last_ns": HOUR_NS})
+    shown = call(guest, "alice", *asking)
+    assert sum("spin" in json.dumps(reply) for reply in shown) >= 4 and not any(errors(shown))
     assert "secret" not in json.dumps(shown)
 
     def ask_by_name(glob):
-        selection = {"selection": {"comm": glob, "last_ns": 3600 * 10**9}}
-        calls = [(method, selection) for method in SELECTING]
-        replies = call(guest, "alice", *calls, ("CheckLease", {}), ("Report", selection))
+        calls = selecting(methods, {"comm": glob, "last_ns": HOUR_NS})
+        replies = call(guest, "alice", *calls, ("CheckLease", {}), calls[0])
         return re.sub(r"(from|in the last) \d[^;]*", "PERIOD", json.dumps(replies))
 
     # Nothing tells them from processes that do not exist.

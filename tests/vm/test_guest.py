@@ -104,8 +104,9 @@ def test_kernel_names_despite_kptr_restrict(guest, start):
 
 def test_kernel_frames_are_for_the_privileged(guest, start):
     own = start("read_file /dev/zero", "alice")
-    assert not any(stack.kernel for stack in guest.samples_in(own, "pread", user="alice"))
+    # Root asks first, because the process is root's until it has started.
     assert any(stack.kernel for stack in guest.samples_in(own, "pread"))
+    assert not any(stack.kernel for stack in guest.samples_in(own, "pread", user="alice"))
 
 
 def test_module_loaded_after_the_daemon(guest, start):

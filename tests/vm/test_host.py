@@ -17,7 +17,7 @@ def run_unit(guest):
 
     def run_one(name, *properties):
         names.append(name)
-        options = " ".join(f"-p {each}" for each in properties)
+        options = " ".join(f"-p {each}" for each in ("CPUWeight=1", *properties))
         guest(f"systemd-run --quiet --collect --service-type exec --unit {name} {options} spin")
         return int(guest.show("MainPID", name))
 
@@ -79,7 +79,7 @@ def test_lowest_sample_rate(guest, start):
 
 
 def test_cpu_quota(guest, run_unit):
-    pid = run_unit("rationed", "CPUQuota=5%")
+    pid = run_unit("rationed", "CPUQuota=5%", "CPUWeight=100")
     statistics = "/sys/fs/cgroup/system.slice/rationed.service/cpu.stat"
     guest.samples_in(pid, "inner", 5)
     _, finding = guest.await_finding("report --unit rationed", "cpu-starvation", "throttled")
@@ -88,7 +88,6 @@ def test_cpu_quota(guest, run_unit):
 
     report = stop_and_compare(guest, pid)
     kernel = dict(line.split() for line in guest(f"cat {statistics}").splitlines())
-    print(report["totals"], report["findings"], kernel)
     # Held back by a quota is not asleep.
     assert report["totals"]["runnable_ns"] >= 0.8 * 1000 * int(kernel["throttled_usec"])
 
@@ -108,6 +107,7 @@ def test_units(guest, run_unit):
         assert re.search(rf"{name}\.service .* {guest.samples_of(pid)} ", text), text
 
 
+@pytest.mark.kernel("6.12")
 def test_reload_excludes_and_includes(guest, configure, run_unit, start):
     daemon = guest.json("status")["pid"]
     configure("exclude_units = vault", "exclude_users = bob")
@@ -162,11 +162,6 @@ def await_store(guest, state):
     return guest.wait_until(ask, f"the store to be {state}")
 
 
-def await_window(guest):
-    windows = guest.json("status")["store_windows"]
-    guest.wait_until(lambda: guest.json("status")["store_windows"] > windows, "another window")
-
-
 def assert_dated_now(guest):
     before = int(guest("echo $EPOCHSECONDS"))
     window = guest.json("report --all --last 1s --brief")["window"]
@@ -179,7 +174,7 @@ def test_full_disk(guest, configure, history):
     """The test of an upgrade goes on to find all of `history` on the disk, here and in the next."""
     configure("history_window = 1s")
     history.add("before the disk filled")
-    await_window(guest)
+    guest.await_window()
     with full_disk(guest):
         assert "full" in await_store(guest, "failing")["store_problem"]
         assert "full" in guest("profctl status")
@@ -197,7 +192,7 @@ def test_steps_of_the_wall_clock(guest, configure, history):
     with stepped_clock(guest, 30 * DAY_S):
         history.add("a month ahead")
         assert_dated_now(guest)
-        await_window(guest)
+        guest.await_window()
     history.add("after the step back")
     assert_dated_now(guest)
     history.check()

@@ -29,14 +29,6 @@ def wait_for_name(guest, options, name):
     guest.wait_until(lambda: f";{name}" in guest.run(export)[1], f"{name} in {export}")
 
 
-def await_window(guest):
-    def count():
-        return guest.json("status")["store_windows"]
-
-    before = count()
-    guest.wait_until(lambda: count() != before, "a window of history")
-
-
 def test_names_and_calls_in_a_private_home(guest, start):
     program, debug_file = stripped(WORKLOADS / "counted")
     guest.put({"/home/alice/counted": program, "/home/alice/counted.debug": debug_file})
@@ -122,7 +114,7 @@ def test_watchdog_history_and_fetching(guest, start, served):
     guest(f"kill -KILL {earlier}; wait {earlier}; true")
     # One may have been on its way already.
     for _ in range(2):
-        await_window(guest)
+        guest.await_window()
     pinged, ready = "WatchdogTimestampMonotonic", "ActiveEnterTimestampMonotonic"
     guest.wait_until(lambda: int(guest.show(pinged)) > int(guest.show(ready)) + 10**6, "a ping")
 
