@@ -26,7 +26,7 @@ def reload_with(guest, *lines):
     reloads = guest.json("status")["config_reloads"]
     guest.write("/root/added.conf", "".join(f"{line}\n" for line in (*SETTINGS, *lines)))
     guest("cat /root/shipped.conf /root/added.conf >/etc/profd.conf && systemctl reload profd")
-    guest.wait_until(lambda: guest.json("status")["config_reloads"] > reloads, "the reload")
+    guest.await_status(lambda status: status["config_reloads"] > reloads, "the reload")
 
 
 def pytest_configure(config):

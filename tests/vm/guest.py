@@ -27,6 +27,9 @@ QEMU = "qemu-system-x86_64"
 # Emulation on a busy host can be a hundred times slower than the real thing.
 PATIENCE_S = 240.0
 
+# Between questions to a guest that is otherwise idle: each one costs CPU time, and waiting none.
+IDLE_PAUSE_S = 1.5
+
 # The guest's clock and timers run on while it waits for a CPU, so waiting adds to its work.
 NICE = -5
 
@@ -167,13 +170,13 @@ class Guest:
         read = f"dd if=/dev/nvme0n1 iflag=direct bs=1M skip={HATCH_OFFSET_MIB} count={size_mib}"
         self(f"{read} status=none | tar -xm --no-same-owner -C /")
 
-    def wait_until(self, condition: Callable[[], T | None], what: str) -> T:
+    def wait_until(self, condition: Callable[[], T | None], what: str, pause_s: float = 0.3) -> T:
         """The first true value that `condition` returns."""
         deadline = time.monotonic() + PATIENCE_S
         while not (value := condition()):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"gave up waiting for {what}")
-            time.sleep(0.3)
+            time.sleep(pause_s)
         return value
 
     def wait_for(self, command: str) -> None:
@@ -223,10 +226,19 @@ class Guest:
 
         return self.wait_until(collect, f"samples in {function}")
 
+    def await_status(self, condition: Callable[[Any], bool], what: str) -> Any:
+        """The daemon's first status that meets `condition`."""
+
+        def ask() -> Any:
+            status = self.json("status")
+            return status if condition(status) else None
+
+        return self.wait_until(ask, what, IDLE_PAUSE_S)
+
     def await_window(self) -> None:
         """Until the daemon has written history once more."""
-        windows = self.json("status")["store_windows"]
-        self.wait_until(lambda: self.json("status")["store_windows"] > windows, "another window")
+        windows = int(self.json("status")["store_windows"])
+        self.await_status(lambda status: int(status["store_windows"]) > windows, "another window")
 
     def await_finding(self, arguments: str, kind: str, word: str = "") -> tuple[Any, Any]:
         """profctl's first answer with such a finding, and the finding."""

@@ -126,13 +126,17 @@ def test_reload_excludes_and_includes(guest, configure, run_unit, start):
 
 
 @pytest.mark.kernel("6.1")
-def test_bad_reload_keeps_the_settings(guest, configure):
-    configure("history_size = 66M")
-    guest("echo 'history_size = plenty' >>/etc/profd.conf")
-    place = "/etc/profd.conf:" + guest("wc -l </etc/profd.conf").strip()
-    assert not guest.succeeds("systemctl reload profd")
+def test_bad_reload_keeps_the_settings(guest):
+    before = guest.json("status")
+    guest("printf 'history_size = 66M\\nhistory_age = plenty\\n' >>/etc/profd.conf")
+    try:
+        place = "/etc/profd.conf:" + guest("wc -l </etc/profd.conf").strip()
+        assert not guest.succeeds("systemctl reload profd")
+    finally:
+        guest("sed -i '/^history_size = 66M/,$d' /etc/profd.conf")
     guest.wait_for(f"journalctl -u profd | grep -F '{place}:'")
-    assert guest.json("status")["store_max_bytes"] == 66 << 20
+    after = guest.json("status")
+    assert (after["pid"], after["store_max_bytes"]) == (before["pid"], before["store_max_bytes"])
 
 
 @contextlib.contextmanager
@@ -155,11 +159,7 @@ def stepped_clock(guest, seconds):
 
 
 def await_store(guest, state):
-    def ask():
-        status = guest.json("status")
-        return status if status["store_state"] == state else None
-
-    return guest.wait_until(ask, f"the store to be {state}")
+    return guest.await_status(lambda status: status["store_state"] == state, f"a {state} store")
 
 
 def assert_dated_now(guest):
@@ -170,11 +170,9 @@ def assert_dated_now(guest):
 
 
 @pytest.mark.kernel("6.12")
-def test_full_disk(guest, configure, history):
+def test_full_disk(guest, history):
     """The test of an upgrade goes on to find all of `history` on the disk, here and in the next."""
-    configure("history_window = 1s")
     history.add("before the disk filled")
-    guest.await_window()
     with full_disk(guest):
         assert "full" in await_store(guest, "failing")["store_problem"]
         assert "full" in guest("profctl status")
@@ -185,8 +183,7 @@ def test_full_disk(guest, configure, history):
 
 
 @pytest.mark.kernel("6.12")
-def test_steps_of_the_wall_clock(guest, configure, history):
-    configure("history_window = 1s")
+def test_steps_of_the_wall_clock(guest, history):
     history.add("before the clock's step")
     # Further than history_age, which must expire nothing.
     with stepped_clock(guest, 30 * DAY_S):

@@ -22,9 +22,9 @@ def with_version(package, version):
 
 
 @pytest.mark.last
-def test_upgrade_keeps_history_and_settings(guest, package, configure, history):
+def test_upgrade_keeps_history_and_settings(guest, package, history):
     """The new daemon has only the disk to answer from, also for what earlier tests left there."""
-    configure("history_size = 77M")
+    guest("echo 'history_size = 77M' >>/etc/profd.conf")
     history.add("before the upgrade")
     settings, old_daemon = guest("cat /etc/profd.conf"), guest.show("MainPID")
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from guest import IDLE_PAUSE_S
 from harness.binaries import Elf, split_debug
 from harness.sandbox import make_directory
 
@@ -35,10 +36,13 @@ def test_names_and_calls_in_a_private_home(guest, start):
     guest("chown -R alice: /home/alice && chmod -R go= /home/alice")
     pid = start("/home/alice/counted", "alice")
     wait_for_name(guest, f"--pid {pid}", "main")
-    (row,) = guest.json(f"calls --pid {pid} --function step --duration 1s")["functions"]
+    # A busy guest may not run it in the second that is traced.
+    calls = f"calls --pid {pid} --function step --duration 1s"
+    (row,) = guest.wait_until(lambda: guest.json(calls)["functions"], "a call")
     assert row["name"] == "step" and row["count"] > 0
 
 
+@pytest.mark.kernel("6.12")
 def test_perf_map_in_a_private_tmp(guest):
     guest.put({"/usr/local/bin/generated": WORKLOADS / "generated"})
     options = "--unit jit --uid bob -p PrivateTmp=yes -p StandardOutput=truncate:/run/jit.out"
@@ -69,7 +73,8 @@ def test_who_runs_as_whom(guest, start):
     def confined_worker():
         """A worker is briefly the daemon's user as it starts, and leaves when it is idle."""
         statuses = (status_of(guest, each) for each in guest.json("status")["worker_pids"])
-        return next((each for each in statuses if each and each["Seccomp_filters"] != filters), None)
+        confined = (each for each in statuses if each and each["Seccomp_filters"] != filters)
+        return next(confined, None)
 
     filters = daemon["Seccomp_filters"]
     worker = guest.wait_until(confined_worker, "a worker in its sandbox")
@@ -122,8 +127,8 @@ def test_watchdog_history_and_fetching(guest, start, served):
     guest(f"kill -STOP {first} && chown root: /var/lib/profd/*")
     notify = f"systemd-notify --no-block --pid={first} WATCHDOG_USEC=1000000"
     guest(f"NOTIFY_SOCKET=/run/systemd/notify {notify}")
-    guest.wait_until(lambda: guest.show("MainPID") not in (first, "0"), "a restart")
-    guest.wait_for("systemctl is-active profd")
+    guest.wait_until(lambda: guest.show("MainPID") not in (first, "0"), "a restart", IDLE_PAUSE_S)
+    guest.wait_until(lambda: guest.show("ActiveState") == "active", "its start", IDLE_PAUSE_S)
     assert "Failed with result 'watchdog'" in guest("journalctl -u profd")
     assert guest.json("status")["store_state"] == "writing"
     assert ";inner" in guest(f"profctl export --format folded --pid {earlier} --last 15m")
