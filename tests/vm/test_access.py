@@ -114,7 +114,7 @@ def test_every_method_refuses_what_is_not_the_users(guest, pids, methods):
     assert "secret" not in json.dumps([replies, status])
 
 
-@pytest.mark.kernel("6.12")
+@pytest.mark.kernel("6.1")
 def test_wider_selections_leave_it_out(guest, pids, methods):
     # The three processes share a unit, so that selection has something to show.
     *asking, _attach = selecting(methods, {"unit": "shell", "last_ns": HOUR_NS})

@@ -107,7 +107,7 @@ def test_units(guest, run_unit):
         assert re.search(rf"{name}\.service .* {guest.samples_of(pid)} ", text), text
 
 
-@pytest.mark.kernel("6.12")
+@pytest.mark.kernel("6.1")
 def test_reload_excludes_and_includes(guest, configure, run_unit, start):
     daemon = guest.json("status")["pid"]
     configure("exclude_units = vault", "exclude_users = bob")

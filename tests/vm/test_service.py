@@ -42,7 +42,7 @@ def test_names_and_calls_in_a_private_home(guest, start):
     assert row["name"] == "step" and row["count"] > 0
 
 
-@pytest.mark.kernel("6.12")
+@ONE_KERNEL
 def test_perf_map_in_a_private_tmp(guest):
     guest.put({"/usr/local/bin/generated": WORKLOADS / "generated"})
     options = "--unit jit --uid bob -p PrivateTmp=yes -p StandardOutput=truncate:/run/jit.out"
