@@ -16,6 +16,7 @@ add_subdirectory(completion)
 add_subdirectory(top)
 add_subdirectory(doctor)
 add_subdirectory(network)
+add_subdirectory(fleet)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)
