@@ -1,6 +1,6 @@
 /* The timeline's stalls, as rows of a profile. */
 #include "daemon/capture/query/sharing.h"
-#include "daemon/capture/stalls/absence.h"
+#include "daemon/capture/stalls/detector.h"
 #include "daemon/profile/stalls.h"
 
 /* The path common to a stall's samples may leave out strays, such as a signal handler's. */
@@ -23,14 +23,15 @@ void thread_tally_note_sweeps(struct thread_tally *thread, const struct span *sp
 
 uint64_t thread_tally_shortest_stall_ns(const struct thread_tally *thread)
 {
-	uint64_t threshold_ns = thread->thread->stall_threshold_ms * NS_PER_MS;
 	uint64_t rest_ns = thread->sweeps.length_ns / MAX(thread->sweeps.count, 1);
 	uint64_t interval_ns = thread->sweeps.interval_ns;
 
 	/* A few sweeps at the end count only if they are clearly slower. */
 	if (!interval_ns || thread->sweeps.length_ns > interval_ns * RATE_SWEEPS)
 		interval_ns = rest_ns;
-	return threshold_ns ? threshold_ns + (uint64_t)(LONGEST_INTERVAL * interval_ns) : 0;
+	if (!thread->thread->has_known_habits)
+		return 0;
+	return STALL_FLOOR_NS + (uint64_t)(LONGEST_INTERVAL * interval_ns);
 }
 
 static bool tally_wants_stall(const struct tally *tally, const struct thread_tally *thread,

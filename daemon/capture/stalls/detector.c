@@ -58,7 +58,7 @@ static void detector_close(struct detector *detector, const struct step *step, b
 		absence->blocked_ns += tail_ns - (step->unseen_sleeps ? 0 : awake_ns);
 	else
 		absence->running_ns += MIN(tail_ns, step->running_ns);
-	if (!step->unseen_sleeps && !step->is_chatty)
+	if (step_is_proof(step) || step->from->state == SCHED_STATE_RUNNABLE)
 		absence->proven_ns += tail_ns;
 
 	detector_judge(detector, may_go_on);
@@ -101,11 +101,6 @@ static void detector_open(struct detector *detector, const struct step *step, bo
 	detector_arrive(detector, step, lead_ns);
 }
 
-static bool step_is_proof(const struct step *step)
-{
-	return !step->unseen_sleeps && !step->is_chatty;
-}
-
 /* Whether a thread that may have idled during @step has most likely not. */
 static bool detector_may_bridge(const struct detector *detector, const struct step *step)
 {
@@ -119,7 +114,8 @@ static bool detector_may_bridge(const struct detector *detector, const struct st
 		return true;
 	if (has_child || was_seen_asleep)
 		return step->blocked_ns < BRIDGE_NS;
-	return step->blocked_ns * BRIDGED_SLEEP_SHARE < length_ns;
+	return step->blocked_ns * BRIDGED_SLEEP_SHARE < length_ns &&
+	       !habits_explain_chatter(&detector->habits, step);
 }
 
 static void detector_note_bridge(struct detector *detector, const struct step *step)
@@ -244,11 +240,23 @@ static struct conduct detector_conduct_of(const struct detector *detector, const
 	};
 }
 
+/* How long it had been waiting for a CPU where it was last seen. */
+static uint64_t detector_queued_ns(const struct detector *detector)
+{
+	const struct sighting *last = &detector->last;
+
+	if (last->state != SCHED_STATE_RUNNABLE)
+		return 0;
+	return sub_or_zero(detector->until_ns,
+			   MAX(sighting_since_ns(last), detector->absence.start.likely_ns));
+}
+
 static void detector_move(struct detector *detector, const struct sighting *sighting,
 			  const struct place *place)
 {
 	enum whereabouts was = detector->where, is = detector_locate(detector, sighting, place);
-	struct step step = step_between(&detector->last, detector->until_ns, sighting);
+	struct step step = step_between(&detector->last, detector->until_ns,
+					detector_queued_ns(detector), sighting);
 
 	/* Runnable, it may have slept in its idle wait for most of its time off the CPU. */
 	if (is == WHERE_WOKEN) {

@@ -105,6 +105,12 @@ bool habits_are_chatty(const struct habits *habits)
 	       habits->recent.io_calls * CHATTY_NS > habits->recent.busy_ns;
 }
 
+bool habits_explain_chatter(const struct habits *habits, const struct step *step)
+{
+	return step->is_chatty && step->io_calls * CHATTY_NS > step->running_ns &&
+	       habits_are_chatty(habits);
+}
+
 static double conduct_away_share(const struct conduct *conduct)
 {
 	return 1 - conduct->idle_ns / MAX(conduct_length_ns(conduct), 1);

@@ -39,5 +39,8 @@ bool habits_are_brisk(const struct habits *habits);
 /* Whether it reads or writes so often when it works that a silence means one long job. */
 bool habits_are_chatty(const struct habits *habits);
 
+/* Whether @step has the reads and writes of its ordinary work, as in a burst of requests. */
+bool habits_explain_chatter(const struct habits *habits, const struct step *step);
+
 /* Whether @absence cannot be a row of ordinary ones that happened to be met one after another. */
 bool habits_rule_out_chance(const struct habits *habits, const struct absence *absence);

@@ -157,9 +157,8 @@ static void watch_drain(struct watch *watch)
 		queued_free(g_queue_pop_head(&watch->queue));
 		stalls->n_queued--;
 	}
-	atomic_store_explicit(&watch->thread->stall_threshold_ms,
-			      MIN(detector_threshold_ns(watch->detector) / NS_PER_MS, UINT32_MAX),
-			      memory_order_relaxed);
+	atomic_store_explicit(&watch->thread->has_known_habits,
+			      detector_threshold_ns(watch->detector) != 0, memory_order_relaxed);
 }
 
 static bool stalls_should_watch(const struct stalls *stalls, const struct thread *thread,
@@ -319,7 +318,7 @@ void stalls_maintain(struct stalls *stalls, uint64_t now_ns)
 					&(struct finding_sink){watch_write, watch});
 		else if (watch->thread->runs_goroutines ||
 			 (is_full && watch_is_dormant(watch, now_ns)))
-			watch->thread->stall_threshold_ms = 0;
+			watch->thread->has_known_habits = false;
 		else
 			continue;
 		g_ptr_array_remove_index_fast(stalls->watches, i);

@@ -9,7 +9,8 @@
 #define DIALOGUE_TURNS 4
 #define DIALOGUE_IO_CALLS 2
 
-struct step step_between(const struct sighting *from, uint64_t since_ns, const struct sighting *to)
+struct step step_between(const struct sighting *from, uint64_t since_ns, uint64_t waited_ns,
+			 const struct sighting *to)
 {
 	struct step step = {from, to, since_ns, MAX(sighting_since_ns(to), since_ns)};
 	uint64_t length_ns = step.until_ns - since_ns;
@@ -17,7 +18,8 @@ struct step step_between(const struct sighting *from, uint64_t since_ns, const s
 
 	step.unseen_sleeps = sleeps - (sleeps && to->state == SCHED_STATE_BLOCKED);
 	step.running_ns = MIN(sub_or_zero(to->running_ns, from->running_ns), length_ns);
-	step.awake_ns = step.running_ns + sub_or_zero(to->runnable_ns, from->runnable_ns);
+	step.awake_ns =
+		step.running_ns + sub_or_zero(to->runnable_ns, from->runnable_ns + waited_ns);
 	if (step.awake_ns > length_ns ||
 	    (!step.unseen_sleeps && from->state != SCHED_STATE_BLOCKED))
 		step.awake_ns = length_ns;

@@ -22,7 +22,15 @@ struct pace {
 	uint64_t awake_ns;
 };
 
-struct step step_between(const struct sighting *from, uint64_t since_ns, const struct sighting *to);
+/* @waited_ns: how long it had waited for a CPU by @since_ns, which the kernel books only later. */
+struct step step_between(const struct sighting *from, uint64_t since_ns, uint64_t waited_ns,
+			 const struct sighting *to);
+
+/* Whether the thread cannot have idled in it. */
+static inline bool step_is_proof(const struct step *step)
+{
+	return !step->unseen_sleeps && !step->is_chatty;
+}
 
 /* When an absence began that @step leads into. @from_idle: it leads out of the idle wait. */
 struct estimate step_estimate_start(const struct step *step, const struct pace *pace,

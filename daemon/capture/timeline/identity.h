@@ -103,8 +103,8 @@ struct thread {
 	uint32_t block_serial; /* the newest timeline block that lists it, and where */
 	uint32_t block_index;
 
-	struct watch *watch;		/* for stalls; may be NULL */
-	atomic_uint stall_threshold_ms; /* 0: none is looked for */
+	struct watch *watch;	      /* for stalls; may be NULL */
+	atomic_bool has_known_habits; /* so that a stall would be noticed */
 	bool runs_goroutines;
 };
 
