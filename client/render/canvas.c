@@ -3,6 +3,7 @@
 #include "client/render/elide.h"
 #include "client/render/render.h"
 
+#include <math.h>
 #include <stdint.h>
 
 /* More than any line holds. */
@@ -89,6 +90,15 @@ void canvas_printf(struct canvas *canvas, enum style style, const char *format, 
 	canvas_put(canvas, style, text);
 }
 
+void canvas_text_cell(struct canvas *canvas, enum style style, size_t width, const char *text)
+{
+	size_t used = canvas_measure(text);
+
+	canvas_skip(canvas, width - MIN(width, used));
+	canvas_put(canvas, style, text);
+	canvas_skip(canvas, CANVAS_GAP);
+}
+
 void canvas_cell(struct canvas *canvas, enum style style, size_t width, const char *format, ...)
 {
 	char text[MAX_FORMATTED_BYTES];
@@ -97,12 +107,29 @@ void canvas_cell(struct canvas *canvas, enum style style, size_t width, const ch
 	va_start(arguments, format);
 	g_vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
+	canvas_text_cell(canvas, style, width, text);
+}
 
-	size_t used = canvas_measure(text);
+void canvas_number_cell(struct canvas *canvas, enum style style, size_t width, int decimals,
+			double value)
+{
+	char text[sizeof("1000000000.")], *at = text + sizeof(text);
+	double scaled = value;
 
-	canvas_skip(canvas, width - MIN(width, used));
-	canvas_put(canvas, style, text);
-	canvas_skip(canvas, CANVAS_GAP);
+	for (int i = 0; i < decimals; i++)
+		scaled *= 10;
+	/* Near a tie, the rounding of @scaled itself could decide. */
+	if (signbit(value) || !(scaled < 1e9) || fabs(scaled - floor(scaled) - 0.5) < 1e-4) {
+		canvas_cell(canvas, style, width, "%.*f", decimals, value);
+		return;
+	}
+	*--at = '\0';
+	for (long digits = lround(scaled); digits || decimals >= 0; digits /= 10) {
+		*--at = (char)('0' + digits % 10);
+		if (--decimals == 0)
+			*--at = '.';
+	}
+	canvas_text_cell(canvas, style, width, at);
 }
 
 void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)

@@ -38,6 +38,11 @@ void canvas_printf(struct canvas *canvas, enum style style, const char *format, 
 void canvas_cell(struct canvas *canvas, enum style style, size_t width, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
 
+/* The same for "%s", and for "%.*f" with up to 8 decimals, at a fraction of printf's cost. */
+void canvas_text_cell(struct canvas *canvas, enum style style, size_t width, const char *text);
+void canvas_number_cell(struct canvas *canvas, enum style style, size_t width, int decimals,
+			double value);
+
 /* At most @width columns of @text, or of a function's @name. */
 void canvas_put_cut(struct canvas *canvas, enum style style, const char *text, size_t width);
 void canvas_put_name(struct canvas *canvas, enum style style, const char *name, size_t width);

@@ -39,8 +39,8 @@ static void print_edges(const struct page *page, const struct graph *graph, cons
 		json_int_t n_functions = get_integer(edge, "n_functions");
 
 		canvas_move_to(canvas, graph->of_function);
-		canvas_cell(canvas, STYLE_PLAIN, OF_FUNCTION_WIDTH, "%.2f",
-			    get_number(edge, "percent"));
+		canvas_number_cell(canvas, STYLE_PLAIN, OF_FUNCTION_WIDTH, 2,
+				   get_number(edge, "percent"));
 		canvas_skip(canvas, EDGE_INDENT);
 		if (n_functions)
 			canvas_printf(canvas, STYLE_FAINT, "... %lld more", n_functions);
@@ -58,8 +58,8 @@ static void print_entry(const struct page *page, const struct graph *graph, cons
 	canvas_printf(canvas, STYLE_STRONG, "[%lld]", get_integer(entry, "index"));
 	canvas_move_to(canvas, graph->index_width + CANVAS_GAP);
 	text_put_shares(page, entry);
-	canvas_cell(canvas, STYLE_STRONG, OF_FUNCTION_WIDTH, "%.2f",
-		    get_number(entry, "self_percent"));
+	canvas_number_cell(canvas, STYLE_STRONG, OF_FUNCTION_WIDTH, 2,
+			   get_number(entry, "self_percent"));
 	put_function(page, graph, entry);
 	canvas_end_line(canvas);
 	print_edges(page, graph, json_object_get(entry, "callees"));

@@ -41,7 +41,7 @@ size_t text_times_width(const struct page *page, enum runnable_time runnable)
 void text_put_time_headings(const struct page *page, enum runnable_time runnable)
 {
 	if (page->has_samples)
-		canvas_cell(page->canvas, STYLE_FAINT, page->samples_width, "Samples");
+		canvas_text_cell(page->canvas, STYLE_FAINT, page->samples_width, "Samples");
 	for (size_t i = 0; i < G_N_ELEMENTS(time_columns); i++) {
 		size_t width = time_column_width(page, &time_columns[i], runnable);
 
@@ -68,7 +68,7 @@ void text_put_times(const struct page *page, const json_t *row, enum runnable_ti
 
 		g_autofree char *seconds = text_format_seconds(page, ns);
 
-		canvas_cell(page->canvas, ns > 0 ? STYLE_PLAIN : STYLE_FAINT, width, "%s", seconds);
+		canvas_text_cell(page->canvas, ns > 0 ? STYLE_PLAIN : STYLE_FAINT, width, seconds);
 	}
 }
 
@@ -151,16 +151,16 @@ char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site)
 
 void text_put_share_headings(const struct page *page)
 {
-	canvas_cell(page->canvas, STYLE_FAINT, 9, "Run+Block");
-	canvas_cell(page->canvas, STYLE_FAINT, 5, "Run");
-	canvas_cell(page->canvas, STYLE_FAINT, 5, "Block");
+	canvas_text_cell(page->canvas, STYLE_FAINT, 9, "Run+Block");
+	canvas_text_cell(page->canvas, STYLE_FAINT, 5, "Run");
+	canvas_text_cell(page->canvas, STYLE_FAINT, 5, "Block");
 }
 
 void text_put_shares(const struct page *page, const json_t *row)
 {
 	double percent = get_number(row, "percent");
 
-	canvas_cell(page->canvas, text_heat(percent), 9, "%.1f", percent);
-	canvas_cell(page->canvas, STYLE_RUNNING, 5, "%.1f", get_number(row, "running_percent"));
-	canvas_cell(page->canvas, STYLE_BLOCKED, 5, "%.1f", get_number(row, "blocked_percent"));
+	canvas_number_cell(page->canvas, text_heat(percent), 9, 1, percent);
+	canvas_number_cell(page->canvas, STYLE_RUNNING, 5, 1, get_number(row, "running_percent"));
+	canvas_number_cell(page->canvas, STYLE_BLOCKED, 5, 1, get_number(row, "blocked_percent"));
 }

@@ -45,7 +45,7 @@ static void put_marks(struct canvas *canvas, enum style style, const json_t *lin
 	const char *const *marks = canvas->unicode ? unicode_marks : ascii_marks;
 	double scale = (double)MAX(get_integer(line, "peak_percent"), least_scale);
 
-	for (size_t i = 0; i < count_marks(line); i++) {
+	for (size_t i = 0, n_marks = count_marks(line); i < n_marks; i++) {
 		json_int_t level = find_level(line, i);
 		int height = (int)CLAMP((double)level / scale * N_HEIGHTS + 0.5, 1, N_HEIGHTS);
 

@@ -7,11 +7,13 @@
 #include <string.h>
 
 #define CHUNK_BYTES 16384
+#define N_RECENT 256
 
 struct string_set {
 	GStringChunk *chunk;
 	GPtrArray *strings;
 	struct row_index index;
+	const char *recent[N_RECENT]; /* by the address that was asked about, as a guess */
 };
 
 struct search {
@@ -70,7 +72,7 @@ static const char *string_set_add(struct string_set *set, const char *valid, uin
 	return set->strings->pdata[position];
 }
 
-const char *string_set_intern(struct string_set *set, const char *text)
+static const char *string_set_search(struct string_set *set, const char *text)
 {
 	size_t length = strlen(text);
 	uint32_t hash = text_hash(text, length);
@@ -84,4 +86,13 @@ const char *string_set_intern(struct string_set *set, const char *text)
 	g_autofree char *repaired = g_utf8_make_valid(text, -1);
 
 	return string_set_add(set, repaired, text_hash(repaired, strlen(repaired)));
+}
+
+const char *string_set_intern(struct string_set *set, const char *text)
+{
+	const char **recent = &set->recent[hash_word((uintptr_t)text) % N_RECENT];
+
+	if (!*recent || strcmp(*recent, text) != 0)
+		*recent = string_set_search(set, text);
+	return *recent;
 }
