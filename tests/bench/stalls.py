@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from harness import Build, Daemon, Processes, Profctl, wait_until
+from harness.process import FAVOURED
 from harness.sandbox import make_directory
 from harness.stalls import (
     CLOCK_NOISE_NS,
@@ -95,8 +96,10 @@ def judge_screen(daemon: Daemon, question: Question, period_s: float, *words: st
 
 def measure_redis(settings: Settings, daemon: Daemon) -> tuple[list[str], Question]:
     with Processes() as spawn:
-        redis = StallingRedis(spawn)
-        # Filling it was a stall too, which must not share a window of history with these.
+        # On a busy machine KEYS would otherwise outlast its period.
+        redis = StallingRedis(spawn, *FAVOURED)
+        redis.server.favour()
+        # Filling it was a stall too, which is over before the period begins.
         time.sleep(MARGIN_S)
         since_s = time.time()
         truth = redis.keys_every(2, max(round(settings.seconds / 2), 5))
