@@ -105,7 +105,9 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	python_follow_exec(task, &record->status.process);
 
 	bool watched = process_period_ns(record->status.tid);
-	__u64 title_hash = watched ? title_read(title, task, NULL, 0) : 0;
+	/* A stall names the command of the child that it waited for. */
+	bool is_of_note = watched || process_period_ns(record->status.parent_pid);
+	__u64 title_hash = is_of_note ? title_read(title, task, NULL, 0) : 0;
 
 	if (title_hash)
 		size += sizeof(*title) + ((title->size + 7) & ~7);

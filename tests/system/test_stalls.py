@@ -227,6 +227,20 @@ def test_history_gives_the_same_answers_as_its_windows_merge(scene):
         assert_users_view(scene)
 
 
+def test_a_private_daemon_gives_the_command_of_a_child_that_it_does_not_sample(
+    offline, spawn, build
+):
+    server = spawn(*FAVOURED, build.workload("stalling"), "loop", 1, 100, "child")
+    begin_injecting(server.wait_ready().favour())
+
+    def commands():
+        stalls = stalls_of(offline.report("--pid", server.pid, "--duration", "3s"))
+        found = [stall["child"]["command"] for stall in stalls if "child" in stall]
+        return [command for command in found if command.startswith("sleep")]
+
+    assert all(command.startswith("sleep 0.") for command in wait_until(commands, "a stall"))
+
+
 def test_steady_work_and_rest_are_no_stalls(start_daemon, workload, spawn):
     daemon = start_daemon()
     workload("pool", 4)
