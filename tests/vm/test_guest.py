@@ -30,7 +30,8 @@ def test_blocked_stacks(guest, older_threads):
         guest.samples_in(older_threads, "busy_main")
         stacks = guest.folded(f"--pid {older_threads} --state blocked")
     finally:
-        guest(f"kill -KILL {older_threads}")
+        # Without the wait, the shell would tell of its death in some later command's output.
+        guest.run(f"kill -KILL {older_threads}; wait {older_threads}")
 
     reading = through(stacks, "reader_main")
     assert reading == matching(stacks, *THREAD, "reader_main", "read")
