@@ -17,6 +17,7 @@ add_subdirectory(top)
 add_subdirectory(doctor)
 add_subdirectory(network)
 add_subdirectory(fleet)
+add_subdirectory(serve)
 
 add_executable(profctl main.c)
 target_link_libraries(profctl PRIVATE profd_client)

@@ -13,7 +13,9 @@
 
 struct remote {
 	int fd;
+	int client_fd; /* -1: none */
 	char *name;
+	char *refusal;
 	unsigned int timeout_ms; /* of the call in progress */
 	int64_t deadline_us;
 };
@@ -32,6 +34,7 @@ struct remote *remote_new(int fd, const char *name)
 	struct remote *remote = g_new0(struct remote, 1);
 
 	remote->fd = fd;
+	remote->client_fd = -1;
 	remote_set_name(remote, name);
 	return remote;
 }
@@ -48,7 +51,18 @@ void remote_free(struct remote *remote)
 		return;
 	close(remote->fd);
 	g_free(remote->name);
+	g_free(remote->refusal);
 	g_free(remote);
+}
+
+void remote_call_for(struct remote *remote, int client_fd)
+{
+	remote->client_fd = client_fd;
+}
+
+const char *remote_get_refusal(const struct remote *remote)
+{
+	return remote->refusal;
 }
 
 void remote_interrupt(const struct remote *remote)
@@ -114,9 +128,10 @@ static bool remote_await(const struct remote *remote, short events, GError **err
 {
 	for (;;) {
 		int64_t left_ms = (remote->deadline_us - g_get_monotonic_time()) / 1000;
+		struct pollfd fds[] = {{remote->fd, events}, {remote->client_fd, POLLRDHUP}};
 
-		if (poll(&(struct pollfd){remote->fd, events}, 1, (int)MAX(left_ms, 0)) > 0)
-			return true;
+		if (poll(fds, G_N_ELEMENTS(fds), (int)MAX(left_ms, 0)) > 0)
+			return !fds[1].revents || fail(error, "the client has hung up");
 		if (left_ms <= 0)
 			return fail(error,
 				    "%s did not answer within %g s; see whether it is stopped or "
@@ -174,7 +189,7 @@ static bool remote_receive(const struct remote *remote, GString *reply, GError *
 	return fail_garbled(remote, error);
 }
 
-static json_t *remote_unwrap(const struct remote *remote, const char *text, GError **error)
+static json_t *remote_unwrap(struct remote *remote, const char *text, GError **error)
 {
 	json_auto_t *reply = json_text_read(text);
 	json_t *parameters = json_object_get(reply, "parameters");
@@ -183,6 +198,7 @@ static json_t *remote_unwrap(const struct remote *remote, const char *text, GErr
 
 	if (!name && json_is_object(parameters))
 		return json_incref(parameters);
+	remote->refusal = g_strdup(name);
 	if (!name || !message)
 		fail_garbled(remote, error);
 	else if (g_str_equal(name, PROTOCOL_INTERFACE ".NoMatch"))
@@ -199,6 +215,7 @@ json_t *remote_call(struct remote *remote, const char *method, json_t *parameter
 	g_autofree char *text = json_dumps(request, JSON_COMPACT);
 	g_autoptr(GString) reply = g_string_new(NULL);
 
+	g_clear_pointer(&remote->refusal, g_free);
 	remote->timeout_ms = timeout_ms;
 	remote->deadline_us = g_get_monotonic_time() + (int64_t)timeout_ms * 1000;
 	if (!remote_send(remote, text, strlen(text) + 1, error) ||

@@ -36,6 +36,12 @@ pid_t remote_get_peer_pid(const struct remote *remote);
 /* Names the peer in later errors. */
 void remote_set_name(struct remote *remote, const char *name);
 
+/* Calls fail from the moment that the peer of the socket @client_fd hangs up. */
+void remote_call_for(struct remote *remote, int client_fd);
+
+/* The Varlink error with which the last call was answered, or NULL. */
+const char *remote_get_refusal(const struct remote *remote);
+
 /* Takes @parameters, which may be NULL. Returns those of the reply. */
 json_t *remote_call(struct remote *remote, const char *method, json_t *parameters,
 		    unsigned int timeout_ms, GError **error);

@@ -19,6 +19,7 @@ struct format_options {
 	enum weight_unit weight;
 	bool no_thread_frame; /* folded stacks start with a function, not a thread's name */
 	const json_t *report; /* for an exporter that has one */
+	bool cpu_only;	      /* pprof gets just the sample types of a profile of the CPU */
 };
 
 /* Reads the value of --weight: "us" or "samples". */

@@ -34,7 +34,9 @@ struct writer {
 	GArray *limits;		     /* for each mapping, the end of its addresses */
 	uint32_t *chain_of_stack;    /* its innermost frames, up to one that is not inlined */
 	uint32_t *below_chain;	     /* for each stack, what is left without that chain */
-	bool *chain_written;	     /* a chain is a location once a sample stops at it */
+	uint32_t *location_of_chain; /* 0 until a sample stops at it */
+	uint32_t n_locations;	     /* Parca refuses IDs that do not count up from 1 */
+	size_t n_values;	     /* of samples, cpu and wall */
 	GArray *ids, *lines;	     /* scratch */
 };
 
@@ -219,7 +221,7 @@ static void write_location(struct writer *writer, uint32_t chain)
 
 	for (guint i = 0; i < writer->lines->len; i++)
 		lines[i] = &g_array_index(writer->lines, Pprof__Line, i);
-	location.id = chain;
+	location.id = writer->location_of_chain[chain] = ++writer->n_locations;
 	location.mapping_id = find_mapping(writer, function->module, function->kind);
 	location.address = frames[innermost].elf_vaddr;
 	location.n_lines = writer->lines->len;
@@ -229,7 +231,6 @@ static void write_location(struct writer *writer, uint32_t chain)
 	uint64_t *limit = &g_array_index(writer->limits, uint64_t, location.mapping_id - 1);
 
 	*limit = MAX(*limit, location.address + 1);
-	writer->chain_written[chain] = true;
 }
 
 /* A location has one mapping, so an inlined frame from another starts a location of its own. */
@@ -262,7 +263,7 @@ static void find_chains(struct writer *writer)
 				    stacks[i].frame);
 		writer->below_chain[i] = joins ? writer->below_chain[caller] : caller;
 	}
-	writer->chain_written = g_new0(bool, writer->chains.pairs->len + 1);
+	writer->location_of_chain = g_new0(uint32_t, writer->chains.pairs->len + 1);
 }
 
 static size_t fill_labels(struct writer *writer, const struct profile_entry *entry,
@@ -305,17 +306,20 @@ static void write_sample(struct writer *writer, const struct profile_entry *entr
 
 	g_array_set_size(writer->ids, 0);
 	for (uint32_t at = entry->stack; at != STACK_EMPTY; at = writer->below_chain[at]) {
-		uint64_t id = writer->chain_of_stack[at];
+		uint32_t chain = writer->chain_of_stack[at];
 
-		if (!writer->chain_written[id])
-			write_location(writer, id);
+		if (!writer->location_of_chain[chain])
+			write_location(writer, chain);
+
+		uint64_t id = writer->location_of_chain[chain];
+
 		g_array_append_val(writer->ids, id);
 	}
 	for (size_t i = 0; i < N_LABELS; i++)
 		label_pointers[i] = &labels[i];
 	sample.n_location_ids = writer->ids->len;
 	sample.location_ids = (uint64_t *)writer->ids->data;
-	sample.n_values = profile_get_info(writer->profile)->counts_only ? 1 : G_N_ELEMENTS(values);
+	sample.n_values = writer->n_values;
 	sample.values = values;
 	sample.n_labels = fill_labels(writer, entry, labels);
 	sample.labels = label_pointers;
@@ -332,21 +336,23 @@ static Pprof__ValueType value_type(struct writer *writer, const char *type, cons
 }
 
 /* pprof's users expect CPU time, but a program that only waited would show nothing of it. */
-static const char *choose_default_type(const struct profile *profile, enum weight_unit weight)
+static const char *choose_default_type(const struct profile *profile,
+				       const struct format_options *options)
 {
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(profile, &n_entries);
 
-	if (profile_get_info(profile)->counts_only || weight == WEIGHT_SAMPLES)
+	if (profile_get_info(profile)->counts_only || options->weight == WEIGHT_SAMPLES)
 		return "samples";
 	for (uint32_t i = 0; i < n_entries; i++) {
 		if (entries[i].ns && thread_state_is_on_cpu(entries[i].state))
 			return "cpu";
 	}
-	return "wall";
+	return options->cpu_only ? "cpu" : "wall";
 }
 
-static void write_header(struct writer *writer, enum weight_unit weight, const char *lost_comment)
+static void write_header(struct writer *writer, const struct format_options *options,
+			 const char *lost_comment)
 {
 	const struct profile_info *info = profile_get_info(writer->profile);
 	Pprof__ValueType samples = value_type(writer, "samples", "count");
@@ -354,7 +360,7 @@ static void write_header(struct writer *writer, enum weight_unit weight, const c
 	Pprof__ValueType wall = value_type(writer, "wall", "nanoseconds");
 	int64_t comment = info->quality.lost ? write_text(writer, lost_comment) : 0;
 	Pprof__Profile header = {
-		.n_sample_types = info->counts_only ? 1 : 3,
+		.n_sample_types = writer->n_values,
 		.sample_types = (Pprof__ValueType *[]){&samples, &cpu, &wall},
 		.time_unix_ns = info->since_unix_ns,
 		.duration_ns = profile_covered_ns(writer->profile),
@@ -363,13 +369,13 @@ static void write_header(struct writer *writer, enum weight_unit weight, const c
 		.n_comments = comment != 0,
 		.comments = &comment,
 		.default_sample_type =
-			write_text(writer, choose_default_type(writer->profile, weight)),
+			write_text(writer, choose_default_type(writer->profile, options)),
 	};
 
 	write_part(writer, header);
 }
 
-static GBytes *encode(const struct profile *profile, enum weight_unit weight)
+static GBytes *encode(const struct profile *profile, const struct format_options *options)
 {
 	g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) limits = g_array_new(false, true, sizeof(uint64_t));
@@ -385,8 +391,9 @@ static GBytes *encode(const struct profile *profile, enum weight_unit weight)
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(profile, &n_entries);
 
+	writer.n_values = profile_get_info(profile)->counts_only ? 1 : options->cpu_only ? 2 : 3;
 	write_text(&writer, "");
-	write_header(&writer, weight, lost_comment);
+	write_header(&writer, options, lost_comment);
 	reserve_main_mapping(&writer);
 	find_chains(&writer);
 	for (uint32_t i = 0; i < n_entries && writer.bytes->len <= IMPORT_MAX_BYTES; i++)
@@ -399,7 +406,7 @@ static GBytes *encode(const struct profile *profile, enum weight_unit weight)
 	pair_table_clear(&writer.chains);
 	g_free(writer.chain_of_stack);
 	g_free(writer.below_chain);
-	g_free(writer.chain_written);
+	g_free(writer.location_of_chain);
 	return g_byte_array_free_to_bytes(writer.bytes);
 }
 
@@ -409,7 +416,7 @@ bool pprof_export(const struct profile *profile, const struct format_options *op
 	if (!export_check_weight(profile, options->weight, error))
 		return false;
 
-	g_autoptr(GBytes) plain = encode(profile, options->weight);
+	g_autoptr(GBytes) plain = encode(profile, options);
 
 	if (!export_check_size(g_bytes_get_size(plain), error))
 		return false;

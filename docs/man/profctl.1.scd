@@ -57,6 +57,11 @@ values. *profctl --version* prints the version.
 	What on this host spoils profiles, each with its remedy. It exits with 1 if
 	anything is broken.
 
+*serve*
+	Answer _/debug/pprof/profile?seconds=N_ and _/metrics_ over HTTP. The options
+	for who and when are query parameters. Whoever is let in sees all that the
+	server's user may see. The unit _profd-serve.service_ runs it, once enabled.
+
 # OPTIONS
 
 ## Who
@@ -146,6 +151,15 @@ a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
 
 *--instr-map* _FILE_, *--keep-going*, *--deduce-sibling-calls*, *--recursive-calls-only*
 	How to read an XRay log that is given to *--input*.
+
+## For serve
+
+*--listen* _ADDRESS_
+	IP:PORT, [IPv6]:PORT, or a port on loopback. The default is 127.0.0.1:6161.
+
+*--token-file* _FILE_
+	The bearer token that every request must bring. Any address but loopback
+	requires one.
 
 # ENVIRONMENT
 

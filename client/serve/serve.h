@@ -1,0 +1,9 @@
+/* profctl serve: the daemon's profiles and metrics over HTTP. docs/serve.md has the rules. */
+#pragma once
+
+#include "client/arguments.h"
+
+#define SERVE_DEFAULT_ADDRESS "127.0.0.1:6161"
+
+/* Returns after SIGTERM or SIGINT. */
+bool serve_run(const struct arguments *arguments, GError **error);
