@@ -42,7 +42,10 @@ def test_the_unit_is_valid_and_names_the_installed_daemon(prefix, require):
     assert result.returncode == 0 and "profd" not in result.stderr, result.stderr
 
 
-@pytest.mark.parametrize(("name", "limit"), [("profd.service", 30), ("profd-fetch@.service", 16)])
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [("profd.service", 30), ("profd-fetch@.service", 16), ("profd-serve.service", 16)],
+)
 def test_the_units_are_confined(prefix, require, name, limit):
     """The limit is in tenths of a point of exposure."""
     argv = [require("systemd-analyze"), "security", "--offline=true", f"--threshold={limit}"]
