@@ -127,6 +127,7 @@ static void engine_maintain(struct capture *capture, uint64_t now_ns)
 	programs_read_losses(capture->bpf, &capture->losses);
 	census_maintain(capture, now_ns);
 	tracker_maintain(capture->tracker, now_ns);
+	sweep_log_note(&capture->sweep_log, now_ns, capture->sweeps.sweeps);
 	stalls_maintain(capture->stalls, now_ns);
 	namer_maintain(capture->namer, now_ns);
 	modules_maintain(capture->modules, now_ns);

@@ -8,6 +8,7 @@
 #include "daemon/capture/pins.h"
 #include "daemon/capture/stacks.h"
 #include "daemon/capture/stalls/stalls.h"
+#include "daemon/capture/stalls/sweep_log.h"
 #include "daemon/capture/waits/rules.h"
 
 struct capture {
@@ -43,6 +44,7 @@ struct capture {
 
 	/* As of before the last drain, which has therefore seen all that those sweeps reported. */
 	struct sweeper_stats sweeps;
+	struct sweep_log sweep_log;
 	uint64_t maintained_ns;
 
 	/* A sweep of all threads finds out which have exited after events were lost. */

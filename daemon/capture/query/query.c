@@ -18,6 +18,7 @@ struct query {
 	struct refresh refresh;
 	uint64_t since_ns;
 	uint64_t until_ns;
+	uint64_t sweep_interval_ns;
 	GArray *views;
 	struct wait_rules *rules;
 	GError *reason; /* if nothing turns out to match */
@@ -47,6 +48,8 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 	}
 	query->since_ns = MIN(MAX(timeline_since_ns(timeline), query->since_ns), query->until_ns);
 	query->scope.since_ns = query->since_ns;
+	query->sweep_interval_ns =
+		sweep_log_interval_ns(&query->capture->sweep_log, query->since_ns, query->until_ns);
 	refresh_peek_stalls(&query->refresh);
 	query->views = timeline_view(timeline, query->since_ns);
 	query->rules = wait_rules_ref(query->capture->rules);
@@ -133,7 +136,8 @@ static void query_weigh(struct query *query, GArray *presences)
 				    request->unix_offset_ns,
 				    capture->boot_salt,
 				    .stalls = query->refresh.stalls,
-				    .is_kept = request->is_patient};
+				    .is_kept = request->is_patient,
+				    .sweep_interval_ns = query->sweep_interval_ns};
 
 	if (request->testimonies)
 		recall_threads(&input, request->testimonies);

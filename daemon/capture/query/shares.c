@@ -73,7 +73,7 @@ uint32_t sharing_thread_index(struct sharing *sharing, struct thread_tally *tall
 					   thread_name(thread),
 					   thread->exited_ns != 0,
 					   llround(tallied->lost),
-					   thread_tally_shortest_stall_ns(tallied)};
+					   thread_tally_shortest_stall_ns(sharing->tally, tallied)};
 
 	tallied->index = profile_add_thread(sharing->profile, &described);
 	g_mutex_unlock(sharing->labels);

@@ -21,7 +21,8 @@ void thread_tally_note_sweeps(struct thread_tally *thread, const struct span *sp
 	thread->sweeps.count = thread->sweeps.length_ns = 0;
 }
 
-uint64_t thread_tally_shortest_stall_ns(const struct thread_tally *thread)
+uint64_t thread_tally_shortest_stall_ns(const struct tally *tally,
+					const struct thread_tally *thread)
 {
 	uint64_t rest_ns = thread->sweeps.length_ns / MAX(thread->sweeps.count, 1);
 	uint64_t interval_ns = thread->sweeps.interval_ns;
@@ -29,6 +30,8 @@ uint64_t thread_tally_shortest_stall_ns(const struct thread_tally *thread)
 	/* A few sweeps at the end count only if they are clearly slower. */
 	if (!interval_ns || thread->sweeps.length_ns > interval_ns * RATE_SWEEPS)
 		interval_ns = rest_ns;
+	if (tally->input.sweep_interval_ns)
+		interval_ns = MIN(interval_ns, tally->input.sweep_interval_ns);
 	if (!thread->thread->has_known_habits)
 		return 0;
 	return STALL_FLOOR_NS + (uint64_t)(LONGEST_INTERVAL * interval_ns);

@@ -24,8 +24,9 @@ struct tally_input {
 	size_t n_late; /* samples that are not in the timeline yet, and so count as lost */
 	int64_t unix_offset_ns;
 	uint64_t boot_salt;
-	GPtrArray *stalls; /* struct stall_note, beside those in the views; may be NULL */
-	bool is_kept;	   /* for history, where others will read it */
+	GPtrArray *stalls;	    /* struct stall_note, beside those in the views; may be NULL */
+	uint64_t sweep_interval_ns; /* the host's, at its slowest; 0: unknown */
+	bool is_kept;		    /* for history, where others will read it */
 };
 
 /* Makes the first reading. */

@@ -74,7 +74,8 @@ void tally_use(struct tally *tally, struct block_tally *block, const struct mome
 /* Lists those of @block's stalls that the profile is to have. */
 void tally_take_stalls(struct tally *tally, struct block_tally *block);
 void thread_tally_note_sweeps(struct thread_tally *thread, const struct span *span);
-uint64_t thread_tally_shortest_stall_ns(const struct thread_tally *thread);
+uint64_t thread_tally_shortest_stall_ns(const struct tally *tally,
+					const struct thread_tally *thread);
 
 /* The place of @block among the tally's. */
 size_t tally_find_block(const struct tally *tally, const struct block *block);

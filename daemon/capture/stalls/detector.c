@@ -58,7 +58,8 @@ static void detector_close(struct detector *detector, const struct step *step, b
 		absence->blocked_ns += tail_ns - (step->unseen_sleeps ? 0 : awake_ns);
 	else
 		absence->running_ns += MIN(tail_ns, step->running_ns);
-	if (step_is_proof(step) || step->from->state == SCHED_STATE_RUNNABLE)
+	if (step_is_proof(step) || (step->from->state == SCHED_STATE_RUNNABLE &&
+				    step->unseen_sleeps * pace.awake_ns < STRAY_NS))
 		absence->proven_ns += tail_ns;
 
 	detector_judge(detector, may_go_on);
@@ -227,15 +228,21 @@ static void detector_learn_places(struct detector *detector, const struct sighti
 }
 
 static struct conduct detector_conduct_of(const struct detector *detector, const struct step *step,
-					  bool within_absence)
+					  enum whereabouts is, bool within_absence)
 {
+	/* The sleeps around a wait within a job are most likely more of the same. */
+	bool is_by_job =
+		(detector->where == WHERE_AWAY && step->from->state == SCHED_STATE_BLOCKED) ||
+		(is == WHERE_AWAY && step->to->state == SCHED_STATE_BLOCKED);
+	uint32_t sleeps = step->to->sleeps - step->from->sleeps;
+	uint32_t rounds = is_by_job ? sleeps && is == WHERE_IDLE : sleeps;
 	bool slept_away = within_absence && detector->slept_away;
 
 	return (struct conduct){
 		.idle_ns = slept_away ? 0 : step->blocked_ns,
 		.busy_ns = step->running_ns + (slept_away ? step->blocked_ns : 0),
 		.runnable_ns = step->awake_ns - step->running_ns,
-		.rounds = within_absence ? 0 : step->to->sleeps - step->from->sleeps,
+		.rounds = within_absence ? 0 : rounds,
 		.io_calls = step->io_calls,
 	};
 }
@@ -271,12 +278,12 @@ static void detector_move(struct detector *detector, const struct sighting *sigh
 	bool goes_on = (stays_away && step_is_proof(&step)) ||
 		       (may_go_on && detector_may_bridge(detector, &step));
 	uint64_t earliest_ns = detector->absence.start.earliest_ns;
-	struct conduct conduct = detector_conduct_of(detector, &step, goes_on);
+	struct conduct conduct = detector_conduct_of(detector, &step, is, goes_on);
 
-	/* The sleeps around a wait within a job are most likely more of the same. */
-	if ((was == WHERE_AWAY && detector->last.state == SCHED_STATE_BLOCKED) ||
-	    (is == WHERE_AWAY && sighting->state == SCHED_STATE_BLOCKED))
-		conduct.rounds = MIN(conduct.rounds, is == WHERE_IDLE);
+	if (was == WHERE_IDLE && detector->last.state == SCHED_STATE_BLOCKED)
+		habits_note_idle_wait(
+			&detector->habits,
+			sub_or_zero(step.since_ns, sighting_since_ns(&detector->last)));
 	if (goes_on)
 		conduct_add(&detector->during, &conduct);
 	else if (was != WHERE_UNKNOWN)
@@ -295,7 +302,6 @@ static void detector_move(struct detector *detector, const struct sighting *sigh
 		detector->absence.start.earliest_ns = earliest_ns;
 	if (sighting->state == SCHED_STATE_BLOCKED)
 		detector->slept_away = is == WHERE_AWAY;
-	detector->habits.idle_waits += is == WHERE_IDLE && sighting->state == SCHED_STATE_BLOCKED;
 	sighting_assign(&detector->last, sighting);
 	detector->has_moved = sighting->state == SCHED_STATE_RUNNING;
 	detector_stay(detector, step.until_ns, sighting->time_ns);

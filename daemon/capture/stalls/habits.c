@@ -67,6 +67,13 @@ void habits_add(struct habits *habits, const struct conduct *conduct)
 	}
 }
 
+void habits_note_idle_wait(struct habits *habits, uint64_t seen_ns)
+{
+	habits->idle_waits++;
+	habits->idle_wait_ns +=
+		((double)seen_ns - habits->idle_wait_ns) / MIN(habits->idle_waits, KNOWN_ROUNDS);
+}
+
 struct pace habits_pace(const struct habits *habits)
 {
 	const struct conduct *recent = &habits->recent;
@@ -87,8 +94,7 @@ uint64_t habits_usual_ns(const struct habits *habits)
 uint64_t habits_threshold_ns(const struct habits *habits)
 {
 	uint64_t threshold_ns = MAX(STALL_FLOOR_NS, TIMES_USUAL * habits_usual_ns(habits));
-	double nap_ns =
-		habits->are_napping ? habits->usual.idle_ns / MAX(habits->usual.rounds, 1) : 0;
+	double nap_ns = habits->are_napping ? habits->idle_wait_ns : 0;
 
 	return MAX(threshold_ns, (uint64_t)(TIMES_NAP * nap_ns));
 }

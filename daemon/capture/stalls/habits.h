@@ -18,8 +18,9 @@ struct habits {
 	struct conduct recent; /* over about a second */
 	double long_absences;  /* beside @usual's rounds */
 	double long_ns;
-	double idle_waits; /* that it was seen in: rounds are only counted, and may be other waits
-			    */
+	double idle_waits;   /* that it was seen in: rounds are only counted, and may be other waits
+			      */
+	double idle_wait_ns; /* the length of those, as far as it was seen; smoothed */
 	bool are_known;
 	bool are_napping; /* its idle wait is a plain sleep, in which it is out of reach too */
 };
@@ -29,6 +30,7 @@ double conduct_length_ns(const struct conduct *conduct);
 bool conduct_is_calm(const struct conduct *conduct);
 
 void habits_add(struct habits *habits, const struct conduct *conduct);
+void habits_note_idle_wait(struct habits *habits, uint64_t seen_ns);
 struct pace habits_pace(const struct habits *habits);
 uint64_t habits_usual_ns(const struct habits *habits);
 uint64_t habits_threshold_ns(const struct habits *habits);

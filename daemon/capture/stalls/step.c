@@ -9,6 +9,8 @@
 #define DIALOGUE_TURNS 4
 #define DIALOGUE_IO_CALLS 2
 
+#define NOISE 3
+
 struct step step_between(const struct sighting *from, uint64_t since_ns, uint64_t waited_ns,
 			 const struct sighting *to)
 {
@@ -34,7 +36,10 @@ struct step step_between(const struct sighting *from, uint64_t since_ns, uint64_
 /* The time awake that the ordinary rounds within @step do not explain. */
 static uint64_t step_surplus_ns(const struct step *step, const struct pace *pace)
 {
-	return sub_or_zero(step->awake_ns, step->unseen_sleeps * pace->awake_ns);
+	uint64_t ordinary_ns = step->unseen_sleeps * pace->awake_ns;
+
+	/* Beside much ordinary work, a surplus is mostly the noise in that. */
+	return sub_or_zero(step->awake_ns, ordinary_ns + NOISE * sub_or_zero(ordinary_ns, TICK_NS));
 }
 
 struct estimate step_estimate_start(const struct step *step, const struct pace *pace,

@@ -4,6 +4,7 @@
  */
 #include "daemon/capture/stalls/detector.h"
 #include "daemon/capture/stalls/suspects.h"
+#include "daemon/capture/stalls/sweep_log.h"
 
 #include <criterion/criterion.h>
 
@@ -493,6 +494,33 @@ Test(stalls, a_script_that_moves_on_from_its_naps_has_none)
 		sim_peek(sim);
 	}
 	cr_assert_eq(sim->n_found, 0);
+}
+
+Test(stalls, a_script_that_works_between_long_naps_has_none)
+{
+	g_autoptr(sim_t) sim = sim_new(LOCK_NONE);
+
+	for (int i = 0; i < 200; i++) {
+		sim_idle(sim, 2 * NS_PER_S);
+		stall_in_many_waits(sim, 20 * MS);
+		stall_blocked(sim, i % 10 ? MS : NS_PER_S);
+	}
+	cr_assert_eq(sim->n_found, 0);
+}
+
+Test(stalls, the_slowest_sweeps_of_a_period_limit_what_it_shows)
+{
+	struct sweep_log log = {0};
+	uint64_t sweeps = 0;
+
+	cr_assert_eq(sweep_log_interval_ns(&log, 0, UINT64_MAX), 0);
+	for (uint64_t s = 0; s < 2000; s++) {
+		sweep_log_note(&log, s * NS_PER_S, sweeps);
+		sweeps += s >= 1500 && s < 1520 ? 2 : 20;
+	}
+	cr_assert_eq(sweep_log_interval_ns(&log, 1200 * NS_PER_S, 1510 * NS_PER_S), 500 * MS);
+	cr_assert_eq(sweep_log_interval_ns(&log, 1200 * NS_PER_S, 1500 * NS_PER_S), 50 * MS);
+	cr_assert_eq(sweep_log_interval_ns(&log, 1998 * NS_PER_S, 2000 * NS_PER_S), 50 * MS);
 }
 
 Test(stalls, waiting_for_children_is_not_idling)
