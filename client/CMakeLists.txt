@@ -8,6 +8,7 @@ add_library(profd_client STATIC
   interrupts.c status_formats.c status_prometheus.c status_settings.c terminal.c when.c
   runtimes/janitor.c runtimes/java.c runtimes/leftovers.c runtimes/node.c runtimes/runtimes.c
   commands/commands.c commands/diff.c commands/export.c commands/overview.c commands/ps.c commands/report.c
+  commands/push.c
   calls/hold_x86_64.c calls/live.c commands/calls.c commands/stacks.c commands/status.c commands/top.c)
 target_link_libraries(profd_client PUBLIC
   profd_base profd_html profd_render profd_formats profd_summary profd_profile profd_json_text

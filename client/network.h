@@ -8,6 +8,7 @@
 #include "client/arguments.h"
 
 struct network {
+	bool (*push)(const struct arguments *arguments, GError **error);
 	bool (*serve)(const struct arguments *arguments, GError **error);
 };
 

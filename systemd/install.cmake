@@ -4,7 +4,8 @@ string(REGEX REPLACE "/$" "" prefix "${prefix}")
 
 # In a unit, % starts a specifier.
 string(REPLACE "%" "%%" PROFD_PREFIX "${prefix}")
-foreach(name profd.service profd-fetch.socket profd-fetch@.service profd-serve.service)
+foreach(name profd.service profd-fetch.socket profd-fetch@.service profd-serve.service
+  profd-push.service)
   set(unit "${prefix}/lib/systemd/system/${name}")
   message(STATUS "Installing: $ENV{DESTDIR}${unit}")
   string(REPLACE "@" "" template "${name}.in")

@@ -5,9 +5,10 @@
 #include "client/output.h"
 #include "daemon/server/protocol.h"
 
-static const struct command *const commands[] = {
-	&report_command, &stacks_command, &ps_command,	   &top_command,    &diff_command,
-	&calls_command,	 &export_command, &status_command, &doctor_command, &serve_command};
+static const struct command *const commands[] = {&report_command, &stacks_command, &ps_command,
+						 &top_command,	  &diff_command,   &calls_command,
+						 &export_command, &status_command, &doctor_command,
+						 &push_command,	  &serve_command};
 
 static const struct option_row common_rows[] = {
 	{"output", "FILE", "write to a file, which a failed run leaves as it was", 'o'},

@@ -22,6 +22,7 @@ extern const struct command calls_command;
 extern const struct command export_command;
 extern const struct command status_command;
 extern const struct command doctor_command;
+extern const struct command push_command;
 extern const struct command serve_command;
 
 /* -o, --socket and --help, which every command lists last. */

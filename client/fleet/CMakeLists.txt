@@ -1,1 +1,2 @@
 target_sources(profd_network PRIVATE clickhouse.c row_binary.c schema.c)
+target_sources(profd_network PRIVATE batch.c batch_names.c push.c pusher.c)

@@ -22,6 +22,7 @@ json_t *method_report(struct call *call, GError **error);
 json_t *method_stacks(struct call *call, GError **error);
 json_t *method_list_processes(struct call *call, GError **error);
 json_t *method_get_profile(struct call *call, GError **error);
+json_t *method_get_windows(struct call *call, GError **error);
 json_t *method_attach(struct call *call, GError **error);
 json_t *method_check_lease(struct call *call, GError **error);
 json_t *method_find_stall(struct call *call, GError **error);

@@ -1,7 +1,10 @@
 #include "daemon/store/reader.h"
 
 #include "daemon/store/coverage.h"
+#include "daemon/store/sources.h"
 #include "daemon/store/sum.h"
+
+#define MINUTE_NS (60 * STORE_SECOND_NS)
 
 struct store_reader {
 	struct database database;
@@ -155,4 +158,88 @@ bool store_reader_read(struct store_reader *reader, const struct store_request *
 	}
 	*answer = sum;
 	return true;
+}
+
+void store_run_clear(struct store_run *run)
+{
+	g_clear_pointer(&run->sources, g_array_unref);
+	g_clear_pointer(&run->profile, profile_free);
+}
+
+/* The first window that ends after @after_ns, with those that may share its run, and the next. */
+static GArray *reader_fetch_around(struct store_reader *reader, int64_t after_ns)
+{
+	struct database *database = &reader->database;
+	int64_t first_ns = database_run(database,
+					"SELECT begin_ns FROM windows WHERE end_ns > ?1 AND "
+					"begin_ns > ?1 - ?2 AND end_ns < begin_ns + ?2 "
+					"ORDER BY begin_ns LIMIT 1",
+					after_ns, 60 * MINUTE_NS);
+
+	return windows_fetch(
+		database,
+		database_prepare(database,
+				 "SELECT " WINDOW_COLUMNS " FROM windows WHERE begin_ns "
+				 "BETWEEN ?1 - ?2 AND coalesce((SELECT min(begin_ns) FROM "
+				 "windows WHERE begin_ns > ?1 + ?2), ?1 + ?2) AND ?1 != 0 "
+				 "ORDER BY begin_ns",
+				 first_ns, 2 * MINUTE_NS));
+}
+
+static bool window_ends_minute(const struct window *window)
+{
+	return (window->until_unix_ns + WINDOW_SLACK_NS) / MINUTE_NS >
+	       window_slot(window, MINUTE_NS);
+}
+
+/* Leaves only the run that @request asks for. */
+static void windows_keep_run(GArray *windows, const struct store_run_request *request)
+{
+	const struct window *all = (const void *)windows->data;
+	uint32_t next = 0;
+
+	while (next < windows->len && all[next].end_ns <= request->after.end_ns)
+		next++;
+
+	uint32_t first = next, end = MIN(next + 1, windows->len);
+
+	while (next < end && first && window_joins(&all[first - 1], &all[first], MINUTE_NS))
+		first--;
+	/* Once its beginning has expired, a minute cannot replace what was copied of it. */
+	if (first < next && all[first].begin_ns > request->after.begin_ns)
+		first = next;
+	while (end < windows->len && window_joins(&all[end - 1], &all[end], MINUTE_NS))
+		end++;
+	if (first < end && end == windows->len && !request->partial &&
+	    !window_ends_minute(&all[end - 1]))
+		first = end;
+	g_array_set_size(windows, end);
+	if (first)
+		g_array_remove_range(windows, 0, first);
+}
+
+bool store_reader_read_run(struct store_reader *reader, const struct store_run_request *request,
+			   struct store_run *run, GError **error)
+{
+	struct database *database = &reader->database;
+	struct store_request everything = {&(struct selection){0}, .privileged = true};
+
+	database->damage = request->damage;
+	*run = (struct store_run){
+		sources_list(database), database_run(database, "SELECT min(begin_ns) FROM windows"),
+		database_run(database,
+			     "SELECT end_ns FROM windows ORDER BY begin_ns DESC LIMIT 1")};
+
+	g_autoptr(GArray) windows = reader_fetch_around(reader, request->after.end_ns);
+
+	windows_keep_run(windows, request);
+	if (windows->len && run->sources->len) {
+		const struct window *first = &g_array_index(windows, struct window, 0);
+
+		run->place = (struct store_cursor){first->begin_ns, first[windows->len - 1].end_ns};
+		if (window_has_dates(first))
+			run->profile = reader_sum(reader, windows, &everything).profile;
+		database_forgive(database);
+	}
+	return database_check(database, error);
 }

@@ -38,6 +38,40 @@ struct store_answer {
 	bool too_large;		 /* it outgrew @max_rows, and is incomplete */
 };
 
+/* One boot of one store. It has the windows from @begin_ns up to the next source. */
+struct store_source {
+	int64_t id; /* random, and positive */
+	int64_t begin_ns;
+};
+
+/* A place in a copy of the store: the edges, on the store's clock, of the last run in it. */
+struct store_cursor {
+	int64_t begin_ns;
+	int64_t end_ns;
+};
+
+/*
+ * The windows of one round minute, as far as they have no hole, or one that is longer. They are
+ * those that the store merges later, so of two runs that overlap, the later contains the earlier.
+ */
+struct store_run {
+	GArray *sources;   /* struct store_source, the oldest first */
+	int64_t oldest_ns; /* where the store begins, and ends */
+	int64_t latest_ns;
+	struct store_cursor place; /* zeros if there is no run */
+	struct profile *profile;   /* NULL without a run, or if all of it is damaged */
+};
+
+void store_run_clear(struct store_run *run);
+typedef struct store_run store_run_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(store_run_t, store_run_clear)
+
+struct store_run_request {
+	struct store_cursor after;
+	bool partial; /* a minute that is not over will do */
+	struct damage_listener damage;
+};
+
 /* The store must be open for writing in this boot. */
 struct store_reader *store_reader_open(const char *directory, GError **error);
 void store_reader_close(struct store_reader *reader);
@@ -52,3 +86,7 @@ uint64_t store_reader_find_edge(struct store_reader *reader, uint64_t from_ns);
 
 bool store_reader_read(struct store_reader *reader, const struct store_request *request,
 		       struct store_answer *answer, GError **error);
+
+/* The first run that ends after the cursor. Clear @run whether or not it fails. */
+bool store_reader_read_run(struct store_reader *reader, const struct store_run_request *request,
+			   struct store_run *run, GError **error);

@@ -3,6 +3,7 @@
 #include "daemon/store/directory.h"
 #include "daemon/store/fold.h"
 #include "daemon/store/ration.h"
+#include "daemon/store/sources.h"
 #include "daemon/store/sum.h"
 
 #include <unistd.h>
@@ -213,6 +214,7 @@ bool store_append(struct store *store, struct profile *window, uint64_t since_ns
 	store_write_boot(store);
 	database_run(&store->database, "BEGIN IMMEDIATE");
 	store_write_wake(store, place.begin_ns);
+	sources_note(&store->database, place.begin_ns, store->clock_offset_ns);
 	store_insert(store, 0, place, window, &store->draft);
 	database_run(&store->database, "COMMIT");
 
@@ -224,19 +226,6 @@ bool store_append(struct store *store, struct profile *window, uint64_t since_ns
 	if (is_full)
 		store_make_room(store, until_ns);
 	return false;
-}
-
-static int64_t window_slot(const struct window *window, int64_t slot_ns)
-{
-	return (window->since_unix_ns / 2 + window->until_unix_ns / 2) / slot_ns;
-}
-
-/* A merged window has no hole in it, and one date. */
-static bool window_joins(const struct window *before, const struct window *next, int64_t slot_ns)
-{
-	return before->end_ns == next->begin_ns &&
-	       ABS(next->since_unix_ns - before->until_unix_ns) <= WINDOW_SLACK_NS &&
-	       window_slot(before, slot_ns) == window_slot(next, slot_ns);
 }
 
 /* The oldest windows of @tier that make one of the next, if they are all due. */

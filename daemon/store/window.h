@@ -33,6 +33,20 @@ static inline bool window_has_dates(const struct window *window)
 	       window->until_unix_ns < INT64_MAX / 2;
 }
 
+static inline int64_t window_slot(const struct window *window, int64_t slot_ns)
+{
+	return (window->since_unix_ns / 2 + window->until_unix_ns / 2) / slot_ns;
+}
+
+/* A merged window has no hole in it, and one date. */
+static inline bool window_joins(const struct window *before, const struct window *next,
+				int64_t slot_ns)
+{
+	return before->end_ns == next->begin_ns &&
+	       ABS(next->since_unix_ns - before->until_unix_ns) <= WINDOW_SLACK_NS &&
+	       window_slot(before, slot_ns) == window_slot(next, slot_ns);
+}
+
 #define WINDOW_COLUMNS \
 	"begin_ns, end_ns, since_unix_ns, until_unix_ns, tier, dictionary, sweep_millihertz"
 

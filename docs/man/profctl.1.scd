@@ -57,6 +57,10 @@ values. *profctl --version* prints the version.
 	What on this host spoils profiles, each with its remedy. It exits with 1 if
 	anything is broken.
 
+*push*
+	Sends this host's history to ClickHouse, for reports on a fleet. The unit
+	*profd-push* runs it, and is off until it is given a URL and enabled.
+
 *serve*
 	Answer _/debug/pprof/profile?seconds=N_ and _/metrics_ over HTTP. The options
 	for who and when are query parameters. Whoever is let in sees all that the
@@ -152,6 +156,23 @@ a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
 *--instr-map* _FILE_, *--keep-going*, *--deduce-sibling-calls*, *--recursive-calls-only*
 	How to read an XRay log that is given to *--input*.
 
+## For push
+
+*--to* _URL_
+	ClickHouse's HTTP port. With ?database=_NAME_, another database than profd.
+
+*--credentials* _FILE_, *--ca-file* _FILE_
+	One line, _USER_:_PASSWORD_; the authorities to trust instead of the system's.
+
+*--host* _NAME_, *--label* _NAME_=_VALUE_
+	This host's name in the fleet, and labels to store with each window.
+
+*--every* _TIME_, *--once*
+	How often to send, by default each minute; send what there is, and exit.
+
+*--create-schema*, *--print-schema*, *--cluster* _NAME_
+	Make the tables on that server, or print their SQL; for a sharded cluster.
+
 ## For serve
 
 *--listen* _ADDRESS_
@@ -165,6 +186,9 @@ a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
 
 *PROFD_SOCKET*
 	The socket, without *--socket*. The default is _/run/profd/profd.sock_.
+
+*PROFD_FLEET_CREDENTIALS*, *PROFD_FLEET_CA_FILE*
+	The files, without *--credentials* and *--ca-file*.
 
 *PAGER*, *NO_COLOR*
 	The pager on a terminal, by default *less -FRX*; no colours.

@@ -51,7 +51,7 @@ fuzz_target(jitdump LINK profd_jit)
 fuzz_target(perf_map LINK profd_jit)
 fuzz_target(replies LINK profd_symbolizer_worker profd_symbolizer WRAP grants_open)
 fuzz_target(requests LINK profile_fixture profd_server profd_config
-  WRAP history_query history_query_moment history_get_capture
+  WRAP history_query history_query_moment history_read_run history_get_capture
        capture_query capture_get_exclusions capture_attach trace_start)
 fuzz_target(unwinder LINK profd_capture profd_symbolizer_worker
   WRAP spaces_settle_file spaces_start_listing modules_settle_layout modules_intern_opaque

@@ -52,6 +52,16 @@ struct profile *__wrap_history_query_moment(struct history *history G_GNUC_UNUSE
 	return sample_profile();
 }
 
+typeof(history_read_run) __wrap_history_read_run;
+bool __wrap_history_read_run(struct history *history G_GNUC_UNUSED, struct store_cursor after,
+			     bool partial G_GNUC_UNUSED, struct store_run *run,
+			     GError **error G_GNUC_UNUSED)
+{
+	*run = (struct store_run){g_array_new(false, false, sizeof(struct store_source)),
+				  .place = after};
+	return true;
+}
+
 typeof(capture_query) __wrap_capture_query;
 struct profile *__wrap_capture_query(struct capture *capture G_GNUC_UNUSED,
 				     const struct capture_request *request G_GNUC_UNUSED,

@@ -44,7 +44,7 @@ def test_the_unit_is_valid_and_names_the_installed_daemon(prefix, require):
 
 @pytest.mark.parametrize(
     ("name", "limit"),
-    [("profd.service", 30), ("profd-fetch@.service", 16), ("profd-serve.service", 16)],
+    [("profd.service", 30), *((f"profd-{n}.service", 16) for n in ("fetch@", "push", "serve"))],
 )
 def test_the_units_are_confined(prefix, require, name, limit):
     """The limit is in tenths of a point of exposure."""

@@ -103,6 +103,7 @@ def test_every_method_refuses_what_is_not_the_users(guest, pids, methods):
             naming += calls
             naming += [(name, each | moment) for name, each in calls if methods[name] >= {*moment}]
         naming.append(("StartTrace", {"pid": pid, "functions": ["inner"]}))
+    naming.append(("GetWindows", {"partial": True}))
     # These name no process: they tell of the lease or the trace that the connection was given.
     following = [(name, {}) for name in methods if not methods[name] and name != "Status"]
     assert {name for name, _ in naming + following} | {"Status"} == set(methods)

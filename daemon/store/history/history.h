@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/capture/capture.h"
-#include "daemon/store/store.h"
+#include "daemon/store/reader.h"
 
 #define HISTORY_DEFAULT_WINDOW_NS (10 * STORE_SECOND_NS)
 
@@ -67,3 +67,7 @@ struct profile *history_query(struct history *history, const struct selection *s
 struct profile *history_query_moment(struct history *history, const struct selection *selection,
 				     const struct viewer *viewer, GArray **testimonies,
 				     GError **error);
+
+/* store_reader_read_run(), for those who may see everything. Errors are capture's. */
+bool history_read_run(struct history *history, struct store_cursor after, bool partial,
+		      struct store_run *run, GError **error);

@@ -301,3 +301,29 @@ struct profile *history_query(struct history *history, const struct selection *s
 		g_propagate_error(error, g_steal_pointer(&cause));
 	return profile;
 }
+
+bool history_read_run(struct history *history, struct store_cursor after, bool partial,
+		      struct store_run *run, GError **error)
+{
+	struct store_run_request request = {after, partial, history_listen_for_damage(history)};
+	struct history_status status;
+	g_autoptr(GError) trouble = NULL;
+
+	history_get_status(history, &status);
+	if (!status.readable) {
+		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED, "%s",
+			    status.enabled
+				    ? "the daemon cannot read its history; see profctl status"
+				    : "the daemon stores no history; set history = yes");
+		return false;
+	}
+
+	g_autoptr(store_reader_t) reader = store_reader_open(history->options.directory, &trouble);
+
+	if (reader && store_reader_read_run(reader, &request, run, &trouble))
+		return true;
+	history_note_read_error(history, trouble, status.generation);
+	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
+		    "cannot read the history: %s; see profctl status", trouble->message);
+	return false;
+}
