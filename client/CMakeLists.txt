@@ -5,6 +5,7 @@ add_library(profd_client STATIC
   arguments.c baseline.c child.c errors.c input.c instant.c network.c next_commands.c output.c
   pager.c presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
   stall_watch.c
+  fleet_documents.c fleet_source.c
   interrupts.c status_formats.c status_prometheus.c status_settings.c terminal.c when.c
   runtimes/janitor.c runtimes/java.c runtimes/leftovers.c runtimes/node.c runtimes/runtimes.c
   commands/commands.c commands/diff.c commands/export.c commands/overview.c commands/ps.c commands/report.c

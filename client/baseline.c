@@ -37,6 +37,10 @@ static struct source describe_base(const struct source *source, const struct sel
 		.needs_past = true,
 	};
 
+	if (!input) {
+		base.fleet = source->fleet;
+		base.fleet.other_hosts = source->fleet.host && !has_period(own);
+	}
 	if (own->pid || input)
 		base.selection = (struct selection){.pid = own->pid,
 						    .children = own->pid && other->children,
@@ -149,8 +153,9 @@ bool baseline_query(const struct arguments *arguments, struct source *source, st
 		*current = query_profile(source, error);
 		if (!*current)
 			return false;
-		*base = ask_past(&from, !own.pid && !source->input,
+		*base = ask_past(&from, !own.pid && !source->input && !from.fleet.other_hosts,
 				 source->input ? NULL : profile_get_info(*current), error);
+		source->base_hosts = from.hosts;
 	}
 	if (!*base)
 		g_prefix_error(error, "the base: ");

@@ -5,11 +5,13 @@
  */
 #pragma once
 
-#include "client/arguments.h"
+#include "client/source.h"
 
 struct network {
 	bool (*push)(const struct arguments *arguments, GError **error);
 	bool (*serve)(const struct arguments *arguments, GError **error);
+	struct profile *(*ask_fleet_profile)(struct source *source, GError **error);
+	json_t *(*ask_fleet_hosts)(const struct source *source, GError **error);
 };
 
 /*

@@ -1,7 +1,10 @@
 #include "client/next_commands.h"
 
 #include "client/remote.h"
+#include "daemon/profile/duration.h"
 #include "daemon/profile/spelling.h"
+
+#include <inttypes.h>
 
 static void append_word(GString *command, const char *before, const char *word)
 {
@@ -51,8 +54,25 @@ static void replace_instant(GString *command)
 	g_string_assign(command, replaced);
 }
 
+/* Without a period it would mean the fleet's default, which is not the reports'. */
+static void append_fleet(GString *command, const struct source *source)
+{
+	uint64_t last_ns = source->selection.last_ns;
+
+	if (g_str_equal(command->str, "profctl status"))
+		return;
+	if (last_ns && !strstr(command->str, " --last ") && !strstr(command->str, " --since "))
+		g_string_append_printf(command, " --last %" PRIu64 "s",
+				       (last_ns + NS_PER_S - 1) / NS_PER_S);
+	fleet_source_spell(&source->fleet, true, command);
+}
+
 static void adapt(GString *command, const struct source *source)
 {
+	if (source->fleet.url) {
+		append_fleet(command, source);
+		return;
+	}
 	if (source->input || source->asked_private_daemon)
 		replace_instant(command);
 	if (source->input) {

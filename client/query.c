@@ -1,7 +1,9 @@
 #include "client/query.h"
 
 #include "client/errors.h"
+#include "client/fleet_documents.h"
 #include "client/input.h"
+#include "client/network.h"
 #include "client/next_commands.h"
 #include "client/private_daemon.h"
 #include "client/sampling.h"
@@ -130,13 +132,28 @@ static struct profile *ask_for_profile(struct source *source, GError **error)
 	return reply ? profile_from_json(json_object_get(reply, "profile"), error) : NULL;
 }
 
+/* A file and the fleet give a profile, which is summarised here. A daemon does that itself. */
+static bool is_summarised_here(const struct source *source)
+{
+	return source->input || source->fleet.url;
+}
+
+static struct profile *get_whole_profile(struct source *source, GError **error)
+{
+	if (!source->fleet.url)
+		return source->input ? input_read(source, error) : ask_for_profile(source, error);
+
+	const struct network *network = network_require(error);
+
+	return network ? network->ask_fleet_profile(source, error) : NULL;
+}
+
 struct profile *query_pruned(struct source *source, struct profile **whole, GError **error)
 {
 	struct selection *selection = &source->selection;
 	char **focus = g_steal_pointer(&selection->focus),
 	     **skip = g_steal_pointer(&selection->skip);
-	g_autoptr(profile_t) profile =
-		source->input ? input_read(source, error) : ask_for_profile(source, error);
+	g_autoptr(profile_t) profile = get_whole_profile(source, error);
 
 	selection->focus = focus;
 	selection->skip = skip;
@@ -147,7 +164,8 @@ struct profile *query_pruned(struct source *source, struct profile **whole, GErr
 
 struct profile *query_profile(struct source *source, GError **error)
 {
-	return source->input ? query_pruned(source, NULL, error) : ask_for_profile(source, error);
+	return is_summarised_here(source) ? query_pruned(source, NULL, error)
+					  : ask_for_profile(source, error);
 }
 
 /* Takes @parameters. The reply has the document under @key. */
@@ -164,33 +182,50 @@ static json_t *ask_for_document(struct source *source, const char *method, json_
 	return json_incref(document);
 }
 
-static json_t *report_on_file(struct source *source, struct report_options options, GError **error)
+static json_t *report_here(struct source *source, struct report_options options, GError **error)
 {
 	g_autoptr(profile_t) whole = NULL;
 	g_autoptr(profile_t) profile = query_pruned(source, &whole, error);
 
 	if (!profile)
 		return NULL;
-	options.origin = (struct report_origin){&source->selection, whole};
+	options.origin = (struct report_origin){&source->selection, whole, source->hosts != NULL};
+	if (source->hosts)
+		options.sections &= ~(1U << SECTION_DETAILS);
 
 	json_t *report = report_build(profile, &options);
 
+	if (source->hosts)
+		fleet_adapt_report(report, profile, source);
 	next_commands_adapt(report, source);
 	return report;
 }
 
 json_t *query_report(struct source *source, const struct report_options *options, GError **error)
 {
-	if (source->input)
-		return report_on_file(source, *options, error);
+	if (is_summarised_here(source))
+		return report_here(source, *options, error);
 	timeline_request(&source->selection, options);
 	return ask_for_document(source, PROTOCOL_INTERFACE ".Report",
 				json_pack("{s:o}", "options", report_options_to_json(options)),
 				"report", error);
 }
 
+static json_t *list_hosts(const struct source *source, const struct report_options *options,
+			  GError **error)
+{
+	const struct network *network = network_require(error);
+	json_t *list = network ? network->ask_fleet_hosts(source, error) : NULL;
+
+	if (list)
+		fleet_rank_hosts(list, options);
+	return list;
+}
+
 json_t *query_processes(struct source *source, const struct report_options *options, GError **error)
 {
+	if (source->fleet.url)
+		return list_hosts(source, options, error);
 	if (source->input) {
 		g_autoptr(profile_t) whole = NULL;
 		g_autoptr(profile_t) profile = query_pruned(source, &whole, error);

@@ -1,6 +1,6 @@
 /*
- * Gets a source's data: from its file, from the daemon's past, or by sampling afresh. Where no
- * daemon listens, root is given a private one for the length of the query.
+ * Gets a source's data: from its file or the fleet, from the daemon's past, or by sampling afresh.
+ * Where no daemon listens, root is given a private one for the length of the query.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct profile *query_pruned(struct source *source, struct profile **whole, GErr
 
 json_t *query_report(struct source *source, const struct report_options *options, GError **error);
 
-/* The list of daemon/summary/processes.h. */
+/* The list of daemon/summary/processes.h; of the fleet, a list of hosts. */
 json_t *query_processes(struct source *source, const struct report_options *options,
 			GError **error);
 

@@ -27,13 +27,15 @@ static void append_states(GString *words, uint32_t states)
 	}
 }
 
-void scope_record(struct profile *profile, const struct selection *selection)
+void scope_record(struct profile *profile, const struct source *source)
 {
+	const struct selection *selection = &source->selection;
 	struct profile_info info = *profile_get_info(profile);
 	g_autofree char *who = spell_selection(selection);
 	g_autofree char *pruning = spell_pruning(selection);
 	g_autoptr(GString) words = g_string_new(info.exported_with);
 
+	fleet_source_spell(&source->fleet, false, words);
 	g_string_append(words, who);
 	append_states(words, selection->states);
 	g_string_append(words, pruning);

@@ -57,7 +57,7 @@ const struct option_group source_file_options = {"Files", file_rows};
 
 static const char *const targets[] = {"--pid",	  "--tid",   "--comm",	 "--cmdline",
 				      "--thread", "--unit",  "--cgroup", "--container",
-				      "--all",	  "--input", COMMAND};
+				      "--all",	  "--input", COMMAND,	 "--fleet"};
 
 static const struct {
 	const char *one, *other;
@@ -205,7 +205,9 @@ struct source *source_new_or_all(const struct arguments *arguments, GError **err
 {
 	g_autoptr(source_t) source = g_new0(struct source, 1);
 
-	if (!source_read(source, arguments, error) || !check_combination(arguments, error))
+	if (!source_read(source, arguments, error) ||
+	    !fleet_source_read(&source->fleet, arguments, error) ||
+	    !check_combination(arguments, error))
 		return NULL;
 	return g_steal_pointer(&source);
 }
@@ -222,5 +224,7 @@ void source_free(struct source *source)
 	if (!source)
 		return;
 	selection_clear(&source->selection);
+	json_decref(source->hosts);
+	json_decref(source->base_hosts);
 	g_free(source);
 }

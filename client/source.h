@@ -2,8 +2,11 @@
 #pragma once
 
 #include "client/arguments.h"
+#include "client/fleet_source.h"
 #include "client/formats/formats.h"
 #include "daemon/profile/selection.h"
+
+#include <jansson.h>
 
 extern const struct option_group source_who_options;
 extern const struct option_group source_when_options;
@@ -24,6 +27,9 @@ struct source {
 	struct format_options format;
 	bool needs_past;	   /* so a private daemon is no substitute */
 	bool asked_private_daemon; /* set by a query: what answered it is gone */
+	struct fleet_source fleet;
+	json_t *hosts;	    /* set by a query of the fleet: the "fleet" object of docs/fleet.md */
+	json_t *base_hosts; /* the same, set by baseline_query() */
 };
 
 /* Every failure is a usage error. */

@@ -3,6 +3,7 @@
 #include "client/baseline.h"
 #include "client/commands/commands.h"
 #include "client/errors.h"
+#include "client/fleet_documents.h"
 #include "client/presenter.h"
 #include "client/render/html/html.h"
 #include "client/scope.h"
@@ -23,13 +24,8 @@ static const struct option_row output_rows[] = {
 static const struct option_group output_options = {"Output", output_rows};
 
 static const struct option_group *const groups[] = {
-	&baseline_options,
-	&source_who_options,
-	&source_when_options,
-	&source_file_options,
-	&output_options,
-	&common_options,
-	NULL,
+	&baseline_options,     &source_who_options, &source_when_options, &source_file_options,
+	&fleet_source_options, &output_options,	    &common_options,	  NULL,
 };
 
 static bool wants_html(const struct arguments *arguments)
@@ -92,7 +88,9 @@ static bool sides_query(struct sides *sides, const struct arguments *arguments,
 	     **skip = g_steal_pointer(&selection->skip);
 
 	*states = selection->states;
-	selection->states = 0;
+	/* The fleet's rates do not go by lives, and its idle time may be too much to add up. */
+	if (!source->fleet.url)
+		selection->states = 0;
 
 	bool found = baseline_query(arguments, source, &sides->base, &sides->current, error);
 
@@ -122,10 +120,16 @@ static bool diff_run(const struct arguments *arguments, GError **error)
 		return false;
 	options.whole_base = sides.whole_base;
 	options.whole_current = sides.whole_current;
+	options.base_hosts_ns = fleet_covered_ns(source->base_hosts);
+	options.current_hosts_ns = fleet_covered_ns(source->hosts);
 
 	json_auto_t *diff = diff_build(sides.base, sides.current, &options);
 
 	header_put_pruning(diff, sides.current, &(struct report_origin){&source->selection});
+	if (source->base_hosts)
+		json_object_set(json_object_get(diff, "base"), "fleet", source->base_hosts);
+	if (source->hosts)
+		json_object_set(json_object_get(diff, "current"), "fleet", source->hosts);
 	if (!html)
 		return presenter_show(&presenter, presenter.format->render_diff, diff, output,
 				      error);
@@ -146,13 +150,16 @@ const struct command diff_command = {
 		 "\n"
 		 "Shows the functions and call paths that grew or shrank, as rates, matched by "
 		 "name.\n"
-		 "A change that sampling alone could explain is marked as noise.\n",
+		 "A change that sampling alone could explain is marked as noise.\n"
+		 "With --fleet and --host, the base is by default the other hosts, and rates are "
+		 "per host.\n",
 	.examples = "  profctl diff --pid 4711 --base-last 10m\n"
 		    "  profctl diff --unit postgresql --around 03:12 --base-since 02:00 "
 		    "--base-until 03:00\n"
 		    "  profctl diff --pid 4712 --base-pid 4711 --base-last 1h\n"
 		    "  profctl diff --base-input before.profd -- ./benchmark\n"
-		    "  profctl diff --pid 4711 --base-last 10m -o change.html\n",
+		    "  profctl diff --pid 4711 --base-last 10m -o change.html\n"
+		    "  profctl diff --fleet https://clickhouse:8443 --host web-7 --unit nginx\n",
 	.groups = groups,
 	.run = diff_run,
 };

@@ -1,8 +1,10 @@
 #include "client/commands/commands.h"
 #include "client/errors.h"
+#include "client/fleet_documents.h"
 #include "client/next_commands.h"
 #include "client/output.h"
 #include "client/query.h"
+#include "client/render/fleet.h"
 #include "client/render/html/html.h"
 #include "client/scope.h"
 #include "daemon/summary/timeline.h"
@@ -20,8 +22,13 @@ static const struct option_row output_rows[] = {
 static const struct option_group output_options = {"Output", output_rows};
 
 static const struct option_group *const groups[] = {
-	&source_who_options, &source_when_options, &source_file_options,
-	&output_options,     &common_options,	   NULL,
+	&source_who_options,
+	&source_when_options,
+	&source_file_options,
+	&fleet_source_options,
+	&output_options,
+	&common_options,
+	NULL,
 };
 
 /* A page is read later, so the commands that it suggests name its period. */
@@ -33,10 +40,22 @@ static json_t *build_report(const struct source *source, const struct profile *p
 	if (!source->input && !source->asked_private_daemon)
 		dated.until_unix_ns = profile_get_info(profile)->until_unix_ns;
 
-	json_t *report = html_build_report(profile, &(struct report_origin){&dated, whole});
+	json_t *report = html_build_report(
+		profile, &(struct report_origin){&dated, whole, source->hosts != NULL});
 
+	if (source->hosts)
+		fleet_adapt_report(report, profile, source);
 	next_commands_adapt(report, source);
 	return report;
+}
+
+/* Other tools' formats have no place for them. */
+static void warn_of_caveats(const json_t *hosts)
+{
+	g_autoptr(GPtrArray) caveats = fleet_list_caveats(hosts);
+
+	for (guint i = 1; i < caveats->len; i += 2)
+		notice("%s", (const char *)caveats->pdata[i]);
 }
 
 static bool export_run(const struct arguments *arguments, GError **error)
@@ -77,7 +96,8 @@ static bool export_run(const struct arguments *arguments, GError **error)
 	json_auto_t *report = exporter->has_report ? build_report(source, profile, whole) : NULL;
 
 	source->format.report = report;
-	scope_record(profile, &source->selection);
+	scope_record(profile, source);
+	warn_of_caveats(source->hosts);
 
 	FILE *out = output_begin(output, false, error);
 

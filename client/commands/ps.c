@@ -20,8 +20,13 @@ static const struct option_row output_rows[] = {
 static const struct option_group output_options = {"Output", output_rows};
 
 static const struct option_group *const groups[] = {
-	&source_who_options, &source_when_options, &source_file_options,
-	&output_options,     &common_options,	   NULL,
+	&source_who_options,
+	&source_when_options,
+	&source_file_options,
+	&fleet_source_options,
+	&output_options,
+	&common_options,
+	NULL,
 };
 
 static bool ps_run(const struct arguments *arguments, GError **error)
@@ -65,11 +70,12 @@ const struct command ps_command = {
 		 "Lists processes by the time that they used in the period; without WHO, all that "
 		 "you may see.\n"
 		 "A PID has a row for each process that had it, and for each program that one "
-		 "ran.\n",
+		 "ran.\nWith --fleet it ranks hosts instead.\n",
 	.examples = "  profctl ps\n"
 		    "  profctl ps --around 03:12\n"
 		    "  profctl ps --unit postgresql --since 'yesterday 23:00' --until 01:00\n"
-		    "  profctl ps --last 1h --sort runnable --format csv\n",
+		    "  profctl ps --last 1h --sort runnable --format csv\n"
+		    "  profctl ps --fleet https://clickhouse:8443 --unit nginx --last 1h\n",
 	.groups = groups,
 	.run = ps_run,
 };

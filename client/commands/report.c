@@ -24,13 +24,8 @@ static const struct option_row table_rows[] = {
 static const struct option_group table_options = {"Tables", table_rows};
 
 static const struct option_group *const groups[] = {
-	&source_who_options,
-	&source_when_options,
-	&source_file_options,
-	&table_options,
-	&presenter_options,
-	&common_options,
-	NULL,
+	&source_who_options, &source_when_options, &source_file_options, &fleet_source_options,
+	&table_options,	     &presenter_options,   &common_options,	 NULL,
 };
 
 static bool read_table_options(const struct arguments *arguments, struct report_options *options,
@@ -86,7 +81,8 @@ const struct command report_command = {
 		"  profctl report --comm redis-server --duration 10s --freq 999 --section details\n"
 		"  profctl report --all --since -2h --section timeline\n"
 		"  profctl report --pid 4711 --state blocked --section paths\n"
-		"  profctl report --format json -o build.json -- make -j4\n",
+		"  profctl report --format json -o build.json -- make -j4\n"
+		"  profctl report --fleet https://clickhouse:8443 --unit nginx --last 1h\n",
 	.groups = groups,
 	.run = report_run,
 };

@@ -1,6 +1,7 @@
 #include "client/render/diff.h"
 
 #include "client/render/csv.h"
+#include "client/render/fleet.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -30,6 +31,8 @@ static char *format_who(const json_t *side)
 	const json_t *totals = json_object_get(side, "totals");
 	const json_t *process = json_object_get(totals, "process");
 
+	if (json_object_get(side, "fleet"))
+		return fleet_format_hosts(json_object_get(side, "fleet"));
 	if (!process)
 		return text_format_count(get_integer(totals, "n_processes"), "process",
 					 "processes");
@@ -59,12 +62,14 @@ static void print_side(struct canvas *canvas, const char *label, const json_t *s
 	if (period) {
 		canvas_move_to(canvas, LABEL_COLUMN);
 		canvas_put(canvas, STYLE_PLAIN, period);
-		if (measured_ns < 0.99 * get_number(window, "covered_ns"))
+		if (!json_object_get(side, "fleet") &&
+		    measured_ns < 0.99 * get_number(window, "covered_ns"))
 			canvas_printf(canvas, STYLE_PLAIN, "; alive for %s", life);
 		canvas_end_line(canvas);
 	}
 	if (gaps)
 		canvas_labelled(canvas, "", LABEL_COLUMN, STYLE_WARM, gaps);
+	fleet_print_caveats(canvas, side, LABEL_COLUMN);
 	period_print_export(canvas, side, "", LABEL_COLUMN);
 }
 
@@ -171,14 +176,18 @@ static bool print_table(struct canvas *canvas, const json_t *state, const struct
 static void print_totals(struct canvas *canvas, const json_t *diff)
 {
 	bool rates = g_str_equal(get_string(diff, "measure"), "rate");
+	bool per_host = rates && json_object_get(json_object_get(diff, "current"), "fleet");
 	const json_t *state;
 	size_t i;
 
 	canvas_labelled(
 		canvas, "Figures", LABEL_COLUMN, STYLE_PLAIN,
-		rates ? "rates: 100 is one thread all the time, which when running is one CPU"
-		      : "shares, as a profile has no period: each state's of all time, the rest of "
-			"their state");
+		per_host
+			? "rates per host: 100 is one thread all the time; running, that is one CPU"
+		: rates ? "rates: 100 is one thread all the time, which when running is one CPU"
+			: "shares, as a profile has no period: each state's of all time, the rest "
+			  "of "
+			  "their state");
 	canvas_end_line(canvas);
 	print_headings(canvas, false, "State");
 	json_array_foreach(json_object_get(diff, "states"), i, state) {

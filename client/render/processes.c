@@ -1,6 +1,7 @@
 #include "client/render/processes.h"
 
 #include "client/render/csv.h"
+#include "client/render/fleet.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -222,6 +223,10 @@ void render_processes_text(const json_t *list, const struct render_options *opti
 	struct table table = {.canvas = &canvas, .list = list, .last_day = until};
 	size_t i;
 
+	if (json_object_get(list, "fleet")) {
+		render_hosts_text(list, options, out);
+		return;
+	}
 	lay_out(&table);
 	period_print(&canvas, window, LABEL_COLUMN);
 	period_print_export(&canvas, list, "Saved", LABEL_COLUMN);
@@ -236,8 +241,7 @@ void render_processes_text(const json_t *list, const struct render_options *opti
 	print_sum(&table, "totals", "in all");
 }
 
-void render_processes_csv(const json_t *list, const struct render_options *options G_GNUC_UNUSED,
-			  FILE *out)
+void render_processes_csv(const json_t *list, const struct render_options *options, FILE *out)
 {
 	static const char *const columns[] = {
 		"comm",	       "started",    "exited",	    "replaced",	  "n_threads",
@@ -248,6 +252,10 @@ void render_processes_csv(const json_t *list, const struct render_options *optio
 	const json_t *process;
 	size_t i;
 
+	if (json_object_get(list, "fleet")) {
+		render_hosts_csv(list, options, out);
+		return;
+	}
 	csv_print_headings(out, "pid", columns);
 	json_array_foreach(json_object_get(list, "processes"), i, process) {
 		fprintf(out, "%lld", get_integer(process, "pid"));

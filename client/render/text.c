@@ -1,5 +1,7 @@
 #include "client/render/text.h"
 
+#include "client/render/fleet.h"
+
 #include <string.h>
 
 /* Below this the tables' figures leave no room for names. */
@@ -197,8 +199,10 @@ void render_text(const json_t *report, const struct render_options *options, FIL
 	if (report_has_section(report, "findings"))
 		text_print_findings(&page, !report_has_section(report, "threads"));
 	text_print_children_note(&page);
-	if (report_has_section(report, "threads"))
+	if (report_has_section(report, "threads")) {
+		fleet_print_functions(&page);
 		text_print_threads(&page, rows);
+	}
 	text_print_unnamed_notes(&page);
 	text_print_timeline(&page);
 	text_print_stalls(&page);

@@ -1,4 +1,5 @@
 /* The lines that open a report: who, when, how busy, and how far to trust the rest. */
+#include "client/render/fleet.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -102,8 +103,9 @@ static void print_time(const struct page *page)
 			continue;
 		canvas_printf(page->canvas, STYLE_PLAIN, "%s%s %s", separator, time, states[i]);
 		if (i == 0 && json_object_get(page->totals, "cpu_percent"))
-			canvas_printf(page->canvas, STYLE_STRONG, " (%.1f%% of one CPU)",
-				      get_number(page->totals, "cpu_percent"));
+			canvas_printf(page->canvas, STYLE_STRONG, " (%.1f%% of one CPU%s)",
+				      get_number(page->totals, "cpu_percent"),
+				      json_object_get(page->report, "fleet") ? " per host" : "");
 		separator = ", ";
 	}
 	canvas_end_line(page->canvas);
@@ -154,8 +156,15 @@ static void print_quality(const struct page *page)
 
 void text_print_header(const struct page *page)
 {
-	print_who(page);
+	const json_t *fleet = json_object_get(page->report, "fleet");
+	g_autofree char *hosts = fleet ? fleet_format_hosts(fleet) : NULL;
+
+	if (hosts)
+		canvas_labelled(page->canvas, "Fleet", VALUE_COLUMN, STYLE_STRONG, hosts);
+	else
+		print_who(page);
 	period_print(page->canvas, json_object_get(page->report, "window"), VALUE_COLUMN);
+	fleet_print_caveats(page->canvas, page->report, VALUE_COLUMN);
 	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
 	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
 	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);

@@ -78,6 +78,9 @@ static struct label label_row(const struct page *page, const struct layout *layo
 		label.name = g_strdup(line ?: get_string(row->thread, "name"));
 	else
 		label.name = format_thread(page, row);
+	/* There the counts are of names. */
+	if (json_object_get(page->report, "fleet"))
+		return label;
 	if (n_threads > 1 && layout->by_thread)
 		g_snprintf(label.count, sizeof(label.count), " (%lld idle)", n_threads);
 	else if (n_processes > 1)

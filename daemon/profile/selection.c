@@ -1,10 +1,9 @@
 #include "daemon/profile/selection.h"
 
+#include "daemon/profile/selection_names.h"
+
 #include <fnmatch.h>
 #include <string.h>
-
-/* The kernel keeps this many bytes of a name (TASK_COMM_LEN, less the terminator). */
-#define COMM_MAX_LENGTH 15
 
 void selection_copy(struct selection *to, const struct selection *from)
 {
@@ -42,7 +41,7 @@ bool selection_glob_matches(const char *glob, const char *text)
 static bool comm_matches(const char *glob, const char *comm)
 {
 	return selection_glob_matches(glob, comm) ||
-	       (comm && strlen(comm) == COMM_MAX_LENGTH && g_str_has_prefix(glob, comm));
+	       (comm && strlen(comm) == SELECTION_COMM_MAX_LENGTH && g_str_has_prefix(glob, comm));
 }
 
 static bool unit_matches(const char *glob, const char *unit)
@@ -55,23 +54,29 @@ static bool unit_matches(const char *glob, const char *unit)
 	return selection_glob_matches(service, unit);
 }
 
-static bool cgroup_matches(const char *ancestor, const char *cgroup)
+const char *selection_trim_cgroup(const char *path, size_t *length)
 {
 	static const char mount_point[] = "/sys/fs/cgroup";
+
+	if (g_str_has_prefix(path, mount_point))
+		path += strlen(mount_point);
+	path += strspn(path, "/");
+	*length = strlen(path);
+	while (*length > 0 && path[*length - 1] == '/')
+		--*length;
+	return path;
+}
+
+static bool cgroup_matches(const char *ancestor, const char *cgroup)
+{
+	size_t length;
 
 	if (!ancestor)
 		return true;
 	if (!cgroup)
 		return false;
-	if (g_str_has_prefix(ancestor, mount_point))
-		ancestor += strlen(mount_point);
-	ancestor += strspn(ancestor, "/");
+	ancestor = selection_trim_cgroup(ancestor, &length);
 	cgroup += strspn(cgroup, "/");
-
-	size_t length = strlen(ancestor);
-
-	while (length > 0 && ancestor[length - 1] == '/')
-		length--;
 	return length == 0 || (strncmp(ancestor, cgroup, length) == 0 &&
 			       (cgroup[length] == '\0' || cgroup[length] == '/'));
 }

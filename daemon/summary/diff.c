@@ -44,6 +44,11 @@ static bool is_chosen(const struct diff_options *options, const struct profile_e
 				       entry->state);
 }
 
+static uint64_t hosts_ns(const struct diff_options *options, enum side side)
+{
+	return side == SIDE_BASE ? options->base_hosts_ns : options->current_hosts_ns;
+}
+
 static void amount_add(struct amount *sum, const struct amount *amount)
 {
 	sum->weight += amount->weight;
@@ -81,6 +86,11 @@ static void add_paths(struct comparison *comparison, enum side side, enum thread
 		struct sample sample = view_sample(&paired->view, &entries[i]);
 		double share =
 			MIN(percent_of(sample.weight, comparison->scale.whole[side]) / 100, 1);
+
+		/* Many threads are added up there, and none of them need be steady. */
+		if (hosts_ns(comparison->options, side))
+			share = 0;
+
 		struct amount amount = {sample.weight, entries[i].samples,
 					(uint64_t)((double)MIN(sample.weight, INT64_MAX) * share)};
 
@@ -297,7 +307,9 @@ json_t *diff_build(const struct profile *base, const struct profile *current,
 		const struct profile *whole =
 			side == SIDE_BASE ? options->whole_base : options->whole_current;
 
-		overall.whole[side] = whole ? measure_whole(whole) : lifetime_measure(view);
+		overall.whole[side] = hosts_ns(options, side)
+					      ?: whole ? measure_whole(whole)
+						       : lifetime_measure(view);
 		overall.shares |= !overall.whole[side] || view->counts_only;
 		overall.uncounted |= !profile_get_info(whole ?: view->profile)->quality.samples;
 		json_object_set_new(diff, side_names[side],

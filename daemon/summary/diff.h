@@ -15,6 +15,8 @@ struct diff_options {
 	uint32_t states;
 	/* The profiles before their stacks were cut, or NULL: they too tell how long it lived. */
 	const struct profile *whole_base, *whole_current;
+	/* For a sum of hosts, the time that they cover together, to take rates over; else 0. */
+	uint64_t base_hosts_ns, current_hosts_ns;
 };
 
 /* A new reference. */

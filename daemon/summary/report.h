@@ -69,6 +69,7 @@ struct cutoff {
 struct report_origin {
 	const struct selection *selection; /* that made the profile; borrowed */
 	const struct profile *whole; /* before the selection's focus or skips; NULL without them */
+	bool many_hosts; /* each process and thread is the sum of all those of its name */
 };
 
 /* Plain data, with nothing to free. */

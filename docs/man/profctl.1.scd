@@ -129,6 +129,21 @@ a point _T_ as 03:12, 'yesterday 23:00', -2h or in RFC 3339.
 *--socket* _PATH_
 	The daemon's socket.
 
+## Fleet
+
+These are for *report*, *ps*, *diff* and *export*.
+
+*--fleet* _URL_
+	Ask the ClickHouse that *push* fills, by default about the last 5 minutes.
+	Hosts are added up, and rates are per host. *ps* ranks the hosts.
+
+*--host* _GLOB_, *--label* _NAME_=_GLOB_
+	Only these hosts. Without another base, *diff* compares those of *--host*
+	with all others.
+
+*--credentials* _FILE_, *--ca-file* _FILE_
+	As for *push*.
+
 ## For report
 
 *--section* _LIST_, *--brief*

@@ -11,6 +11,7 @@ from pathlib import Path
 import churn
 import export
 import first_report
+import fleet
 import history
 import no_stalls
 import overhead
@@ -50,6 +51,7 @@ SCENARIOS: dict[str, Scenario] = {
     "export": export.run,
     "calls": traced_calls.run,
     "churn": churn.run,
+    "fleet": fleet.run,
     "python": python_shares.run,
     "stalls": stalls.run,
     **{f"no-stalls:{load}": partial(no_stalls.run, load=load) for load in no_stalls.LOADS},

@@ -48,7 +48,14 @@ declare namespace Doc {
     skip?: string[];
     percent?: number;
   }
+  interface Fleet {
+    hosts: { name: string; covered_ns: number; partial: boolean }[];
+    silent: { name: string }[];
+    n_damaged: number;
+    stackless_ns: number;
+  }
   interface Source {
+    fleet?: Fleet;
     window: Window;
     quality: Quality;
     totals: Totals;

@@ -2,6 +2,7 @@
 // The top of the page: who, when, how busy, how far to trust it, and what was found.
 {
   const MAX_GAPS = 6;
+  const MAX_HOSTS = 6;
 
   /** @typedef {[label: string, content: Node | string | undefined | false]} Fact */
 
@@ -92,6 +93,30 @@
     return `${count}by ${Words.count(n_rules, "rule")} in profd.conf`;
   }
 
+  /** @param {{name: string}[]} hosts */
+  function listHosts(hosts) {
+    const names = hosts.slice(0, MAX_HOSTS).map(({ name }) => name);
+    const more = hosts.length > MAX_HOSTS ? ` and ${hosts.length - MAX_HOSTS} more` : "";
+    return `${names.join(", ")}${more}`;
+  }
+
+  /** @param {Doc.Fleet} fleet @returns {Fact[]} */
+  function describeFleet({ hosts, silent, n_damaged, stackless_ns }) {
+    const partial = hosts.filter((host) => host.partial);
+    partial.sort((a, b) => a.covered_ns - b.covered_ns);
+    return [
+      ["Hosts", `${listHosts(hosts)}; rates are per host`],
+      ["Partial", partial.length > 0 && warn(`only part of the period: ${listHosts(partial)}`)],
+      ["Silent", silent.length > 0 && warn(`none of the period: ${listHosts(silent)}`)],
+      ["Damaged", n_damaged > 0 && warn(`${Words.count(n_damaged, "batch", "batches")} left out`)],
+      ["Stacks", stackless_ns > 0 && warn(`${Words.length(stackless_ns)} is only [other]`)],
+    ];
+  }
+
+  /** @param {Doc.Source} source */
+  const nameWho = ({ fleet, totals }) =>
+    fleet ? Words.count(fleet.hosts.length, "host") : Words.who(totals);
+
   /** @param {Doc.Source & {measured_ns?: number}} source @returns {Fact[]} */
   function describe(source) {
     const { since, until, duration_ns, covered_ns, gaps } = source.window;
@@ -111,6 +136,7 @@
           !!until &&
           `${Words.length(duration_ns)}, from ${Words.span(since, until)}${life}`,
       ],
+      ...(source.fleet ? describeFleet(source.fleet) : []),
       ["Gaps", gaps.length > 0 && describeGaps(source.window)],
       ["Saved", exported_with && warn(`the file ${cut} ${exported_with}`)],
       ["Time", describeTime(source)],
@@ -190,10 +216,11 @@
     const { totals, findings = [], findings_omitted } = report;
     const commands = new Set(report.processes.filter(({ pid }) => pid).map(({ comm }) => comm));
     const isOneProgram = !totals.process && !report.omitted && commands.size === 1;
-    const who = `${isOneProgram ? `${[...commands][0]}, ` : ""}${Words.who(totals)}`;
+    const who = `${isOneProgram ? `${[...commands][0]}, ` : ""}${nameWho(report)}`;
+    const threads = Words.count(totals.n_threads, report.fleet ? "thread name" : "thread");
     document.title = `${who} – profd`;
     Page.byId("header").append(
-      Page.element("h1", {}, who, Cells.muted(` ${Words.count(totals.n_threads, "thread")}`)),
+      Page.element("h1", {}, who, Cells.muted(` ${threads}`)),
       listFacts([
         ...describe(report),
         ["States", report.states && warn(`only ${report.states.join(", ")}`)],
@@ -222,10 +249,10 @@
       Page.element(
         "div",
         { "data-side": title },
-        Page.element("h2", {}, Cells.muted(`${title} `), Words.who(side.totals)),
+        Page.element("h2", {}, Cells.muted(`${title} `), nameWho(side)),
         listFacts(describe(side)),
       );
-    document.title = `${Words.who(current.totals)}: differences – profd`;
+    document.title = `${nameWho(current)}: differences – profd`;
     Page.byId("header").append(
       Page.element("h1", {}, "Differences"),
       Page.element("div", { class: "pn-sides" }, draw("Base", base), draw("Current", current)),

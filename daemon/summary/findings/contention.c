@@ -187,7 +187,7 @@ static void report_share(struct inquiry *inquiry, const struct suspect *lock)
 			  : say_place(inquiry, typical);
 	const char *text =
 		say(inquiry, "%s spent %.0f%% of %s time (%s) waiting for %s in %s%s. %s.",
-		    say_count(inquiry, lock->n_threads, "thread", "threads"), suspect_percent(lock),
+		    say_threads(inquiry, lock), suspect_percent(lock),
 		    lock->n_threads == 1 ? "its" : "their",
 		    say_weight(inquiry, times_total(&lock->times)),
 		    say_lock(inquiry, typical->wait.lock), place,

@@ -56,8 +56,7 @@ static const char *say_denial(struct inquiry *inquiry, const struct suspect *pro
 			      const char *how)
 {
 	return say(inquiry, "%s of %s %s for %s, %.0f%% of the time that %s wanted to run",
-		   say_count(inquiry, program->n_threads, "thread", "threads"),
-		   say_program(inquiry, program), how,
+		   say_threads(inquiry, program), say_program(inquiry, program), how,
 		   say_weight(inquiry, times_total(&program->times)), percent_of_demand(program),
 		   program->n_threads == 1 ? "it" : "they");
 }

@@ -11,20 +11,21 @@ static const struct {
 	const char *kind;
 	finding_rule *run;
 	bool survives_pruning; /* it needs neither true leaves nor all of a thread's time */
+	bool needs_one_host;   /* it speaks of particular processes or threads */
 } rules[] = {
-	{"deadlock", find_deadlocks, true},
-	{"stopped", find_stopped, true},
+	{"deadlock", find_deadlocks, true, true},
+	{"stopped", find_stopped, true, true},
 	{"contention", find_contention},
-	{"gil", find_gil},
-	{"stall", find_stalls, true},
+	{"gil", find_gil, false, true},
+	{"stall", find_stalls, true, true},
 	{"uninterruptible", find_uninterruptible, true},
 	{"spinning", find_spinning},
 	{"cpu-starvation", find_cpu_starvation},
 	{"hot-function", find_hot_function},
-	{"unnamed-jit", find_unnamed_jit},
-	{"jvm-frame-pointers", find_jvm_without_pointers},
+	{"unnamed-jit", find_unnamed_jit, false, true},
+	{"jvm-frame-pointers", find_jvm_without_pointers, false, true},
 	{"poor-data", find_poor_data},
-	{"native-python", find_native_python, true},
+	{"native-python", find_native_python, true, true},
 };
 
 struct found {
@@ -134,6 +135,8 @@ static void run_rules(json_t *document, const struct holders *holders,
 				  explained_locks, phrases, found};
 
 	for (; inquiry.rule < G_N_ELEMENTS(rules); inquiry.rule++) {
+		if (origin->many_hosts && rules[inquiry.rule].needs_one_host)
+			continue;
 		if (!holders->view->pruned || rules[inquiry.rule].survives_pruning)
 			rules[inquiry.rule].run(&inquiry);
 	}
@@ -143,7 +146,7 @@ static void run_rules(json_t *document, const struct holders *holders,
 void findings_put(json_t *document, const struct holders *holders,
 		  const struct report_origin *origin, enum findings_audience audience)
 {
-	struct report_origin unpruned = {origin->selection};
+	struct report_origin unpruned = {origin->selection, NULL, origin->many_hosts};
 	struct holders all_holders;
 	struct view view;
 

@@ -33,7 +33,9 @@ static void report_function(struct inquiry *inquiry, const struct suspect *funct
 
 	finding_add(inquiry, SEVERITY_INFO, typical->thread, text,
 		    say_report_command(inquiry, typical->thread, function->several_processes,
-				       "--state running --section details,paths"));
+				       inquiry->origin->many_hosts
+					       ? "--state running --section paths"
+					       : "--state running --section details,paths"));
 }
 
 void find_hot_function(struct inquiry *inquiry)

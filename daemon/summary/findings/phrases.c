@@ -74,6 +74,15 @@ const char *say_thread(struct inquiry *inquiry, uint32_t thread)
 			: say(inquiry, "thread %s", name);
 }
 
+const char *say_threads(struct inquiry *inquiry, const struct suspect *suspect)
+{
+	if (!inquiry->origin->many_hosts)
+		return say_count(inquiry, suspect->n_threads, "thread", "threads");
+	if (suspect->n_threads > 1)
+		return "Threads";
+	return say(inquiry, "The %s", say_thread(inquiry, suspect->heaviest->thread));
+}
+
 const char *say_program(struct inquiry *inquiry, const struct suspect *suspect)
 {
 	const struct profile_process *process =
@@ -81,7 +90,7 @@ const char *say_program(struct inquiry *inquiry, const struct suspect *suspect)
 	const char *name = say_name(inquiry, process->comm);
 
 	if (!process->pid)
-		return "the program";
+		return inquiry->origin->many_hosts ? name : "the program";
 	return suspect->several_processes ? name : say(inquiry, "%s (PID %u)", name, process->pid);
 }
 

@@ -46,3 +46,6 @@ const char *say_measure(const struct inquiry *inquiry);
 
 /* The options that give a next command this report's period, each after a space. */
 const char *say_period(struct inquiry *inquiry);
+
+/* Starts a sentence: "3 threads". Over many hosts their number is not known. */
+const char *say_threads(struct inquiry *inquiry, const struct suspect *suspect);

@@ -38,8 +38,8 @@ void find_spinning(struct inquiry *inquiry)
 			say(inquiry,
 			    "%s of %s spun for %s, %.0f%% of %s running time, on %s in %s. That "
 			    "uses a CPU and does no work.",
-			    say_count(inquiry, program->n_threads, "thread", "threads"),
-			    say_program(inquiry, program), say_weight(inquiry, spun),
+			    say_threads(inquiry, program), say_program(inquiry, program),
+			    say_weight(inquiry, spun),
 			    percent_of(spun, times_running(&program->thread_times)),
 			    program->n_threads == 1 ? "its" : "their",
 			    say_lock(inquiry, typical->wait.lock), say_call(inquiry, typical));

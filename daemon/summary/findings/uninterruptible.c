@@ -49,13 +49,13 @@ static void report_ongoing(struct inquiry *inquiry, const struct suspect *progra
 static void report_share(struct inquiry *inquiry, const struct suspect *program)
 {
 	uint32_t thread = program->heaviest->thread;
-	const char *text = say(inquiry,
-			       "%s of %s spent %.0f%% of the time (%s) in uninterruptible waits "
-			       "(state D), such as in %s.",
-			       say_count(inquiry, program->n_threads, "thread", "threads"),
-			       say_program(inquiry, program), suspect_percent(program),
-			       say_weight(inquiry, times_total(&program->times)),
-			       say_site(inquiry, program->heaviest));
+	const char *text =
+		say(inquiry,
+		    "%s of %s spent %.0f%% of the time (%s) in uninterruptible waits "
+		    "(state D), such as in %s.",
+		    say_threads(inquiry, program), say_program(inquiry, program),
+		    suspect_percent(program), say_weight(inquiry, times_total(&program->times)),
+		    say_site(inquiry, program->heaviest));
 
 	finding_add(inquiry, SEVERITY_WARNING, thread, text,
 		    say_report_command(inquiry, thread, program->several_processes,

@@ -123,7 +123,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                 self.server.was_cut.set()
             else:
                 response = upstream.getresponse()
-                self._answer(response.status, response.read())
+                self._answer(response.status, self.server.meddle(body, response.read()))
 
     def _answer(self, status: int, body: bytes, **headers: str) -> None:
         self.send_response(status)
@@ -146,6 +146,7 @@ class Relay(http.server.ThreadingHTTPServer):
         self.paths: list[str] = []
         self.location = ""  # if set, every request is redirected there
         self.cut: tuple[str, float, Callable[[], object]] | None = None
+        self.meddle: Callable[[bytes, bytes], bytes] = lambda _query, answer: answer
         self.was_cut = threading.Event()
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
