@@ -16,6 +16,7 @@ import history
 import no_stalls
 import overhead
 import parallel_build
+import pushing
 import python_shares
 import quiet_hosts
 import rates
@@ -52,6 +53,7 @@ SCENARIOS: dict[str, Scenario] = {
     "calls": traced_calls.run,
     "churn": churn.run,
     "fleet": fleet.run,
+    "push": pushing.run,
     "python": python_shares.run,
     "stalls": stalls.run,
     **{f"no-stalls:{load}": partial(no_stalls.run, load=load) for load in no_stalls.LOADS},

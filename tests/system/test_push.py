@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -15,7 +16,8 @@ from harness.clickhouse import CLUSTER, PASSWORD, USER, ClickHouseError, counted
 from harness.errors import error_line
 from harness.folded import parse_folded
 from harness.hosts import Host, Relay
-from harness.stalls import age_store, tiers_until
+from harness.sandbox import SOURCE
+from harness.stalls import age_store, stalls_of, tiers_until
 
 CONFIG = "history_window = 200ms"
 ODD = "a'\"\\\t\n\\N);--é"
@@ -37,8 +39,8 @@ def hosts(build):
         yield [stack.enter_context(Host(build, name, config=CONFIG)) for name in names]
 
 
-def store_run(host, sql, *values):
-    with contextlib.closing(sqlite3.connect(host.state / "history.db")) as database, database:
+def store_run(state, sql, *values):
+    with contextlib.closing(sqlite3.connect(state / "history.db")) as database, database:
         return database.execute(sql, values).fetchall()
 
 
@@ -104,7 +106,7 @@ def test_three_hosts_add_up_on_two_shards_whatever_is_killed(build, hosts, shard
     for source, host in enumerate(hosts, 1):
         host.daemon.stop()
         # These choose the shards.
-        store_run(host, "UPDATE sources SET id = ?", source)
+        store_run(host.state, "UPDATE sources SET id = ?", source)
         host.start()
 
     pushers = queue.Queue()
@@ -170,7 +172,7 @@ def test_a_lost_cursor_and_folded_windows_count_nothing_twice(build, hosts, shar
     host.push(url)
     spin.burn(0.1).kill()
     host.daemon.stop()
-    ((until_ns,),) = store_run(host, "SELECT max(until_unix_ns) FROM windows")
+    ((until_ns,),) = store_run(host.state, "SELECT max(until_unix_ns) FROM windows")
     age_store(host.state, 25)
     host.start()
     wait_until(lambda: tiers_until(host.state, until_ns / 1e9) == {2}, "the windows to fold")
@@ -181,16 +183,61 @@ def test_a_lost_cursor_and_folded_windows_count_nothing_twice(build, hosts, shar
 def test_history_that_expired_unsent_is_told(build, shards):
     url = f"{shards[0].url}?database=expired"
     with Host(build, "brief", config=CONFIG) as host:
-        wait_until(lambda: store_run(host, "SELECT * FROM windows"), "a window")
+        wait_until(lambda: store_run(host.state, "SELECT * FROM windows"), "a window")
         host.push(url)
         host.daemon.stop()
         age_store(host.state, 24 * 8)
         host.start()
         sent_ns = int(shards[0].query("SELECT max(end_ns) FROM expired.windows"))
         oldest = "SELECT * FROM (SELECT min(begin_ns) AS ns FROM windows) WHERE ns > ?"
-        wait_until(lambda: store_run(host, oldest, sent_ns + 3600 * 10**9), "windows to expire")
+        wait_until(lambda: store_run(host.state, oldest, sent_ns + 3600 * 10**9), "windows to expire")
         result = host.run("push", "--to", url, "--once")
         assert result.returncode == 0 and "expired before it could be sent" in result.stderr
+
+
+@pytest.fixture
+def push_fixture(shards, start_daemon, scratch):
+    """Pushes a store from before sources. Gives its report, and the names of its stacks."""
+
+    def push(name, database):
+        shutil.copy(SOURCE / "tests/unit/store/fixtures" / name, scratch / "history.db")
+        profctl = start_daemon("--state-dir", scratch, config=CONFIG).profctl
+        until = ("--comm", "app", "--since", "@1", "--until", "2025-01-01T00:00:00Z")
+        wait_until(lambda: has_sources(scratch), "a window")
+        profctl("push", "--once", "--to", f"{shards[0].url}/?database={database}")
+        frames = {r["id"]: r["function"] for r in shards[0].rows(f"SELECT * FROM {database}.frames")}
+        stacks = {
+            row["id"]: (row["thread"], row["lock_name"], *map(frames.get, row["frames"]))
+            for row in shards[0].rows(f"SELECT * FROM {database}.stacks")
+        }
+        return profctl.report(*until), stacks
+
+    return push
+
+
+def has_sources(state):
+    return store_run(state, "SELECT * FROM sqlite_schema WHERE name = 'sources'")
+
+
+def test_stalls_arrive(shards, push_fixture):
+    report, stacks = push_fixture("format-1-stalls.db", "stalled")
+    rows = shards[0].rows("SELECT * FROM stalled.stalls WHERE comm = 'app' ORDER BY start_unix_ns")
+    local = stalls_of(report)
+    assert local and [(r["tid"], r["duration_ns"], r["child_command"]) for r in rows] == [
+        (stall["tid"], stall["duration_ns"], stall["child"]["command"]) for stall in local
+    ]
+    assert {stacks[row["stack"]] for row in rows} == {("loop", "ledger", "main", "serve")}
+    assert {stacks[row["idle_stack"]] for row in rows} == {("loop", "", "main", "poll")}
+    assert {stacks[row["holder_stack"]][0] for row in rows} == {local[0]["lock"]["holder_name"]}
+
+
+def test_holders_and_titles_arrive(shards, push_fixture):
+    _, stacks = push_fixture("format-1.db", "held")
+    rows = shards[0].rows("SELECT * FROM held.samples WHERE comm = 'app'")
+    holdings = {(r["thread"], stacks[stack]) for r in rows for stack in r["holding_stacks"]}
+    assert holdings == {("waiter", ("app", "ledger", "main", "serve", "crc"))}
+    titled = sum(row["running_ns"] for row in rows if row["cmdline"] == "app: SELECT")
+    assert titled == sum(sum(row["holding_ns"]) for row in rows) > 0
 
 
 def test_credentials_come_from_a_file_and_show_nowhere(shards, offline, scratch):
