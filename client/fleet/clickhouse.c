@@ -230,6 +230,8 @@ static void clickhouse_explain_failure(const struct clickhouse *clickhouse, CURL
 
 	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
 		remedy = "check the name in the URL, and give its authority with --ca-file";
+	if (code == CURLE_ABORTED_BY_CALLBACK)
+		reason = "there was no more time to wait";
 	if (code == CURLE_WRITE_ERROR) {
 		reason = "it is over 1 GiB";
 		remedy = "ask for less";
@@ -248,7 +250,7 @@ static char *clickhouse_quote(const struct clickhouse *clickhouse, GString *answ
 
 	g_autofree char *valid = g_utf8_make_valid(answer->str, -1);
 	g_autoptr(GRegex) noise = g_regex_new(
-		"(e\\.displayText\\(\\) = |DB::\\w*Exception: |, e\\.what\\(\\) = [\\w:]*|\\s)+", 0,
+		"(e\\.displayText\\(\\) = |DB::\\w*Exception: |\\.?, e\\.what\\(\\) = [\\w:]*|\\s)+", 0,
 		0, NULL);
 	g_autofree char *line = g_regex_replace_literal(noise, valid, -1, 0, " ", 0, NULL);
 

@@ -61,6 +61,7 @@ def test_the_scripts_manage_the_units(root):
     assert 'ExecStart="/usr/bin/profd"' in (units / "profd.service").read_text()
     assert "units='profd.service'" in (root / "DEBIAN/postinst").read_text()
     assert re.search(r"optional_units='.*profd-serve", (root / "DEBIAN/postinst").read_text())
+    assert re.search(r"optional_units='.*profd-push", (root / "DEBIAN/postinst").read_text())
     assert "purge profd.service" in (root / "DEBIAN/postrm").read_text()
     stopped = re.search(r"invoke stop (.*) >", (root / "DEBIAN/prerm").read_text())[1].split()
     assert set(stopped) == {unit.name for unit in units.iterdir() if "@" not in unit.name}
