@@ -249,9 +249,9 @@ static char *clickhouse_quote(const struct clickhouse *clickhouse, GString *answ
 		g_string_replace(answer, clickhouse->password, "***", 0);
 
 	g_autofree char *valid = g_utf8_make_valid(answer->str, -1);
-	g_autoptr(GRegex) noise = g_regex_new(
-		"(e\\.displayText\\(\\) = |DB::\\w*Exception: |\\.?, e\\.what\\(\\) = [\\w:]*|\\s)+", 0,
-		0, NULL);
+	g_autoptr(GRegex) noise = g_regex_new("(e\\.displayText\\(\\) = |DB::\\w*Exception: |\\.?, "
+					      "e\\.what\\(\\) = [\\w:]*|\\s)+",
+					      0, 0, NULL);
 	g_autofree char *line = g_regex_replace_literal(noise, valid, -1, 0, " ", 0, NULL);
 
 	return g_strchomp(
