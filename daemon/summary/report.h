@@ -1,7 +1,7 @@
 /*
  * A report: the tables that summarise a profile, sorted and cut.
  *
- * A report is the JSON document of docs/reports.md. That one form crosses the socket, is printed
+ * A report is the JSON document of docs/json.md. That one form crosses the socket, is printed
  * by --format json, and is what the other renderers read, so none of them computes a figure.
  */
 #pragma once
