@@ -1,27 +1,20 @@
 #include "daemon/capture/code/spaces.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/capture/code/opening.h"
 #include "daemon/capture/code/proc_maps.h"
 #include "daemon/capture/kernel/feed.h"
 
-#include <errno.h>
-
-/* Each user has threads of their own, so that a file system which hangs holds up only them. */
-#define THREADS_PER_USER 3
-#define MAX_JOBS_PER_USER 8192
-#define MAX_OPEN_FAILURES 3
 #define SAME_FILE_NS NS_PER_MS
-#define REOPEN_NS (2 * NS_PER_S)
 #define RELIST_MIN_NS NS_PER_S
 #define MAX_DOUBLINGS 6
 #define START_UP_NS NS_PER_S
 #define REVIEW_NS (5 * NS_PER_S)
 
 struct spaces {
-	const struct code_context *context;
+	struct errands errands;
 	struct modules *modules;
 	GHashTable *by_pid;
-	GHashTable *lanes;    /* by UID */
 	GArray *fresh;	      /* struct fresh_file */
 	GHashTable *replaced; /* PIDs that have a new image, to the length of @fresh at the time */
 	GPtrArray *listings;
@@ -29,31 +22,14 @@ struct spaces {
 	uint64_t reviewed_ns;
 };
 
-struct lane {
-	GThreadPool *pool;
-	unsigned int n_jobs;
-};
-
 struct fresh_file {
 	struct mapped_file *file;
 	uint32_t pid;
 };
 
-struct errand {
-	struct job job;
-	struct spaces *spaces;
-	struct target target;
-};
-
-struct opening {
-	struct errand errand;
-	struct mapped_file *file;
-	struct found_file found;
-	bool needed;
-};
-
 struct listing {
 	struct errand errand;
+	struct spaces *spaces;
 	struct address_space *space; /* the process's last, once it has exited */
 	bool overtaken;		     /* the PID has another image by now */
 	bool is_review;		     /* it looks only for what has been unmapped */
@@ -61,14 +37,6 @@ struct listing {
 	GArray *mappings;
 	struct file_clue program;
 };
-
-static void lane_free(void *data)
-{
-	struct lane *lane = data;
-
-	g_thread_pool_free(lane->pool, false, false);
-	g_free(lane);
-}
 
 static void fresh_file_clear(void *fresh)
 {
@@ -78,16 +46,15 @@ static void fresh_file_clear(void *fresh)
 struct spaces *spaces_new(const struct code_context *context, struct modules *modules)
 {
 	struct spaces spaces = {
-		.context = context,
 		.modules = modules,
 		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, address_space_unref),
-		.lanes = g_hash_table_new_full(NULL, NULL, NULL, lane_free),
 		.fresh = g_array_new(false, false, sizeof(struct fresh_file)),
 		.replaced = g_hash_table_new(NULL, NULL),
 		.listings = g_ptr_array_new(),
 		.loaders = g_hash_table_new(NULL, NULL),
 	};
 
+	errands_init(&spaces.errands, context);
 	g_array_set_clear_func(spaces.fresh, fresh_file_clear);
 	return g_memdup2(&spaces, sizeof(spaces));
 }
@@ -97,7 +64,7 @@ void spaces_free(struct spaces *spaces)
 	if (!spaces)
 		return;
 	g_hash_table_unref(spaces->by_pid);
-	g_hash_table_unref(spaces->lanes);
+	errands_clear(&spaces->errands);
 	g_array_unref(spaces->fresh);
 	g_hash_table_unref(spaces->replaced);
 	g_ptr_array_unref(spaces->listings);
@@ -232,108 +199,10 @@ const char *spaces_program_path(struct spaces *spaces, uint32_t pid)
 	return space && space->image->program ? space->image->program->clue.path : NULL;
 }
 
-/* NULL when the user has too many jobs waiting. */
-static struct lane *spaces_lane(struct spaces *spaces, uid_t uid)
-{
-	struct lane *lane = g_hash_table_lookup(spaces->lanes, GUINT_TO_POINTER(uid));
-
-	if (!lane) {
-		lane = g_new0(struct lane, 1);
-		lane->pool = job_pool_new(THREADS_PER_USER);
-		g_hash_table_insert(spaces->lanes, GUINT_TO_POINTER(uid), lane);
-	}
-	return lane->n_jobs < MAX_JOBS_PER_USER ? lane : NULL;
-}
-
-static void errand_start(struct errand *errand, struct lane *lane)
-{
-	lane->n_jobs++;
-	job_start(&errand->job, lane->pool, errand->spaces->context->mailbox);
-}
-
-static void errand_free(struct errand *errand)
-{
-	void *uid = GUINT_TO_POINTER(errand->target.uid);
-	struct lane *lane = g_hash_table_lookup(errand->spaces->lanes, uid);
-
-	if (--lane->n_jobs == 0)
-		g_hash_table_remove(errand->spaces->lanes, uid);
-	g_free(errand);
-}
-
-static void opening_run(struct job *job)
-{
-	struct opening *opening = (struct opening *)job;
-
-	opening->found = file_find(opening->errand.spaces->context->proc_root,
-				   &opening->errand.target, &opening->file->clue);
-}
-
-static const char *opening_problem(const struct found_file *found)
-{
-	if (found->fd >= 0)
-		return "profd has too many files open";
-	if (found->cause == ENOENT)
-		return "it was gone, with its process, before profd could open it";
-	return found->cause == ENOEXEC ? "it is not a regular file" : g_strerror(found->cause);
-}
-
-static void opening_finish(struct job *job)
-{
-	struct opening *opening = (struct opening *)job;
-	struct spaces *spaces = opening->errand.spaces;
-	struct mapped_file *file = opening->file;
-	struct module *module = NULL;
-
-	if (opening->found.fd >= 0)
-		module = modules_intern_file(spaces->modules, &opening->found, file->clue.path,
-					     &opening->errand.target, opening->needed);
-	file->opening = false;
-	if (module) {
-		file->module = module_ref(module);
-		module->n_mapped++;
-	} else if (opening->needed) {
-		file->failed_pid = opening->errand.target.pid;
-		file->retry_ns = clock_now_ns() + (REOPEN_NS << MIN(file->failures, MAX_DOUBLINGS));
-		file->problem = opening_problem(&opening->found);
-		spaces->context->losses->count[LOSS_FILES] += file->failures++ == 0;
-	}
-	mapped_file_unref(file);
-	errand_free(&opening->errand);
-}
-
-static bool spaces_open_file(struct spaces *spaces, struct mapped_file *file,
-			     const struct target *target, bool needed)
-{
-	if (file->opening)
-		return false;
-	/* Another process that maps it may be a better way in, and later there may be more room. */
-	if (file->module ||
-	    ((file->failed_pid == target->pid || file->failures >= MAX_OPEN_FAILURES) &&
-	     clock_now_ns() < file->retry_ns))
-		return true;
-
-	struct lane *lane = spaces_lane(spaces, target->uid);
-
-	if (!lane) {
-		file->problem = "too many of this user's files were waiting to be opened";
-		return true;
-	}
-
-	struct opening opening = {{{opening_run, opening_finish}, spaces, *target},
-				  mapped_file_ref(file),
-				  {.fd = -1, .cause = ECANCELED, .root_fd = -1},
-				  needed};
-
-	file->opening = true;
-	errand_start(g_memdup2(&opening, sizeof(opening)), lane);
-	return false;
-}
-
 bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
 			const struct target *target)
 {
-	return spaces_open_file(spaces, file, target, true);
+	return opening_settle(&spaces->errands, spaces->modules, file, target, true);
 }
 
 void spaces_open_new_files(struct spaces *spaces,
@@ -349,7 +218,8 @@ void spaces_open_new_files(struct spaces *spaces,
 		struct target target;
 
 		if (fresh->file->refs > 1 && !is_outdated && describe(data, fresh->pid, &target))
-			spaces_open_file(spaces, fresh->file, &target, false);
+			opening_settle(&spaces->errands, spaces->modules, fresh->file, &target,
+				       false);
 	}
 	g_hash_table_remove_all(spaces->replaced);
 	g_array_set_size(spaces->fresh, 0);
@@ -358,7 +228,7 @@ void spaces_open_new_files(struct spaces *spaces,
 static void listing_run(struct job *job)
 {
 	struct listing *listing = (struct listing *)job;
-	const char *proc_root = listing->errand.spaces->context->proc_root;
+	const char *proc_root = listing->errand.errands->context->proc_root;
 	uint32_t tid = target_find_live_thread(proc_root, &listing->errand.target);
 
 	if (!tid)
@@ -374,7 +244,7 @@ static bool listing_succeeded(const struct listing *listing)
 
 static void listing_review(struct listing *listing, struct address_space *present)
 {
-	struct spaces *spaces = listing->errand.spaces;
+	struct spaces *spaces = listing->spaces;
 	uint32_t pid = listing->errand.target.pid;
 	bool look_again = false;
 
@@ -409,7 +279,7 @@ static void listing_adopt(struct listing *listing, struct address_space *present
 static void listing_finish(struct job *job)
 {
 	struct listing *listing = (struct listing *)job;
-	struct spaces *spaces = listing->errand.spaces;
+	struct spaces *spaces = listing->spaces;
 	struct address_space *present = spaces_find(spaces, listing->errand.target.pid);
 
 	if (listing->is_review)
@@ -426,17 +296,18 @@ static void listing_finish(struct job *job)
 static bool listing_start(struct spaces *spaces, struct address_space *space,
 			  const struct target *target, bool is_review)
 {
-	struct lane *lane = spaces_lane(spaces, target->uid);
-	struct listing *listing = lane ? g_new0(struct listing, 1) : NULL;
-
-	if (!listing)
+	if (!errands_have_room(&spaces->errands, target->uid))
 		return false;
-	listing->errand = (struct errand){{listing_run, listing_finish}, spaces, *target};
+
+	struct listing *listing = g_new0(struct listing, 1);
+
+	listing->errand = (struct errand){{listing_run, listing_finish}, &spaces->errands, *target};
+	listing->spaces = spaces;
 	listing->space = address_space_ref(space);
 	listing->is_review = is_review;
 	listing->started_ns = clock_now_ns();
 	g_ptr_array_add(spaces->listings, listing);
-	errand_start(&listing->errand, lane);
+	errand_start(&listing->errand);
 	return true;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/capture/clock.h"
 #include "daemon/capture/jit/sites.h"
 #include "daemon/capture/timeline/activity.h"
+#include "daemon/capture/user_pools.h"
 
 #include <sys/resource.h>
 
@@ -48,16 +49,11 @@ struct budget {
 	uint64_t filled_ns;
 };
 
-struct lane {
-	GThreadPool *pool;
-	unsigned int n_processes;
-};
-
 struct jits {
 	struct jit_site_pool pool;
 	struct tracker *tracker;
-	GHashTable *followed; /* by struct process */
-	GHashTable *lanes;    /* by UID */
+	GHashTable *followed;	    /* by struct process */
+	struct user_pools *workers; /* each followed process holds its user's */
 	size_t max_processes;
 	size_t bytes;
 	unsigned int n_watched;
@@ -68,7 +64,7 @@ struct followed {
 	struct job job;
 	struct jits *jits;
 	struct process *process;
-	uid_t lane_uid;
+	uid_t pool_uid;
 	struct jit_sites *sites;
 	struct jit_listing *listing; /* the job's while @busy; NULL once given up */
 	struct jit_update update;    /* the same */
@@ -88,26 +84,12 @@ struct followed {
 	uint64_t reach_ns;     /* earlier code may have been forgotten */
 };
 
-static void lane_free(void *data)
-{
-	struct lane *lane = data;
-
-	g_thread_pool_free(lane->pool, false, false);
-	g_free(lane);
-}
-
-static struct lane *jits_lane(struct jits *jits, uid_t uid)
-{
-	return g_hash_table_lookup(jits->lanes, GUINT_TO_POINTER(uid));
-}
-
 static void followed_free(void *data)
 {
 	struct followed *followed = data;
 	struct jits *jits = followed->jits;
 
-	if (--jits_lane(jits, followed->lane_uid)->n_processes == 0)
-		g_hash_table_remove(jits->lanes, GUINT_TO_POINTER(followed->lane_uid));
+	user_pools_release(jits->workers, followed->pool_uid);
 	jit_listing_free(followed->listing);
 	jit_listing_free(followed->closing);
 	jit_sites_free(followed->sites);
@@ -128,7 +110,7 @@ struct jits *jits_new(const struct code_context *context, struct modules *module
 		.pool = {context, modules},
 		.tracker = tracker,
 		.followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free),
-		.lanes = g_hash_table_new_full(NULL, NULL, NULL, lane_free),
+		.workers = user_pools_new(THREADS_PER_USER),
 		.max_processes =
 			MIN(descriptors.rlim_cur / 8 / DESCRIPTORS_PER_PROCESS, MAX_PROCESSES),
 	};
@@ -141,30 +123,25 @@ void jits_free(struct jits *jits)
 	if (!jits)
 		return;
 	g_hash_table_unref(jits->followed);
-	g_hash_table_unref(jits->lanes);
+	user_pools_free(jits->workers);
 	g_free(jits);
 }
 
 /* NULL when there is no room. No user but root can take more than a quarter. */
 static struct followed *jits_follow(struct jits *jits, struct process *process)
 {
-	struct lane *lane = jits_lane(jits, process->uid);
+	unsigned int theirs = user_pools_count_holds(jits->workers, process->uid);
 
 	if (g_hash_table_size(jits->followed) >= jits->max_processes ||
-	    (lane && process->uid && lane->n_processes >= jits->max_processes / 4))
+	    (theirs && process->uid && theirs >= jits->max_processes / 4))
 		return NULL;
-	if (!lane) {
-		lane = g_new0(struct lane, 1);
-		lane->pool = job_pool_new(THREADS_PER_USER);
-		g_hash_table_insert(jits->lanes, GUINT_TO_POINTER(process->uid), lane);
-	}
 
 	struct followed *followed = g_new0(struct followed, 1);
 
-	lane->n_processes++;
+	user_pools_hold(jits->workers, process->uid);
 	followed->jits = jits;
 	followed->process = process_ref(process);
-	followed->lane_uid = process->uid;
+	followed->pool_uid = process->uid;
 	followed->sites = jit_sites_new(&jits->pool);
 	followed->listing = jit_listing_new(jits->pool.context->proc_root);
 	followed->state = jit_listing_state(followed->listing);
@@ -330,7 +307,7 @@ static void followed_start(struct followed *followed, struct job job)
 
 	followed->job = job;
 	followed->busy = true;
-	job_start(&followed->job, jits_lane(jits, followed->lane_uid)->pool,
+	job_start(&followed->job, user_pools_get(jits->workers, followed->pool_uid),
 		  jits->pool.context->mailbox);
 }
 
