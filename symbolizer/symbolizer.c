@@ -252,11 +252,16 @@ static GByteArray *describe_file(const struct symbolizer *symbolizer,
 	return payload;
 }
 
-static struct symbol_batch *name_once(struct symbolizer *symbolizer,
-				      const struct symbolizer_file *file,
-				      const struct symbol_request *requests, size_t n_requests,
-				      GError **error)
+struct name_query {
+	const struct symbol_request *requests;
+	size_t n_requests;
+};
+
+static void *name_once(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+		       const void *data, GError **error)
 {
+	const struct symbol_request *requests = ((const struct name_query *)data)->requests;
+	size_t n_requests = ((const struct name_query *)data)->n_requests;
 	g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
 	g_auto(message) reply = MESSAGE_INIT;
 
@@ -301,6 +306,29 @@ static bool check_trust(const struct symbolizer *symbolizer, const struct symbol
 			       "the file has crashed or stalled the symbolizer's worker");
 }
 
+typedef void *attempt_fn(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+			 const void *query, GError **error);
+
+/* Repeats @attempt until it has an answer, or a failure that no new worker would mend. */
+static void *call_until_settled(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+				attempt_fn *attempt, const void *query, GError **error)
+{
+	if (!check_trust(symbolizer, file, error))
+		return NULL;
+	for (;;) {
+		g_autoptr(GError) failure = NULL;
+		bool is_fresh = !has_worker(symbolizer);
+		void *answer = attempt(symbolizer, file, query, &failure);
+
+		if (answer)
+			return answer;
+		if (!prepare_retry(symbolizer, file->id, is_fresh, failure)) {
+			g_propagate_error(error, g_steal_pointer(&failure));
+			return NULL;
+		}
+	}
+}
+
 struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 				     const struct symbolizer_file *file,
 				     const struct symbol_request *requests, size_t n_requests,
@@ -310,21 +338,8 @@ struct symbol_batch *symbolizer_name(struct symbolizer *symbolizer,
 		symbolizer_fail(error, SYMBOLIZER_ERROR_SYSTEM, "too many addresses in one batch");
 		return NULL;
 	}
-	if (!check_trust(symbolizer, file, error))
-		return NULL;
-	for (;;) {
-		g_autoptr(GError) failure = NULL;
-		bool is_fresh = !has_worker(symbolizer);
-		struct symbol_batch *batch =
-			name_once(symbolizer, file, requests, n_requests, &failure);
-
-		if (batch)
-			return batch;
-		if (!prepare_retry(symbolizer, file->id, is_fresh, failure)) {
-			g_propagate_error(error, g_steal_pointer(&failure));
-			return NULL;
-		}
-	}
+	return call_until_settled(symbolizer, file, name_once,
+				  &(struct name_query){requests, n_requests}, error);
 }
 
 static uint64_t file_size(const struct symbolizer_file *file)
@@ -334,10 +349,10 @@ static uint64_t file_size(const struct symbolizer_file *file)
 	return fstat(file->fd, &status) == 0 ? status.st_size : 0;
 }
 
-static struct probe_list *find_probes_once(struct symbolizer *symbolizer,
-					   const struct symbolizer_file *file,
-					   const struct probe_query *query, GError **error)
+static void *find_probes_once(struct symbolizer *symbolizer, const struct symbolizer_file *file,
+			      const void *data, GError **error)
 {
+	const struct probe_query *query = data;
 	g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
 	g_autofree char *prefix = query->module ? g_strconcat(query->module, "::", NULL) : NULL;
 	g_auto(message) reply = MESSAGE_INIT;
@@ -369,20 +384,7 @@ struct probe_list *symbolizer_find_probes(struct symbolizer *symbolizer,
 				PROBE_MAX_GLOBS);
 		return NULL;
 	}
-	if (!check_trust(symbolizer, file, error))
-		return NULL;
-	for (;;) {
-		g_autoptr(GError) failure = NULL;
-		bool is_fresh = !has_worker(symbolizer);
-		struct probe_list *list = find_probes_once(symbolizer, file, query, &failure);
-
-		if (list)
-			return list;
-		if (!prepare_retry(symbolizer, file->id, is_fresh, failure)) {
-			g_propagate_error(error, g_steal_pointer(&failure));
-			return NULL;
-		}
-	}
+	return call_until_settled(symbolizer, file, find_probes_once, query, error);
 }
 
 struct usdt_list *symbolizer_find_usdt(struct symbolizer *symbolizer,
