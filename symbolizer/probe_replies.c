@@ -1,10 +1,10 @@
 /* The replies that say where breakpoints go. */
 #include "symbolizer/protocol.h"
+#include "symbolizer/pt_regs_x86_64.h"
 #include "symbolizer/replies.h"
 
 enum {
 	MAX_STACK_BYTES = 1 << 30,
-	N_GENERAL_REGS = 16,
 };
 
 /* Where a site may lie. */
@@ -134,15 +134,11 @@ struct probe_list *probe_list_decode(struct cursor reply, size_t max_functions, 
 
 static bool decode_argument(struct cursor *reply, struct usdt_argument *argument)
 {
-	/* The place of each register in struct pt_regs, in words, by DWARF's numbers. */
-	static const uint8_t words[N_GENERAL_REGS] = {10, 12, 11, 5, 13, 14, 4, 19,
-						      9,  8,  7,  6, 3,	 2,  1, 0};
-
 	if (!cursor_copy(reply, argument, sizeof(*argument)) || argument->place > USDT_MEMORY ||
-	    argument->reg >= N_GENERAL_REGS || argument->is_signed > 1 ||
+	    argument->reg >= PT_REGS_N_GENERAL || argument->is_signed > 1 ||
 	    argument->size > sizeof(uint64_t) || __builtin_popcount(argument->size) != 1)
 		return false;
-	argument->regs_offset = words[argument->reg] * sizeof(uint64_t);
+	argument->regs_offset = pt_regs_offset(argument->reg);
 	return true;
 }
 
