@@ -9,11 +9,8 @@ add_dependencies(unit_symbolizer sandbox_probe)
 add_executable(symbolize tool/symbolize.c)
 target_link_libraries(symbolize PRIVATE profd_symbolizer)
 
-add_executable(list_probes tool/list_probes.c)
-target_link_libraries(list_probes PRIVATE profd_symbolizer)
-
 add_executable(sandbox_probe tool/sandbox_probe.c)
 target_link_libraries(sandbox_probe PRIVATE profd_symbolizer_worker)
 
-set_target_properties(symbolize list_probes sandbox_probe PROPERTIES
+set_target_properties(symbolize sandbox_probe PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
