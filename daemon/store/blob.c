@@ -78,12 +78,13 @@ struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statemen
 	return reader;
 }
 
-bool blob_read_table(struct database *database, const struct sheet_reader *reader, enum table_id id,
-		     GArray *rows, struct tables *tables)
+bool blob_read_table_as(struct database *database, const struct sheet_reader *reader,
+			enum table_id id, struct table_layout layout, GArray *rows,
+			struct tables *tables)
 {
 	uint32_t first = rows->len;
 	GError *cause = NULL;
-	bool ok = sheet_reader_read(reader, table_layout(id), rows, &cause);
+	bool ok = sheet_reader_read(reader, &layout, rows, &cause);
 
 	tables->rows[id] = rows->data;
 	tables->counts[id] = rows->len;
@@ -91,4 +92,10 @@ bool blob_read_table(struct database *database, const struct sheet_reader *reade
 		return true;
 	blob_reject(database, cause);
 	return false;
+}
+
+bool blob_read_table(struct database *database, const struct sheet_reader *reader, enum table_id id,
+		     GArray *rows, struct tables *tables)
+{
+	return blob_read_table_as(database, reader, id, *table_layout(id), rows, tables);
 }

@@ -18,5 +18,10 @@ struct sheet_reader *blob_open(struct database *database, sqlite3_stmt *statemen
 bool blob_read_table(struct database *database, const struct sheet_reader *reader, enum table_id id,
 		     GArray *rows, struct tables *tables);
 
+/* The same for a table that is stored with other columns than its own. */
+bool blob_read_table_as(struct database *database, const struct sheet_reader *reader,
+			enum table_id id, struct table_layout layout, GArray *rows,
+			struct tables *tables);
+
 /* Fails @database as damaged, and frees @cause, an error from the profile's decoders. */
 void blob_reject(struct database *database, GError *cause);

@@ -108,33 +108,17 @@ static struct table_layout stalls_layout(void)
 	return layout;
 }
 
-static bool part_read_as(struct database *database, const struct sheet_reader *sheets,
-			 enum table_id id, struct table_layout layout, GArray *rows,
-			 struct tables *tables)
-{
-	uint32_t first = rows->len;
-	GError *cause = NULL;
-	bool ok = sheet_reader_read(sheets, &layout, rows, &cause);
-
-	tables->rows[id] = rows->data;
-	tables->counts[id] = rows->len;
-	if (ok && tables_check(tables, id, first, &cause))
-		return true;
-	blob_reject(database, cause);
-	return false;
-}
-
 bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
 			       GArray *rows, struct tables *tables)
 {
-	return part_read_as(database, sheets, TABLE_HOLDINGS, copied_holdings_layout(), rows,
-			    tables);
+	return blob_read_table_as(database, sheets, TABLE_HOLDINGS, copied_holdings_layout(), rows,
+				  tables);
 }
 
 bool part_read_stalls(struct database *database, const struct sheet_reader *sheets, GArray *rows,
 		      struct tables *tables)
 {
-	return part_read_as(database, sheets, TABLE_STALLS, stalls_layout(), rows, tables);
+	return blob_read_table_as(database, sheets, TABLE_STALLS, stalls_layout(), rows, tables);
 }
 
 static struct part *part_new(void)

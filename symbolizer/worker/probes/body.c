@@ -164,11 +164,6 @@ static bool add_described_part(struct body *body, const struct cfi_section *sect
 	return true;
 }
 
-static bool is_direct_jump(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
-}
-
 static bool jumps_back(const struct body *body, const struct cfi_function *other)
 {
 	g_autoptr(GArray) code = g_array_new(false, false, sizeof(struct instruction));

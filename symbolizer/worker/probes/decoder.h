@@ -50,6 +50,11 @@ struct instruction {
 	int32_t frame_bytes; /* between the stack pointer and the return address; or FRAME_... */
 };
 
+static inline bool is_direct_jump(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+}
+
 struct decoder *decoder_new(const struct elf_file *file);
 void decoder_free(struct decoder *decoder);
 

@@ -16,11 +16,6 @@ static bool refuse_at(struct body *body, const char *what, const struct instruct
 			   instruction->elf_vaddr);
 }
 
-static bool is_direct_jump(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
-}
-
 static bool goes_on(const struct instruction *instruction)
 {
 	return instruction->flow == FLOW_NEXT || instruction->flow == FLOW_PADDING ||
