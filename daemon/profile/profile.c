@@ -1,16 +1,11 @@
 #include "daemon/profile/profile.h"
 
-#include "daemon/profile/hash.h"
 #include "daemon/profile/row_index.h"
+#include "daemon/profile/row_keys.h"
 #include "daemon/profile/stalls.h"
 #include "daemon/profile/string_set.h"
 
 #include <string.h>
-
-/* What tells a row from the others of its table. Strings are interned, so addresses will do. */
-struct row_key {
-	uint64_t words[5];
-};
 
 struct table {
 	GArray *rows;
@@ -39,75 +34,6 @@ G_DEFINE_QUARK(profd_profile_error, profile_error)
 
 /* How many entries are looked up together, so that their misses of the cache overlap. */
 #define ENTRY_BATCH 64
-
-typedef struct row_key row_key_fn(const void *rows, uint32_t index);
-
-static inline struct row_key module_key(const void *rows, uint32_t index)
-{
-	const struct profile_module *row = (const struct profile_module *)rows + index;
-
-	return (struct row_key){{(uintptr_t)row->name, (uintptr_t)row->path,
-				 (uintptr_t)row->build_id, (uintptr_t)row->problem}};
-}
-
-static inline struct row_key function_key(const void *rows, uint32_t index)
-{
-	const struct profile_function *row = (const struct profile_function *)rows + index;
-
-	return (struct row_key){
-		{(uintptr_t)row->name, (uintptr_t)row->file, row->module, row->kind, row->unnamed}};
-}
-
-static inline struct row_key frame_key(const void *rows, uint32_t index)
-{
-	const struct profile_frame *row = (const struct profile_frame *)rows + index;
-
-	return (struct row_key){{(uint64_t)row->function << 1 | row->inlined, (uintptr_t)row->file,
-				 (uint64_t)row->line << 32 | row->offset, row->elf_vaddr,
-				 (uintptr_t)row->instruction}};
-}
-
-static inline struct row_key stack_key(const void *rows, uint32_t index)
-{
-	const struct profile_stack *row = (const struct profile_stack *)rows + index;
-
-	return (struct row_key){{row->caller, row->frame}};
-}
-
-static inline struct row_key lock_key(const void *rows, uint32_t index)
-{
-	const struct profile_lock *row = (const struct profile_lock *)rows + index;
-
-	return (struct row_key){{row->kind, row->pid, row->address, (uintptr_t)row->name}};
-}
-
-static inline struct row_key holding_key(const void *rows, uint32_t index)
-{
-	const struct profile_holding *row = (const struct profile_holding *)rows + index;
-
-	return (struct row_key){
-		{row->lock, row->tid, (uintptr_t)row->name, row->stack, row->state}};
-}
-
-static inline struct row_key entry_key(const void *rows, uint32_t index)
-{
-	const struct profile_entry *row = (const struct profile_entry *)rows + index;
-
-	return (struct row_key){{(uint64_t)row->thread << 32 | row->stack, row->state,
-				 (uintptr_t)row->title,
-				 (uint64_t)row->wait.lock << 32 | row->wait.holder_tid,
-				 (uint64_t)row->truncation << 32 | row->wait.flags}};
-}
-
-static inline uint32_t row_key_hash(struct row_key key)
-{
-	uint64_t hash = 0;
-
-#pragma GCC unroll 5
-	for (size_t i = 0; i < G_N_ELEMENTS(key.words); i++)
-		hash = (hash ^ (hash >> 32) ^ key.words[i]) * HASH_MULTIPLIER;
-	return hash >> 32;
-}
 
 struct search {
 	const void *rows;
@@ -441,55 +367,6 @@ void profile_add_entry(struct profile *profile, const struct profile_entry *entr
 	profile_add_batch(profile, entry, 1);
 }
 
-void profile_count_quality(struct profile *profile)
-{
-	uint32_t n_stacks, n_entries;
-	const struct profile_stack *stacks = profile_stacks(profile, &n_stacks);
-	const struct profile_entry *entries = profile_entries(profile, &n_entries);
-	const struct profile_frame *frames = profile_frames(profile, NULL);
-	const struct profile_function *functions = profile_functions(profile, NULL);
-	struct profile_quality *quality = &profile->info.quality;
-	g_autofree bool *truncated = g_new0(bool, n_stacks);
-	g_autofree bool *unnamed = g_new0(bool, n_stacks);
-
-	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++) {
-		unnamed[i] = functions[frames[stacks[i].frame].function].unnamed;
-		if (stacks[i].caller != STACK_EMPTY)
-			truncated[i] = truncated[stacks[i].caller];
-		else
-			truncated[i] = g_str_equal(functions[frames[stacks[i].frame].function].name,
-						   MARKER_TRUNCATED);
-	}
-	quality->samples = quality->truncated = quality->unnamed = 0;
-	for (uint32_t i = 0; i < n_entries; i++) {
-		const struct profile_entry *entry = &entries[i];
-		uint32_t leaf = profile_leaf_stack(profile, entry->stack, entry->state);
-
-		quality->samples += entry->samples;
-		if (truncated[entry->stack])
-			quality->truncated += entry->samples;
-		if (unnamed[leaf])
-			quality->unnamed += entry->samples;
-	}
-}
-
-uint32_t profile_leaf_stack(const struct profile *profile, uint32_t stack, enum thread_state state)
-{
-	const struct profile_stack *stacks = profile_stacks(profile, NULL);
-	const struct profile_frame *frames = profile_frames(profile, NULL);
-	const struct profile_function *functions = profile_functions(profile, NULL);
-
-	if (thread_state_is_on_cpu(state))
-		return stack;
-	for (uint32_t at = stack; at != STACK_EMPTY; at = stacks[at].caller) {
-		enum function_kind kind = functions[frames[stacks[at].frame].function].kind;
-
-		if (kind != FUNCTION_KERNEL)
-			return at;
-	}
-	return stack;
-}
-
 static const void *array_rows(const GArray *array, uint32_t *count)
 {
 	if (count)
@@ -560,35 +437,4 @@ const struct profile_gap *profile_gaps(const struct profile *profile, uint32_t *
 const struct profile_point *profile_points(const struct profile *profile, uint32_t *count)
 {
 	return array_rows(profile->points, count);
-}
-
-uint64_t profile_covered_ns(const struct profile *profile)
-{
-	uint32_t n_gaps;
-	const struct profile_gap *gaps = profile_gaps(profile, &n_gaps);
-	uint64_t covered_ns = (uint64_t)profile->info.until_unix_ns - profile->info.since_unix_ns;
-
-	for (uint32_t i = 0; i < n_gaps; i++)
-		covered_ns -=
-			MIN(covered_ns, (uint64_t)gaps[i].until_unix_ns - gaps[i].since_unix_ns);
-	return covered_ns;
-}
-
-bool profile_process_descends_from(const struct profile_process *process, uint32_t pid,
-				   int64_t since_unix_ns)
-{
-	char *end;
-
-	for (const char *at = process->ancestors; at; at = end) {
-		uint64_t ancestor = g_ascii_strtoull(at, &end, 10);
-
-		if (end == at)
-			break;
-
-		int64_t ended_ms = *end == '@' ? g_ascii_strtoll(end + 1, &end, 10) : INT64_MAX;
-
-		if (ancestor == pid && ended_ms >= since_unix_ns / 1000000)
-			return true;
-	}
-	return false;
 }
