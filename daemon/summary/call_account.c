@@ -1,5 +1,6 @@
 #include "daemon/summary/call_account.h"
 
+#include "daemon/profile/hash.h"
 #include "daemon/profile/profile.h"
 
 #include <inttypes.h>
@@ -51,7 +52,7 @@ struct call_account {
 /* GLib's own hash of 64 bits gives every thread's first function the same few values. */
 static guint hash_key(const void *key)
 {
-	return *(const uint64_t *)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+	return hash_word(*(const uint64_t *)key);
 }
 
 static void thread_free(void *data)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/profile/hash.h"
 #include "daemon/summary/roster.h"
 
 #define NO_FUNCTION UINT32_MAX
@@ -125,14 +126,6 @@ void view_put_function(const struct view *view, json_t *object, uint32_t functio
 
 /* Sets "syscall" and "wait_site" from the kernel frames below @sample's leaf. It may be NULL. */
 void view_put_wait(const struct view *view, json_t *object, const struct sample *sample);
-
-/* A bijection that spreads every bit over all others: the finaliser of SplitMix64. */
-static inline uint64_t hash_mix(uint64_t value)
-{
-	value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-	value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
-	return value ^ (value >> 31);
-}
 
 /* NULL-terminated @prefixes. */
 bool has_any_prefix(const char *text, const char *const *prefixes);
