@@ -1,5 +1,5 @@
 #include "daemon/summary/report.h"
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #include <string.h>
 

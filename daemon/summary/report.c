@@ -3,7 +3,7 @@
 #include "daemon/profile/lanes.h"
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 #include "daemon/summary/stalls/describe.h"
 #include "daemon/summary/timeline.h"
 #include "daemon/summary/unnamed.h"

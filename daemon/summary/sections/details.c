@@ -1,5 +1,5 @@
 /* Function Details: the time of hot functions by source line, and of each line by instruction. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Flat Profile and Top Functions: the self and total time of each function. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #include <string.h>
 

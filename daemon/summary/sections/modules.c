@@ -1,5 +1,5 @@
 /* Load Module Summary: time by the module of the leaf. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 json_t *section_build_modules(struct subject *subject, const struct cutoff *cutoff,
 			      uint32_t *n_omitted)

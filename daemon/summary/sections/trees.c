@@ -5,7 +5,7 @@
  * A tree is listed depth first as rows with a "depth": a stack can be deeper than a JSON parser
  * nests. Only the nodes that are listed get their children worked out.
  */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #include <stdlib.h>
 #include <string.h>

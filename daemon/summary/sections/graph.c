@@ -3,7 +3,7 @@
  * occurrence, and its callee that of the innermost. So a function's callers sum to its inclusive
  * time, and so do its callees with its self time.
  */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 /* The callers, and the callees, that a function keeps whatever the cutoff. */
 #define MIN_EDGES 2

@@ -1,5 +1,5 @@
 /* Function Summary: time by the function of the leaf. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 json_t *section_build_functions(struct subject *subject, const struct cutoff *cutoff,
 				uint32_t *n_omitted)

@@ -1,5 +1,5 @@
 /* Function Indexes: every function that another section shows, in alphabetical order. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Hot Call Paths: each distinct stack of functions, leaf first. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 static void put_frames(struct subject *subject, json_t *row, uint32_t stack)
 {

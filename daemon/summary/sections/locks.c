@@ -1,5 +1,5 @@
 /* Blocking Primitives: what a thread waited for, from where, and who had it meanwhile. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 #define ABRIDGED_PATHS 3
 

@@ -1,5 +1,5 @@
 /* Native Entry Points: native time, by the function through which script code left for it. */
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 /* V8's builtins are linked into node, but scripts run in them, and call C++ through them. */
 static bool is_script(const struct view_function *function)

@@ -1,4 +1,4 @@
-#include "daemon/summary/sections.h"
+#include "daemon/summary/sections/sections.h"
 
 /* Built in this order: the index lists the functions that the sections before it showed. */
 const struct section sections[N_SECTIONS] = {
