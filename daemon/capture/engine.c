@@ -112,10 +112,10 @@ static size_t engine_other_bytes(const struct capture *capture)
 
 static void engine_maintain(struct capture *capture, uint64_t now_ns)
 {
-	GArray *suspects;
+	GArray *watchlist;
 
-	if (stalls_take_suspects(capture->stalls, &suspects))
-		sweeper_set_suspects(capture->sweeper, suspects);
+	if (stalls_take_watchlist(capture->stalls, &watchlist))
+		sweeper_set_watchlist(capture->sweeper, watchlist);
 	timers_maintain(capture->timers, now_ns);
 	sweeper_watch(capture->sweeper, now_ns);
 	leases_maintain(capture->leases, now_ns);

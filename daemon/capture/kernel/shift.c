@@ -9,7 +9,7 @@
 #define MAX_STUCK_PER_USER 8
 
 /* Shares of one core. */
-#define BUDGET_SUSPECTS 0.005
+#define BUDGET_WATCHLIST 0.005
 #define BUDGET_LEASED 0.05
 
 #define LEASE_SLACK_NS (10 * NS_PER_MS) /* for so long, queries may put off a leased sweep */
@@ -101,26 +101,26 @@ static void shift_charge(struct shift *shift, uint64_t *total_ns)
 	shift->charged_ns = cpu_ns;
 }
 
-/* A thorough sweep counts as one of the suspects, so they cost nothing while those keep up. */
-static void sweeper_schedule_suspects(struct sweeper *sweeper)
+/* Thorough sweeps cover the watchlist too, so it costs nothing while they keep up. */
+static void sweeper_schedule_watchlist(struct sweeper *sweeper)
 {
-	struct schedule *schedule = &sweeper->suspicion;
+	struct schedule *schedule = &sweeper->watchlist_schedule;
 
 	schedule->slowdown = sweeper->host.slowdown;
-	schedule_next(schedule, sweeper->max_hz, BUDGET_SUSPECTS, clock_now_ns());
-	if (!sweeper->suspects || schedule->interval_ns >= MAX(sweeper->host.interval_ns,
-							       sweeper->thoroughness.interval_ns))
+	schedule_next(schedule, sweeper->max_hz, BUDGET_WATCHLIST, clock_now_ns());
+	if (!sweeper->watchlist || schedule->interval_ns >= MAX(sweeper->host.interval_ns,
+								sweeper->thoroughness.interval_ns))
 		schedule->due_ns = INT64_MAX;
 }
 
-static void shift_sweep_suspects(struct shift *shift)
+static void shift_sweep_watchlist(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	g_autoptr(GArray) pids = g_array_ref(sweeper->suspects);
+	g_autoptr(GArray) pids = g_array_ref(sweeper->watchlist);
 
-	shift_sweep_scheduled(shift, &sweeper->suspicion, (uint32_t *)pids->data, pids->len,
-			      SWEEP_MOVED);
-	sweeper_schedule_suspects(sweeper);
+	shift_sweep_scheduled(shift, &sweeper->watchlist_schedule, (uint32_t *)pids->data,
+			      pids->len, SWEEP_MOVED);
+	sweeper_schedule_watchlist(sweeper);
 	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 }
 
@@ -137,7 +137,7 @@ static void shift_sweep_host(struct shift *shift)
 		      clock_now_ns());
 	if (is_thorough) {
 		thoroughness_next(&sweeper->thoroughness, began_ns, cost_ns, sweeper->cpus);
-		sweeper_schedule_suspects(sweeper);
+		sweeper_schedule_watchlist(sweeper);
 	}
 	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 	sweeper->stats.sweeps++;
@@ -226,8 +226,9 @@ static void shift_step(struct shift *shift)
 	uint64_t lease_due_ns = sweeper->leased ? sweeper->lease.due_ns : INT64_MAX;
 	struct pinned *pin = sweeper_next_pin(sweeper);
 	uint64_t fast_due_ns = MIN(lease_due_ns, pin ? pin->schedule.due_ns : INT64_MAX);
-	uint64_t slow_due_ns = MIN(sweeper->host.due_ns,
-				   sweeper->suspects ? sweeper->suspicion.due_ns : INT64_MAX);
+	uint64_t slow_due_ns =
+		MIN(sweeper->host.due_ns,
+		    sweeper->watchlist ? sweeper->watchlist_schedule.due_ns : INT64_MAX);
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= sweeper->host.due_ns)
@@ -240,7 +241,7 @@ static void shift_step(struct shift *shift)
 	else if (now_ns >= lease_due_ns)
 		shift_sweep_leased(shift);
 	else if (now_ns >= slow_due_ns)
-		shift_sweep_suspects(shift);
+		shift_sweep_watchlist(shift);
 	else
 		g_cond_wait_until(&sweeper->changed, &sweeper->lock,
 				  MIN(slow_due_ns, fast_due_ns) / NS_PER_US + 1);

@@ -46,8 +46,8 @@ struct sweeper {
 	struct schedule host;
 	struct thoroughness thoroughness;
 	struct schedule lease;
-	GArray *suspects; /* PIDs; may be NULL */
-	struct schedule suspicion;
+	GArray *watchlist; /* PIDs; may be NULL */
+	struct schedule watchlist_schedule;
 	struct pinned pins[MAX_PINS];
 	struct sweeper_stats stats;
 };

@@ -56,7 +56,7 @@ void sweeper_free(struct sweeper *sweeper)
 	if (!sweeper)
 		return;
 	g_clear_pointer(&sweeper->leased, g_array_unref);
-	g_clear_pointer(&sweeper->suspects, g_array_unref);
+	g_clear_pointer(&sweeper->watchlist, g_array_unref);
 	for (size_t i = 0; i < MAX_PINS; i++)
 		g_clear_pointer(&sweeper->pins[i].pids, g_array_unref);
 	g_array_unref(sweeper->requested);
@@ -93,12 +93,12 @@ void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)
 	g_mutex_unlock(&sweeper->lock);
 }
 
-void sweeper_set_suspects(struct sweeper *sweeper, GArray *pids)
+void sweeper_set_watchlist(struct sweeper *sweeper, GArray *pids)
 {
 	g_mutex_lock(&sweeper->lock);
-	g_clear_pointer(&sweeper->suspects, g_array_unref);
-	sweeper->suspects = pids;
-	sweeper->suspicion = (struct schedule){0};
+	g_clear_pointer(&sweeper->watchlist, g_array_unref);
+	sweeper->watchlist = pids;
+	sweeper->watchlist_schedule = (struct schedule){0};
 	g_cond_broadcast(&sweeper->changed);
 	g_mutex_unlock(&sweeper->lock);
 }

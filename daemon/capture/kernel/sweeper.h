@@ -45,7 +45,7 @@ void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown);
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);
 
 /* Makes up for what the host's rate lacks of the highest for @pids, within a budget. Takes them. */
-void sweeper_set_suspects(struct sweeper *sweeper, GArray *pids);
+void sweeper_set_watchlist(struct sweeper *sweeper, GArray *pids);
 
 /* Like a lease, for one of MAX_PINS pins. If they cost too much, all slow down in proportion. */
 void sweeper_set_pinned(struct sweeper *sweeper, size_t index, GArray *pids, unsigned int hz);

@@ -1,7 +1,7 @@
 #include "daemon/capture/stalls/stalls.h"
 
 #include "daemon/capture/stalls/detector.h"
-#include "daemon/capture/stalls/suspects.h"
+#include "daemon/capture/stalls/watchlist.h"
 #include "daemon/capture/timeline/stall_note.h"
 
 #define MAX_WATCHES 8192
@@ -35,7 +35,7 @@ struct stalls {
 	uint32_t own_pid;
 	GPtrArray *watches;
 	GHashTable *children; /* by PID */
-	struct suspects suspects;
+	struct watchlist watchlist;
 	size_t n_queued;
 	uint64_t now_ns;
 	uint64_t reviewed_ns;
@@ -140,8 +140,8 @@ static void watch_write(void *data, const struct finding *finding)
 	block_add_stall(note->block, note);
 	/* On a host that is short of CPUs everything stalls, and more sweeps would add to that. */
 	if (note->runnable_ns < RUNNABLE_SHARE * duration_ns)
-		suspects_add(&watch->stalls->suspects, watch->thread->process->key.pid,
-			     note->found_ns);
+		watchlist_add(&watch->stalls->watchlist, watch->thread->process->key.pid,
+			      note->found_ns);
 }
 
 static void watch_drain(struct watch *watch)
@@ -297,9 +297,9 @@ static bool process_is_alive(void *tracker, uint32_t pid)
 	return tracker_find(tracker, pid) != NULL;
 }
 
-bool stalls_take_suspects(struct stalls *stalls, GArray **pids)
+bool stalls_take_watchlist(struct stalls *stalls, GArray **pids)
 {
-	return suspects_take_changes(&stalls->suspects, pids);
+	return watchlist_take_changes(&stalls->watchlist, pids);
 }
 
 void stalls_maintain(struct stalls *stalls, uint64_t now_ns)
@@ -309,7 +309,7 @@ void stalls_maintain(struct stalls *stalls, uint64_t now_ns)
 	if (now_ns < stalls->reviewed_ns + REVIEW_NS)
 		return;
 	stalls->reviewed_ns = now_ns;
-	suspects_review(&stalls->suspects, now_ns, process_is_alive, stalls->tracker);
+	watchlist_review(&stalls->watchlist, now_ns, process_is_alive, stalls->tracker);
 	for (size_t i = stalls->watches->len; i-- > 0;) {
 		struct watch *watch = stalls->watches->pdata[i];
 

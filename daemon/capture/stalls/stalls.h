@@ -23,7 +23,7 @@ void stalls_maintain(struct stalls *stalls, uint64_t now_ns);
 
 /* If the processes that have stalled lately have changed, gives their PIDs: a new array, or NULL.
  */
-bool stalls_take_suspects(struct stalls *stalls, GArray **pids);
+bool stalls_take_watchlist(struct stalls *stalls, GArray **pids);
 
 /* Adds to @notes a struct stall_note for each stall of @thread that the timeline lacks so far. */
 void stalls_peek(struct thread *thread, GPtrArray *notes);

@@ -3,8 +3,8 @@
  * sightings go to a detector, whose findings are compared with what the script did.
  */
 #include "daemon/capture/stalls/detector.h"
-#include "daemon/capture/stalls/suspects.h"
 #include "daemon/capture/stalls/sweep_log.h"
+#include "daemon/capture/stalls/watchlist.h"
 
 #include <criterion/criterion.h>
 
@@ -537,24 +537,24 @@ static bool is_not_three(G_GNUC_UNUSED void *unused, uint32_t pid)
 	return pid != 3;
 }
 
-Test(stalls, the_latest_few_processes_are_suspects_for_a_while)
+Test(stalls, the_latest_few_processes_are_on_the_watchlist_for_a_while)
 {
-	struct suspects suspects = {0};
+	struct watchlist watchlist = {0};
 	g_autoptr(GArray) pids = NULL;
 	uint32_t seen = 0;
 
-	for (uint32_t pid = 1; pid <= MAX_SUSPECTS + 1; pid++)
-		suspects_add(&suspects, pid, pid * NS_PER_S);
-	suspects_review(&suspects, 10 * NS_PER_S, is_not_three, NULL);
-	cr_assert(suspects_take_changes(&suspects, &pids));
+	for (uint32_t pid = 1; pid <= WATCHLIST_SIZE + 1; pid++)
+		watchlist_add(&watchlist, pid, pid * NS_PER_S);
+	watchlist_review(&watchlist, 10 * NS_PER_S, is_not_three, NULL);
+	cr_assert(watchlist_take_changes(&watchlist, &pids));
 	for (size_t i = 0; i < pids->len; i++)
 		seen |= 1U << g_array_index(pids, uint32_t, i);
 	cr_assert_eq(seen, 1U << 2 | 1U << 4 | 1U << 5);
 	g_clear_pointer(&pids, g_array_unref);
 
-	suspects_add(&suspects, 4, 11 * NS_PER_S);
-	cr_assert_not(suspects_take_changes(&suspects, &pids));
-	suspects_review(&suspects, 400 * NS_PER_S, is_not_three, NULL);
-	cr_assert(suspects_take_changes(&suspects, &pids));
+	watchlist_add(&watchlist, 4, 11 * NS_PER_S);
+	cr_assert_not(watchlist_take_changes(&watchlist, &pids));
+	watchlist_review(&watchlist, 400 * NS_PER_S, is_not_three, NULL);
+	cr_assert(watchlist_take_changes(&watchlist, &pids));
 	cr_assert_null(pids);
 }

@@ -5,21 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_SUSPECTS 4
+#define WATCHLIST_SIZE 4
 
-struct suspects {
-	struct suspect {
+struct watchlist {
+	struct watchlist_slot {
 		uint32_t pid; /* 0 in a free slot */
 		uint64_t stalled_ns;
-	} all[MAX_SUSPECTS];
+	} all[WATCHLIST_SIZE];
 	bool changed;
 };
 
-void suspects_add(struct suspects *suspects, uint32_t pid, uint64_t now_ns);
+void watchlist_add(struct watchlist *watchlist, uint32_t pid, uint64_t now_ns);
 
 /* Drops those that have been well for a while, and those that @is_alive denies. */
-void suspects_review(struct suspects *suspects, uint64_t now_ns,
-		     bool (*is_alive)(void *data, uint32_t pid), void *data);
+void watchlist_review(struct watchlist *watchlist, uint64_t now_ns,
+		      bool (*is_alive)(void *data, uint32_t pid), void *data);
 
 /* If they have changed since the last call, sets @pids to a new array of them, or to NULL. */
-bool suspects_take_changes(struct suspects *suspects, GArray **pids);
+bool watchlist_take_changes(struct watchlist *watchlist, GArray **pids);
