@@ -1,4 +1,4 @@
-"""Reads CTest's JUnit files, lists the tests that were skipped, and counts every test case."""
+"""Reads CTest's JUnit files, says why tests were skipped, and counts every test case."""
 
 import re
 import sys
@@ -21,6 +21,18 @@ def count_pytest(output: str) -> Counter[str]:
     return counts
 
 
+def list_skips(output: str) -> list[str]:
+    """A line for each reason. pytest prints one for each test that a fixture skips."""
+    reasons: Counter[str] = Counter()
+    others = []
+    for line in re.findall(r"^(?:SKIPPED|\[SKIP\]) .*", output, re.MULTILINE):
+        if found := re.fullmatch(r"SKIPPED \[(\d+)\] \S+: (.*)", line):
+            reasons[found[2]] += int(found[1])
+        else:
+            others.append(line)
+    return [f"SKIPPED [{count}] {reason}" for reason, count in reasons.items()] + others
+
+
 def main(paths: list[str]) -> int:
     total: Counter[str] = Counter()
     for path in paths:
@@ -31,7 +43,7 @@ def main(paths: list[str]) -> int:
             if not counts["failed"] and (program.get("status") != "run" or not counts):
                 counts["failed"] = 1
                 print(f"{name}: FAILED as a whole")
-            for line in re.findall(r"^(?:SKIPPED|\[SKIP\]|FAILED|ERROR) .*", output, re.MULTILINE):
+            for line in list_skips(output) + re.findall(r"^(?:FAILED|ERROR) .*", output, re.M):
                 print(f"{name}:", line.replace("../", ""))
             total += counts
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
