@@ -11,11 +11,11 @@ foreach(interface io.profd org.varlink.service)
 endforeach()
 file(CONFIGURE OUTPUT interfaces.h CONTENT "@literals@" @ONLY)
 
-# The socket and the protocol, for any table of methods.
 # The client links this too.
 add_library(profd_json_text STATIC json_text.c)
 target_link_libraries(profd_json_text PUBLIC profd_base PkgConfig::JANSSON)
 
+# The socket and the protocol, for any table of methods.
 add_library(profd_varlink STATIC connection.c listener.c peer.c scheduler.c server.c varlink.c)
 target_include_directories(profd_varlink PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(profd_varlink PUBLIC profd_base profd_json_text PkgConfig::JANSSON)

@@ -54,7 +54,7 @@ fuzz_target(replies LINK profd_symbolizer_worker profd_symbolizer WRAP grants_op
 fuzz_target(requests LINK profile_fixture profd_server profd_config
   WRAP history_query history_query_moment history_read_run history_get_capture
        capture_query capture_get_exclusions capture_attach trace_start)
-fuzz_target(unwinder LINK profd_capture profd_symbolizer_worker
+fuzz_target(unwinder LINK profd_capture profd_bpf profd_symbolizer profd_symbolizer_worker
   WRAP spaces_settle_file spaces_start_listing modules_settle_layout modules_intern_opaque
        jits_locate)
 fuzz_target(windows LINK ${for_profiles} profd_store PkgConfig::ZSTD)

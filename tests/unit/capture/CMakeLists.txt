@@ -1,1 +1,1 @@
-profd_unit_tests(capture profd_capture)
+profd_unit_tests(capture profd_capture profd_bpf profd_jit profd_symbolizer)
