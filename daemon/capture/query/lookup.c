@@ -8,8 +8,7 @@ struct process *lookup_by_thread(const struct tracker *tracker, uint32_t tid)
 	g_hash_table_iter_init(&iter, tracker_processes(tracker));
 	while (g_hash_table_iter_next(&iter, NULL, &value)) {
 		struct process *process = value;
-		struct thread *thread =
-			g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid));
+		struct thread *thread = process_find_thread(process, tid);
 
 		if (thread && !thread->exited_ns)
 			return process;

@@ -84,6 +84,23 @@ gboolean process_key_equal(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct process_key)) == 0;
 }
 
+bool process_key_is_older(const struct process_key *a, const struct process_key *b)
+{
+	return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->exec_id < b->exec_id;
+}
+
+bool process_has_living_threads(const struct process *process)
+{
+	GHashTableIter iter;
+	void *thread;
+
+	g_hash_table_iter_init(&iter, process->threads);
+	while (g_hash_table_iter_next(&iter, NULL, &thread))
+		if (!((struct thread *)thread)->exited_ns)
+			return true;
+	return false;
+}
+
 struct thread *thread_new(struct process *process, const struct thread_status *status)
 {
 	struct thread *thread = g_new0(struct thread, 1);

@@ -127,6 +127,16 @@ void tenure_unref(struct tenure *tenure);
 
 guint process_key_hash(const void *data);
 gboolean process_key_equal(const void *a, const void *b);
+bool process_key_is_older(const struct process_key *a, const struct process_key *b);
+
+/* Of those that are followed, which includes some that have exited; or NULL. */
+static inline struct thread *process_find_thread(const struct process *process, uint32_t tid)
+{
+	return process->threads ? g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid))
+				: NULL;
+}
+
+bool process_has_living_threads(const struct process *process);
 
 struct thread *thread_new(struct process *process, const struct thread_status *status);
 struct thread *thread_ref(struct thread *thread);

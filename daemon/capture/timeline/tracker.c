@@ -56,12 +56,6 @@ struct tracker *tracker_new(struct profd_bpf *bpf, struct timeline *timeline, st
 	return g_memdup2(&tracker, sizeof(tracker));
 }
 
-static struct thread *process_find_thread(const struct process *process, uint32_t tid)
-{
-	return process->threads ? g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid))
-				: NULL;
-}
-
 static void thread_end(struct tracker *tracker, struct thread *thread, uint64_t time_ns)
 {
 	if (thread->exited_ns)
@@ -189,16 +183,11 @@ static void process_inherit(struct tracker *tracker, struct process *process, st
 		process_end(tracker, old, status->header.time_ns, !is_exec);
 }
 
-static bool key_is_older(const struct process_key *a, const struct process_key *b)
-{
-	return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->exec_id < b->exec_id;
-}
-
 static struct process *process_add(struct tracker *tracker, const struct thread_status *status)
 {
 	struct process *old = tracker_find(tracker, status->process.pid);
 
-	if (!status->process.pid || (old && key_is_older(&status->process, &old->key)))
+	if (!status->process.pid || (old && process_key_is_older(&status->process, &old->key)))
 		return NULL;
 
 	struct process *process = process_new(&status->process, &tracker->n_identities);
@@ -223,18 +212,6 @@ static void tracker_note_release(struct tracker *tracker, const struct thread_st
 	thread_end(tracker, thread, status->header.time_ns);
 	account_settle(&thread->account, status);
 	thread_retire(tracker, thread);
-}
-
-static bool process_has_living_threads(const struct process *process)
-{
-	GHashTableIter iter;
-	void *thread;
-
-	g_hash_table_iter_init(&iter, process->threads);
-	while (g_hash_table_iter_next(&iter, NULL, &thread))
-		if (!((struct thread *)thread)->exited_ns)
-			return true;
-	return false;
 }
 
 /* It does not linger: should the rules admit it again, it is met as if for the first time. */
