@@ -152,7 +152,9 @@ def test_names_reach_history(start_daemon, jit, scratch):
     target = jit()
     target.profctl = daemon.profctl
     target.append("kept")
-    target.run("a").process.kill()
+    # Its /tmp is its own, and out of reach once it is gone.
+    assert target.run("a").names("first_marker") == {"kept"}
+    target.process.kill()
     daemon.stop()
     target.map.unlink()
     target.profctl = start_daemon("--state-dir", scratch / "state").profctl
