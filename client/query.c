@@ -11,6 +11,7 @@
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 #include "daemon/profile/prune.h"
+#include "daemon/summary/header.h"
 #include "daemon/summary/processes.h"
 #include "daemon/summary/recollection.h"
 #include "daemon/summary/timeline.h"
@@ -189,7 +190,8 @@ static json_t *report_here(struct source *source, struct report_options options,
 
 	if (!profile)
 		return NULL;
-	options.origin = (struct report_origin){&source->selection, whole, source->hosts != NULL};
+	options.origin = (struct report_origin){&source->selection, whole,
+						source->hosts || header_is_saved_fleet(profile)};
 	if (source->hosts)
 		options.sections &= ~(1U << SECTION_DETAILS);
 

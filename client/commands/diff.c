@@ -79,6 +79,14 @@ static bool sides_prune(struct sides *sides, const struct selection *selection, 
 	return true;
 }
 
+static bool sides_check_scale(const struct sides *sides, GError **error)
+{
+	return header_is_saved_fleet(sides->base) == header_is_saved_fleet(sides->current) ||
+	       fail(error,
+		    "a file saved from a fleet has the rates of all hosts together, and the other "
+		    "side those of one; compare two such files, or use --fleet with --base-since");
+}
+
 /* Asks for whole stacks in every state. Narrows *@states to those that both sides have. */
 static bool sides_query(struct sides *sides, const struct arguments *arguments,
 			struct source *source, uint32_t *states, GError **error)
@@ -96,7 +104,8 @@ static bool sides_query(struct sides *sides, const struct arguments *arguments,
 
 	selection->focus = focus;
 	selection->skip = skip;
-	return found && scope_share_states(sides->base, sides->current, states, error) &&
+	return found && sides_check_scale(sides, error) &&
+	       scope_share_states(sides->base, sides->current, states, error) &&
 	       sides_prune(sides, selection, error);
 }
 

@@ -7,6 +7,7 @@
 #include "client/render/fleet.h"
 #include "client/render/html/html.h"
 #include "client/scope.h"
+#include "daemon/summary/header.h"
 #include "daemon/summary/timeline.h"
 
 static const struct option_row output_rows[] = {
@@ -41,7 +42,8 @@ static json_t *build_report(const struct source *source, const struct profile *p
 		dated.until_unix_ns = profile_get_info(profile)->until_unix_ns;
 
 	json_t *report = html_build_report(
-		profile, &(struct report_origin){&dated, whole, source->hosts != NULL});
+		profile, &(struct report_origin){&dated, whole,
+						 source->hosts || header_is_saved_fleet(profile)});
 
 	if (source->hosts)
 		fleet_adapt_report(report, profile, source);

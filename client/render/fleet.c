@@ -210,9 +210,9 @@ static void print_host(const struct host_table *table, const json_t *host)
 	g_autofree char *covered = remark_coverage(host);
 	g_autofree char *stall = stall_ns > 0 ? period_format_length(stall_ns) : g_strdup("-");
 
-	canvas_cell(canvas, text_heat(cpu / MAX(get_number(host, "n_cpus"), 1)), RATE_WIDTH, "%.1f",
+	canvas_cell(canvas, text_heat(cpu / MAX(get_number(host, "n_cpus"), 1)), RATE_WIDTH, "%.2f",
 		    cpu);
-	canvas_cell(canvas, STYLE_PLAIN, WIDE_WIDTH, "%.1f",
+	canvas_cell(canvas, STYLE_PLAIN, WIDE_WIDTH, "%.2f",
 		    100 * get_number(host, table->key) / MAX(get_number(host, "covered_ns"), 1));
 	canvas_cell(canvas, STYLE_PLAIN, strlen("CPUs"), "%lld", get_integer(host, "n_cpus"));
 	canvas_cell(canvas, get_flag(host, "partial") ? STYLE_WARM : STYLE_PLAIN, RATE_WIDTH, "%s",
@@ -232,7 +232,7 @@ void render_hosts_text(const json_t *list, const struct render_options *options,
 	struct host_table table = lay_out_hosts(&canvas, list);
 	g_autofree char *who = fleet_format_hosts(json_object_get(list, "fleet"));
 	g_autofree char *typical = g_strdup_printf(
-		"%.1f%% of one CPU on the median host, %.1f%% on the mean",
+		"%.2f%% of one CPU on the median host, %.2f%% on the mean",
 		get_number(totals, "median_cpu_percent"), get_number(totals, "cpu_percent"));
 	size_t i;
 

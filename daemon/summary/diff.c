@@ -77,6 +77,8 @@ static void add_paths(struct comparison *comparison, enum side side, enum thread
 	const struct paired_view *paired = &comparison->pairing->sides[side];
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(paired->view.profile, &n_entries);
+	bool is_sum =
+		hosts_ns(comparison->options, side) || header_is_saved_fleet(paired->view.profile);
 
 	for (uint32_t i = 0; i < n_entries; i++) {
 		if (thread_state_whole(entries[i].state) != state ||
@@ -88,7 +90,7 @@ static void add_paths(struct comparison *comparison, enum side side, enum thread
 			MIN(percent_of(sample.weight, comparison->scale.whole[side]) / 100, 1);
 
 		/* Many threads are added up there, and none of them need be steady. */
-		if (hosts_ns(comparison->options, side))
+		if (is_sum)
 			share = 0;
 
 		struct amount amount = {sample.weight, entries[i].samples,

@@ -62,6 +62,11 @@ void header_put_export(json_t *document, const struct profile *profile)
 	put_flag(document, "exported_pruned", profile_was_pruned(profile));
 }
 
+bool header_is_saved_fleet(const struct profile *profile)
+{
+	return g_str_has_prefix(profile_get_info(profile)->exported_with ?: "", "--fleet ");
+}
+
 static struct times sum_entries(const struct profile *profile)
 {
 	bool counts_only = profile_get_info(profile)->counts_only;

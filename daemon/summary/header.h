@@ -12,6 +12,10 @@ void header_put_states(json_t *document, const char *key, uint32_t states);
 /* Sets "exported_with" and "exported_states", where a file holds only a selection. */
 void header_put_export(json_t *document, const struct profile *profile);
 
+/* Whether it was saved from a fleet. It then has the hosts' sum, but not the time that they cover.
+ */
+bool header_is_saved_fleet(const struct profile *profile);
+
 /* RFC 3339 in UTC, to the microsecond; null for a time that is unknown. */
 json_t *header_describe_instant(int64_t unix_ns);
 

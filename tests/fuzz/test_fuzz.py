@@ -10,7 +10,7 @@ from campaign import TARGETS, fuzz
 # the seeds have gone stale.
 PLANS = {
     "binaries": (2000, 1400),
-    "fleet": (1000, 1000),
+    "fleet": (1000, 1950),
     "gopclntab": (2000, 330),
     "importers": (1000, 4200),
     "jitdump": (2000, 290),

@@ -55,7 +55,7 @@ def known(offline, shards):
         batches.add("web-1", minute, usual, {"zone": "eu-1"}, **app)
         batches.add("web-2", minute, usual, {"zone": "us-1"}, **app)
         for thread, path in ("writer", "main;hash"), ("checkpointer-of", "main;lock spinning"):
-            seconds = {path: 3 + minute * (thread == "writer")}
+            seconds = {path: 3 + minute * (thread == "writer"), "main runnable": 9}
             batches.add("db", minute, seconds, comm="db", thread=thread, container="abc123")
     for minute in 3, 4:
         batches.add("web-3", minute, odd, {"zone": "eu-2"}, **app)
@@ -100,7 +100,7 @@ def test_report_adds_up_hosts_and_takes_rates_over_what_each_covers(ask, offline
 
 def test_findings_name_no_process_and_lead_back_to_the_fleet(ask, offline):
     findings = ask("report", "--comm", "db", "--host", "d?")["findings"]
-    assert {finding["kind"] for finding in findings} == {"spinning", "hot-function"}
+    assert {finding["kind"] for finding in findings} == {"spinning", "cpu-starvation", "hot-function"}
     for finding in findings:
         assert " of db " in finding["text"] and not re.search(r"PID|\d thread", finding["text"])
         assert offline(*shlex.split(finding["next_command"])[1:]).startswith("Fleet    1 host: db")
@@ -133,7 +133,7 @@ def test_ps_ranks_hosts_by_their_rates(ask, offline, known):
     assert listed["totals"]["n_hosts"] == 4 and listed["totals"]["median_cpu_percent"] == 30
 
     command = ("ps", "--fleet", known, *FIVE_MINUTES)
-    assert re.search(r"50\.0 +0\.0 +4 +2m +web-3\n +8\.3 .* db\n", offline(*command, "--focus=hash"))
+    assert re.search(r"50\.00 +0\.00 +4 +2m +web-3\n +8\.33 .* db\n", offline(*command, "--focus=hash"))
     table = csv.DictReader(io.StringIO(offline(*command, "--sort", "blocked", "--format", "csv")))
     assert [row["name"] for row in table] == ["web-1", "web-2", "web-3", "db"]
 
@@ -162,6 +162,9 @@ def test_an_export_says_what_it_is_and_what_it_lacks(offline, known, scratch):
     assert result.returncode == 0 and "only part of the period: web-3" in result.stderr
     saved = offline.report("--input", scratch / "fleet.profd")
     assert saved["totals"]["running_ns"] == 276 * SECOND_NS and "--fleet" in saved["exported_with"]
+    # Its rates are those of three hosts together.
+    mixed = offline.run("diff", *command[1:], "--base-input", scratch / "fleet.profd")
+    assert mixed.returncode == 1 and "all hosts together" in mixed.stderr
 
 
 @pytest.mark.parametrize(

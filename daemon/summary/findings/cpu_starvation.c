@@ -1,4 +1,5 @@
 /* cpu-starvation: threads that want a CPU and do not get one. */
+#include "daemon/profile/spelling.h"
 #include "daemon/summary/findings/phrases.h"
 
 #define MIN_RUNNABLE_NS (500 * NS_PER_MS)
@@ -98,6 +99,14 @@ static void report_runnable(struct inquiry *inquiry, const struct suspect *progr
 		say(inquiry, "%s. %s.", say_denial(inquiry, program, "waited for a CPU"), cause);
 	bool elsewhere = !saturated && view_process_of(inquiry->view, thread)->pid;
 
+	if (inquiry->origin->many_hosts) {
+		g_autofree char *who = spell_selection(inquiry->origin->selection);
+
+		finding_add(
+			inquiry, SEVERITY_WARNING, thread, text,
+			say(inquiry, "profctl ps%s%s --sort runnable", who, say_period(inquiry)));
+		return;
+	}
 	finding_add(inquiry, SEVERITY_WARNING, thread, text,
 		    elsewhere
 			    ? say(inquiry,
