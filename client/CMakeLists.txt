@@ -2,15 +2,14 @@ add_subdirectory(render)
 add_subdirectory(formats)
 
 add_library(profd_client STATIC
-  arguments.c baseline.c child.c errors.c input.c instant.c network.c next_commands.c output.c
-  pager.c presenter.c private_daemon.c progress.c query.c remote.c sampling.c scope.c source.c
-  stall_watch.c
-  fleet_documents.c fleet_source.c
-  interrupts.c status_formats.c status_prometheus.c status_settings.c terminal.c when.c
+  arguments.c baseline.c child.c errors.c fleet_documents.c fleet_source.c input.c instant.c
+  interrupts.c network.c next_commands.c output.c pager.c presenter.c private_daemon.c progress.c
+  query.c remote.c sampling.c scope.c source.c stall_watch.c terminal.c when.c
+  calls/hold_x86_64.c calls/live.c
+  commands/calls.c commands/commands.c commands/diff.c commands/export.c commands/overview.c
+  commands/ps.c commands/push.c commands/report.c commands/stacks.c commands/status.c commands/top.c
   runtimes/janitor.c runtimes/java.c runtimes/leftovers.c runtimes/node.c runtimes/runtimes.c
-  commands/commands.c commands/diff.c commands/export.c commands/overview.c commands/ps.c commands/report.c
-  commands/push.c
-  calls/hold_x86_64.c calls/live.c commands/calls.c commands/stacks.c commands/status.c commands/top.c)
+  status/formats.c status/prometheus.c status/settings.c)
 target_link_libraries(profd_client PUBLIC
   profd_base profd_html profd_render profd_formats profd_summary profd_profile profd_json_text
   PkgConfig::JANSSON)

@@ -2,7 +2,7 @@
 #include "client/errors.h"
 #include "client/output.h"
 #include "client/remote.h"
-#include "client/status_formats.h"
+#include "client/status/formats.h"
 
 static const struct option_row output_rows[] = {
 	{"format", "FORMAT", "text, json, csv or prometheus"},

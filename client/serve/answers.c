@@ -5,7 +5,7 @@
 #include "client/remote.h"
 #include "client/sampling.h"
 #include "client/serve/parameters.h"
-#include "client/status_prometheus.h"
+#include "client/status/prometheus.h"
 #include "daemon/profile/encoding.h"
 
 #include <errno.h>

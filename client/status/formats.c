@@ -1,9 +1,9 @@
-#include "client/status_formats.h"
+#include "client/status/formats.h"
 
 #include "client/errors.h"
 #include "client/render/render.h"
-#include "client/status_prometheus.h"
-#include "client/status_settings.h"
+#include "client/status/prometheus.h"
+#include "client/status/settings.h"
 #include "daemon/profile/duration.h"
 
 #include <inttypes.h>

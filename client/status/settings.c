@@ -1,4 +1,4 @@
-#include "client/status_settings.h"
+#include "client/status/settings.h"
 
 #include "client/render/render.h"
 #include "daemon/profile/duration.h"

@@ -1,4 +1,4 @@
-#include "client/status_prometheus.h"
+#include "client/status/prometheus.h"
 
 #include <glib.h>
 #include <stdbool.h>
