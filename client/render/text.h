@@ -1,4 +1,4 @@
-/* The text report. Each section is a file with a printer, and a row of the table in text.c. */
+/* The text report. Each section is a printer in text/, and a row of the table in text.c. */
 #pragma once
 
 #include "client/render/canvas.h"
