@@ -3,7 +3,6 @@
 #include "client/errors.h"
 #include "client/remote.h"
 #include "client/when.h"
-#include "daemon/capture/capture.h"
 #include "daemon/profile/filter.h"
 #include "daemon/profile/prune.h"
 
@@ -197,7 +196,7 @@ static bool source_read(struct source *source, const struct arguments *arguments
 	       when_read_moment(arguments, &source->at_unix_ns, error) &&
 	       arguments_get_duration(arguments, "wait-for-stall", &source->stall_ns, error) &&
 	       arguments_get_duration(arguments, "duration", &source->duration_ns, error) &&
-	       arguments_get_number(arguments, "freq", CAPTURE_MAX_HZ, &source->frequency_hz,
+	       arguments_get_number(arguments, "freq", PROTOCOL_MAX_HZ, &source->frequency_hz,
 				    error);
 }
 

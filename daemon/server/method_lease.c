@@ -1,5 +1,8 @@
 /* Attach and CheckLease. */
 #include "daemon/server/methods.h"
+#include "daemon/server/protocol.h"
+
+_Static_assert(PROTOCOL_MAX_HZ <= CAPTURE_MAX_HZ, "capture must have each rate that is granted");
 
 /* Sets @frequency_hz to what the viewer gets for what was asked; 0 is the base rate. */
 static bool grant_frequency(struct call *call, const struct viewer *viewer,
@@ -8,9 +11,9 @@ static bool grant_frequency(struct call *call, const struct viewer *viewer,
 	const json_t *parameter = call_get_parameter(call, "frequency_hz");
 	json_int_t asked_hz = json_integer_value(parameter);
 
-	if (parameter && (asked_hz < 1 || asked_hz > CAPTURE_MAX_HZ)) {
+	if (parameter && (asked_hz < 1 || asked_hz > PROTOCOL_MAX_HZ)) {
 		call_reject_parameter(call, "frequency_hz",
-				      "it must be from 1 to " G_STRINGIFY(CAPTURE_MAX_HZ), error);
+				      "it must be from 1 to " G_STRINGIFY(PROTOCOL_MAX_HZ), error);
 		return false;
 	}
 	*frequency_hz = viewer->privileged ? asked_hz : MIN(asked_hz, METHODS_ORDINARY_MAX_HZ);

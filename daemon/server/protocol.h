@@ -7,6 +7,7 @@
 #define PROTOCOL_DEFAULT_GROUP "profd"
 #define PROTOCOL_INTERFACE "io.profd"
 
+#define PROTOCOL_MAX_HZ 10000 /* of Attach */
 #define PROTOCOL_MAX_REQUEST_BYTES ((size_t)64 << 10)
 #define PROTOCOL_MAX_REPLY_BYTES ((size_t)256 << 20)
 
