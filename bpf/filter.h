@@ -176,6 +176,7 @@ static __always_inline bool task_admit(struct task_struct *task, struct thread_m
 		memo->tid = task_tid(task);
 		memo->title_hash = memo->name_hash = 0;
 		memo->reported = memo->excluded = false;
+		memo->surroundings.read_ns = 0; /* it may have called exec meanwhile */
 	}
 	return true;
 }
