@@ -64,7 +64,7 @@ struct thread_memo {
 	__u32 owner;
 	__u32 tid;
 	__u32 switches;
-	__u32 visited_switches; /* at the last sweep, even one that did not report it */
+	__u32 visited_unrest; /* at the last sweep, even one that did not report it */
 	__u32 sleeps;
 	__u32 sweeps;
 	__u32 lost;
@@ -76,6 +76,8 @@ struct thread_memo {
 	bool with_title; /* settings.record_titles, as of its last sweep */
 	bool observed_as_python;
 	bool is_restless;
+	__u8 restlessness; /* rises with each sweep that finds it restless, and falls with the
+			      others */
 	struct surroundings surroundings;
 };
 

@@ -15,9 +15,19 @@
 #define SWEEP_NEXT 0
 #define SWEEP_RETRY 1
 
-/* A thread is restless if it has switched this often since the last sweep, and only just now. */
-#define RESTLESS_SWITCHES 3
+/*
+ * A thread is restless if it has slept this often since the last sweep, and ran only just now.
+ * Being preempted counts for more. A lightly loaded loop stays below that, so its stalls are dated
+ * well.
+ */
+#define RESTLESS_SLEEPS 15
+#define SLEEPS_PER_PREEMPTION 5
 #define RESTLESS_OFF_CPU_NS 25000000
+
+/* It is spared after so many sweeps have found it so. Each that finds it calm takes two away. */
+#define RESTLESSNESS_SPARED 24
+#define RESTLESSNESS_MAX 32
+#define RESTLESSNESS_CALM_STEP 2
 
 /* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
 struct {
@@ -171,19 +181,24 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 
 /*
  * Whether this sweep passes over the thread. Its last report then stands for this moment too, so
- * that one must have met it restless as well, or its long waits would be overstated.
+ * that one must have met it restless as well, or its long waits would be overstated. A short
+ * burst is never spared, or the wait with which it opens would stand for all of it.
  */
 static __always_inline bool thread_is_spared(struct task_struct *task, struct thread_memo *memo)
 {
-	__u32 switches = task_switches(task);
+	__u32 unrest = task->nvcsw + SLEEPS_PER_PREEMPTION * task->nivcsw;
 	bool was_restless = memo->is_restless;
 
-	memo->is_restless = switches - memo->visited_switches >= RESTLESS_SWITCHES &&
+	memo->is_restless = unrest - memo->visited_unrest >= RESTLESS_SLEEPS &&
 			    (task_state(task) == SCHED_STATE_RUNNING ||
 			     task_off_cpu_ns(task) < RESTLESS_OFF_CPU_NS);
-	memo->visited_switches = switches;
+	memo->visited_unrest = unrest;
+	if (memo->is_restless)
+		memo->restlessness += memo->restlessness < RESTLESSNESS_MAX;
+	else if (memo->restlessness >= RESTLESSNESS_CALM_STEP)
+		memo->restlessness -= RESTLESSNESS_CALM_STEP;
 	return settings.sweep_reach == SWEEP_CALM && was_restless && memo->is_restless &&
-	       memo->reported;
+	       memo->restlessness >= RESTLESSNESS_SPARED && memo->reported;
 }
 
 SEC("iter/task")

@@ -34,6 +34,20 @@ def test_shares_of_three_functions(workload, profctl):
         assert low < running_ns[name] / thread["running_ns"] < high, name
 
 
+def test_a_burst_of_short_waits_is_not_given_to_the_first_of_them(workload, start_daemon):
+    profctl = start_daemon().profctl
+    selection = ("--pid", workload("mixed_waits").pid, "--state", "blocked", "--last", "5m")
+
+    def weigh(*options):
+        stacks = profctl.folded(*selection, *options)
+        return [weight(s for s in stacks if f"wait_{name}" in s.user) for name in ("early", "late")]
+
+    wait_until(lambda: sum(weigh("--weight", "samples")) >= 50, "enough sweeps", 1)
+    early, late = weigh()
+    # Sweeps stand for unequal times, so they are worth fewer samples.
+    assert early / (early + late) < binomial_bounds(80 / 280, 40)[1]
+
+
 def test_thread_that_runs_a_quarter_of_the_time(workload, profctl):
     pid = workload("duty").burn(1).pid
     [thread] = profctl.threads("--pid", pid, "--comm", "duty")
