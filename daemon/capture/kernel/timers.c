@@ -41,6 +41,7 @@ struct timers {
 	unsigned int readings_owed;
 	int uevents_fd; /* -1 without sysfs */
 	uint64_t n_uevents;
+	uint64_t suspended_ns;
 	uint64_t missing_since_ns;
 	int n_cpus;
 	struct timer cpus[];
@@ -198,6 +199,15 @@ static bool cpus_may_have_changed(struct timers *timers)
 	return timers->n_uevents != before;
 }
 
+/* A suspend takes CPUs down and up again without an event. */
+static bool host_was_suspended(struct timers *timers)
+{
+	uint64_t before_ns = timers->suspended_ns, boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+
+	timers->suspended_ns = sub_or_zero(boot_ns, clock_now_ns());
+	return timers->suspended_ns > before_ns + CPU_CHECK_NS;
+}
+
 void timers_maintain(struct timers *timers, uint64_t now_ns)
 {
 	if (now_ns >= timers->jittered_ns + jitter_interval_ns(timers))
@@ -206,7 +216,7 @@ void timers_maintain(struct timers *timers, uint64_t now_ns)
 		return;
 	timers->checked_ns = now_ns;
 	/* An event that has only just died has still counted since the reading before. */
-	if (cpus_may_have_changed(timers))
+	if (host_was_suspended(timers) || cpus_may_have_changed(timers))
 		timers->readings_owed = 2;
 	timers->checks++;
 	for (int cpu = 0; cpu < timers->n_cpus; cpu++)
