@@ -67,6 +67,7 @@ declare namespace Doc {
     kind: string;
     severity: string;
     text: string;
+    start?: string | null;
     next_command: string;
     evidence: { text: string; frames?: string[] }[];
   }

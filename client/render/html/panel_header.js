@@ -190,8 +190,18 @@
     return notes.map((note) => Page.element("p", { class: "pn-note" }, warn("Note "), ...note));
   }
 
+  /**
+   * The text gives the start in UTC, and the rest of the page is in the reader's zone.
+   * @param {string} text @param {string} start
+   */
+  function localise(text, start) {
+    const { day, time, zone } = Words.local(start);
+    const given = new RegExp(`(${start.slice(0, 10)} )?${start.slice(11, 19)} UTC`, "g");
+    return text.replace(given, (_, dated) => `${dated ? `${day} ` : ""}${time} ${zone}`);
+  }
+
   /** @param {Doc.Finding} finding */
-  function drawFinding({ kind, severity, text, evidence, next_command }) {
+  function drawFinding({ kind, severity, text, start, evidence, next_command }) {
     const lines = (evidence ?? []).map((item) =>
       Page.element(
         "li",
@@ -205,7 +215,7 @@
       "article",
       { class: "pn-finding", "data-severity": severity },
       Page.element("h3", {}, kind, Cells.muted(` ${severity}`)),
-      Page.element("p", {}, text),
+      Page.element("p", {}, start ? localise(text, start) : text),
       lines.length ? Page.element("ul", {}, ...lines) : "",
       next_command && Page.element("p", {}, Cells.muted("Next "), Cells.command(next_command)),
     );

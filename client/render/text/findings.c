@@ -1,4 +1,5 @@
 /* Findings: for each, its sentences, the stacks that bear them out, and what to run next. */
+#include "client/render/period.h"
 #include "client/render/text.h"
 
 #define EVIDENCE_LINES 2
@@ -23,15 +24,34 @@ void text_print_next(struct canvas *canvas, const char *command, size_t column)
 	canvas_end_line(canvas);
 }
 
+/* The daemon words a finding's start in UTC, and the rest of the screen is in the reader's zone. */
+static char *format_locally(const json_t *finding)
+{
+	static const char *const formats[] = {"%F %T %Z", "%T %Z"};
+	GString *text = g_string_new(get_string(finding, "text"));
+	g_autoptr(GDateTime) local = get_local_time(finding, "start");
+	g_autoptr(GDateTime) utc = local ? g_date_time_to_utc(local) : NULL;
+
+	for (size_t i = 0; utc && i < G_N_ELEMENTS(formats); i++) {
+		g_autofree char *given = g_date_time_format(utc, formats[i]);
+		g_autofree char *wanted = g_date_time_format(local, formats[i]);
+
+		if (given && wanted && g_string_replace(text, given, wanted, 0))
+			break;
+	}
+	return g_string_free(text, false);
+}
+
 static void print_finding(const struct page *page, const json_t *finding, size_t column)
 {
 	struct canvas *canvas = page->canvas;
+	g_autofree char *text = format_locally(finding);
 	const json_t *evidence;
 	size_t i;
 
 	canvas_put(canvas, text_severity_style(finding), get_string(finding, "kind"));
 	canvas_move_to(canvas, column);
-	canvas_paragraph(canvas, STYLE_PLAIN, get_string(finding, "text"));
+	canvas_paragraph(canvas, STYLE_PLAIN, text);
 	json_array_foreach(json_object_get(finding, "evidence"), i, evidence) {
 		canvas_move_to(canvas, column + CANVAS_GAP);
 		canvas_put_cut(canvas, STYLE_BLOCKED, get_string(evidence, "text"),

@@ -241,10 +241,13 @@ void find_stalls(struct inquiry *inquiry)
 			    say_naming_remedy(inquiry->view, group));
 		bool critical = group->ongoing && group->worst->ongoing &&
 				group->worst->duration_ns >= CRITICAL_NS;
+		json_t *finding =
+			finding_add(inquiry, critical ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+				    group->worst->thread, text, say_next(inquiry, group));
+		const struct profile_stall *first = group->stalls->pdata[0];
 
-		add_evidence(inquiry,
-			     finding_add(inquiry, critical ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-					 group->worst->thread, text, say_next(inquiry, group)),
-			     group);
+		json_object_set_new(finding, "start",
+				    header_describe_instant(first->start_unix_ns));
+		add_evidence(inquiry, finding, group);
 	}
 }

@@ -43,6 +43,19 @@ Test(stall_text, has_a_row_for_each_group_and_says_what_could_be_missed)
 		  "1 thread");
 }
 
+Test(stall_text, gives_a_finding_in_the_zone_of_the_section)
+{
+	g_autoptr(profile_t) profile = stalling_new("sleep 0.3");
+
+	g_setenv("TZ", "IST-5:30", true);
+
+	g_autofree char *text = render(profile, "text", "", (struct render_options){.width = 400});
+
+	expect_in(text, "This began at 05:47:30 IST.");
+	expect_in(text, "began 05:47:30.100");
+	expect_not_in(text, "UTC");
+}
+
 Test(stall_text, marks_both_timelines)
 {
 	g_autoptr(profile_t) profile = stalling_new("sleep 0.3");
