@@ -209,7 +209,7 @@ json_t *query_report(struct source *source, const struct report_options *options
 		return report_here(source, *options, error);
 	timeline_request(&source->selection, options);
 	return ask_for_document(source, PROTOCOL_INTERFACE ".Report",
-				json_pack("{s:o}", "options", report_options_to_json(options)),
+				json_pack("{s:o}", "options", report_options_to_request(options)),
 				"report", error);
 }
 
@@ -237,7 +237,7 @@ json_t *query_processes(struct source *source, const struct report_options *opti
 		return profile ? processes_build(profile, &of_file) : NULL;
 	}
 	return ask_for_document(source, PROTOCOL_INTERFACE ".ListProcesses",
-				json_pack("{s:o}", "options", report_options_to_json(options)),
+				json_pack("{s:o}", "options", report_options_to_request(options)),
 				"list", error);
 }
 

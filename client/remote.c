@@ -189,6 +189,15 @@ static bool remote_receive(const struct remote *remote, GString *reply, GError *
 	return fail_garbled(remote, error);
 }
 
+/* Report options are checked here before they are sent. */
+static bool refusal_suggests_older_daemon(const char *name, const json_t *parameters)
+{
+	const char *parameter = json_string_value(json_object_get(parameters, "parameter"));
+
+	return g_str_equal(name, "org.varlink.service.MethodNotFound") ||
+	       g_strcmp0(parameter, "options") == 0;
+}
+
 static json_t *remote_unwrap(struct remote *remote, const char *text, GError **error)
 {
 	json_auto_t *reply = json_text_read(text);
@@ -203,6 +212,9 @@ static json_t *remote_unwrap(struct remote *remote, const char *text, GError **e
 		fail_garbled(remote, error);
 	else if (g_str_equal(name, PROTOCOL_INTERFACE ".NoMatch"))
 		g_set_error_literal(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH, message);
+	else if (refusal_suggests_older_daemon(name, parameters))
+		fail(error, "%s. If profd is older than profctl, run sudo systemctl restart profd",
+		     message);
 	else
 		fail(error, "%s", message);
 	return NULL;

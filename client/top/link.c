@@ -128,7 +128,7 @@ json_t *top_link_report(struct top_link *link, const struct selection *selection
 			const struct report_options *options, GError **error)
 {
 	json_auto_t *parameters = json_pack("{s:o, s:o}", "selection", selection_to_json(selection),
-					    "options", report_options_to_json(options));
+					    "options", report_options_to_request(options));
 	bool was_open = link->queries != NULL;
 	GError *cause = NULL;
 	json_t *report = link_ask(link, parameters, &cause);

@@ -285,6 +285,15 @@ static json_t *sections_to_json(uint32_t mask)
 	return names;
 }
 
+json_t *report_options_to_request(const struct report_options *options)
+{
+	json_t *json = report_options_to_json(options);
+
+	if (options->sections == DEFAULT_SECTIONS)
+		json_object_del(json, "sections");
+	return json;
+}
+
 json_t *report_options_to_json(const struct report_options *options)
 {
 	const struct cutoff *cutoff = &options->cutoff;

@@ -103,6 +103,9 @@ bool report_options_set(struct report_options *options, const char *name, const 
  * are those that "abridged" picks, and "threads": -1 means all. Any other key is an error.
  */
 json_t *report_options_to_json(const struct report_options *options);
+
+/* The same without the default sections, so that a daemon that lacks one of them still answers. */
+json_t *report_options_to_request(const struct report_options *options);
 bool report_options_from_json(const json_t *json, struct report_options *options, GError **error);
 
 /* As the command line spells it. */

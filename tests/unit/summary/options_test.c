@@ -48,6 +48,24 @@ Test(options, cross_the_socket_unchanged)
 	cr_assert_eq(options.thread_limit, REPORT_ALL_THREADS);
 }
 
+Test(options, a_request_names_its_sections_only_if_they_were_chosen)
+{
+	struct report_options options, received;
+
+	report_options_init(&options, true);
+
+	json_auto_t *usual = report_options_to_request(&options);
+
+	cr_assert_null(json_object_get(usual, "sections"));
+	cr_assert(report_options_from_json(usual, &received, NULL));
+	cr_assert_eq(received.sections, options.sections);
+	options.sections = 1U << SECTION_STALLS;
+
+	json_auto_t *chosen = report_options_to_request(&options);
+
+	cr_assert_eq(json_array_size(json_object_get(chosen, "sections")), 1);
+}
+
 Test(options, bad_json_names_its_key)
 {
 	static const char *const cases[][2] = {
