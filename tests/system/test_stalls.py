@@ -241,6 +241,19 @@ def test_a_private_daemon_gives_the_command_of_a_child_that_it_does_not_sample(
     assert all(command.startswith("sleep 0.") for command in wait_until(commands, "a stall"))
 
 
+def test_a_loop_that_only_waits_for_children_states_what_could_be_missed(start_daemon, spawn, require):
+    require("node")
+    profctl = start_daemon().profctl
+    script = "setInterval(() => require('child_process').execFileSync('sleep', ['0.3']), 1500)"
+    node = spawn(*FAVOURED, "node", "-e", script).favour()
+
+    def summary():
+        stalls = profctl.report("--pid", node.pid, "--tid", node.pid, "--last", "5m")["stalls"]
+        return stalls if stalls["count"] else None
+
+    assert wait_until(summary, "a stall", 0.3)["shortest_visible_ns"]
+
+
 def test_steady_work_and_rest_are_no_stalls(start_daemon, workload, spawn):
     daemon = start_daemon()
     workload("pool", 4)

@@ -32,7 +32,8 @@ uint64_t thread_tally_shortest_stall_ns(const struct tally *tally,
 		interval_ns = rest_ns;
 	if (tally->input.sweep_interval_ns)
 		interval_ns = MIN(interval_ns, tally->input.sweep_interval_ns);
-	if (!thread->thread->has_known_habits)
+	/* A wait for a child is a stall whatever the habits, and those can be forgotten since. */
+	if (!thread->thread->has_known_habits && !thread->has_stalled)
 		return 0;
 	return STALL_FLOOR_NS + (uint64_t)(LONGEST_INTERVAL * interval_ns);
 }
@@ -57,6 +58,7 @@ static void tally_take_stall(struct tally *tally, struct block_tally *block,
 {
 	if (!tally_wants_stall(tally, block->threads[note->idle.thread], note))
 		return;
+	block->threads[note->idle.thread]->has_stalled = true;
 	g_ptr_array_add(tally->stalls, (void *)note);
 	tally_use(tally, block, &note->idle);
 	for (uint32_t i = 0; i < note->n_parts; i++)

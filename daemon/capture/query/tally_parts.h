@@ -31,6 +31,7 @@ struct thread_tally {
 	double lost;
 	struct state_tally states[N_SCHED_STATES];
 	uint64_t owned_since_ns; /* by the viewer; 0 for one who is privileged */
+	bool has_stalled;
 	struct {
 		uint64_t interval_ns; /* the longest mean over a stretch */
 		uint64_t length_ns;   /* this and the next of the stretch under way */

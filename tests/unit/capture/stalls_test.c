@@ -21,6 +21,7 @@ enum path {
 	PATH_REQUEST = 0x1256,
 	PATH_SLOW = 0x12578,
 	PATH_SLOW_WAIT = 0x12579,
+	PATH_OTHER_WAIT = 0x12b9,
 	PATH_NESTED_POLL = 0x1257a23,
 };
 
@@ -32,6 +33,7 @@ struct found {
 	uint64_t blocked_ns;
 	bool is_ongoing;
 	bool has_child;
+	uint32_t dropped;
 };
 
 struct sim {
@@ -101,7 +103,8 @@ static void sim_take(void *data, const struct finding *finding)
 						    absence->running_ns,
 						    absence->blocked_ns,
 						    absence->is_ongoing,
-						    absence_find_child(absence) != NULL};
+						    absence_find_child(absence) != NULL,
+						    finding->dropped};
 }
 
 /* @path 0: a record without a stack. */
@@ -357,6 +360,24 @@ Test(stalls, one_before_the_habits_are_known_is_reported_later)
 	cr_assert_eq(detector_threshold_ns(sim->detector), 0);
 	sim_inject_every(sim, stall_blocked, 300 * MS, 301 * MS, 1);
 	assert_all_found(sim, LOOSEST_NS);
+}
+
+Test(stalls, those_of_a_long_row_that_find_no_room_are_counted_once)
+{
+	g_autoptr(sim_t) sim = sim_new(LOCK_POLL);
+	size_t dropped = 0;
+
+	sim_serve_lightly(sim, 5 * NS_PER_S);
+	for (int i = 0; i < 10; i++) {
+		sim_idle(sim, 1);
+		sim_run(sim, PATH_REQUEST, MS / 10);
+		sim_block(sim, i % 2 ? PATH_SLOW_WAIT : PATH_OTHER_WAIT, LOCK_CHILD, 200 * MS);
+	}
+	sim_serve_lightly(sim, 5 * NS_PER_S);
+	for (size_t i = 0; i < sim->n_found; i++)
+		dropped += sim->found[i].dropped;
+	cr_assert_gt(dropped, 0);
+	cr_assert_eq(sim->n_found + dropped, 10);
 }
 
 Test(stalls, slow_sweeps_miss_some_but_tell_no_lies)
