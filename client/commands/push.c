@@ -37,6 +37,9 @@ static bool check_labels(char *const *labels, GError **error)
 	for (size_t i = 0; labels && labels[i]; i++) {
 		int length = (int)strcspn(labels[i], "=");
 
+		if (!g_utf8_validate(labels[i], -1, NULL))
+			return fail_usage(error, "a --label is not valid UTF-8, so no glob would "
+						 "match it; convert it");
 		if (!length || !labels[i][length])
 			return fail_usage(error,
 					  "--label %s is not NAME=VALUE; write it like zone=a",
@@ -77,6 +80,9 @@ static bool push_start(const struct arguments *arguments, GError **error)
 	    !g_strcmp0(arguments_get(arguments, "cluster"), ""))
 		return fail_usage(error,
 				  "--host or --cluster is empty; give a name, or leave it out");
+	if (!g_utf8_validate(arguments_get(arguments, "host") ?: g_get_host_name(), -1, NULL))
+		return fail_usage(error, "the host's name is not valid UTF-8, so no glob would "
+					 "match it; give another with --host");
 	if (!check_mode(arguments, error) ||
 	    !check_labels(arguments_get_all(arguments, "label"), error))
 		return false;

@@ -144,11 +144,17 @@ static void census_explain_no_match(const struct census *census, const struct qu
 
 	for (guint i = 0; i < census->hosts->len; i++)
 		n_present += ((struct fleet_host *)census->hosts->pdata[i])->covered_ns > 0;
-	if (n_present)
+	if (census->n_damaged)
+		fail(error,
+		     "nothing matches but for what may be in %u damaged batch%s, whose rows %s has "
+		     "lost or repeated; ask the hosts themselves",
+		     census->n_damaged, census->n_damaged == 1 ? "" : "es",
+		     clickhouse_get_name(question->clickhouse));
+	else if (n_present)
 		g_set_error(
 			error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH,
 			"nothing matches the selection on the %u %shost%s that pushed the period; "
-			"--all --group-by unit shows what ran",
+			"profctl report --fleet with --group-by unit shows what ran",
 			n_present, fleet->other_hosts ? "other " : "", n_present == 1 ? "" : "s");
 	else
 		g_set_error(

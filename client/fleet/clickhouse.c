@@ -17,6 +17,7 @@
 /* From ClickHouse's ErrorCodes.cpp. */
 #define UNKNOWN_TABLE 60
 #define UNKNOWN_DATABASE 81
+#define READONLY 164
 
 /* Without wait_end_of_query, an error can follow half an answer under the status 200. */
 static const char settings[] =
@@ -120,7 +121,7 @@ static bool clickhouse_set_credentials(struct clickhouse *clickhouse, const char
 	char *colon = memchr(line, ':', end - line);
 
 	if (!colon || colon == line || size == MAX_CREDENTIALS_BYTES ||
-	    end + strspn(end, "\r\n") != text + size)
+	    end + strspn(end, " \t\r\n") != text + size)
 		return fail(error, "%s does not hold credentials; write one line, USER:PASSWORD",
 			    path);
 	*colon = *end = '\0';
@@ -230,6 +231,8 @@ static void clickhouse_explain_failure(const struct clickhouse *clickhouse, CURL
 
 	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
 		remedy = "check the name in the URL, and give its authority with --ca-file";
+	if (code == CURLE_SSL_CONNECT_ERROR)
+		remedy = "check that this is its port for HTTPS, usually 8443";
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		reason = "there was no more time to wait";
 	if (code == CURLE_WRITE_ERROR) {
@@ -268,8 +271,15 @@ static void clickhouse_explain_refusal(const struct clickhouse *clickhouse, long
 
 	if (status / 100 == 3)
 		remedy = "redirects are not followed, so give the final URL";
+	else if ((status == 401 || status == 403) &&
+		 g_str_has_suffix(clickhouse->password ?: "", " "))
+		remedy = "check --credentials, whose password ends with a space";
 	else if (status == 401 || status == 403)
 		remedy = "check --credentials, and that user's rights";
+	else if (code == READONLY)
+		remedy = "check --credentials: push needs readonly=0, and --fleet 0 or 2";
+	else if (!code && status / 100 == 4)
+		remedy = "check that the URL is its port for HTTP, usually 8123 or 8443";
 	else if (is_missing)
 		remedy = "run profctl push --create-schema on every server";
 	g_set_error(error, CLICKHOUSE_ERROR,
@@ -318,5 +328,12 @@ bool clickhouse_insert(struct clickhouse *clickhouse, const char *statement, con
 	g_autoptr(GBytes) answer =
 		clickhouse_post(clickhouse, statement, rows->str, rows->len, error);
 
-	return answer != NULL;
+	if (!answer)
+		return false;
+	/* ClickHouse says nothing. A proxy's page of apology may have the status 200 too. */
+	return !g_bytes_get_size(answer) ||
+	       fail(error,
+		    "%s answered an INSERT with a page, which ClickHouse never does; check the "
+		    "proxy before it",
+		    clickhouse->url);
 }

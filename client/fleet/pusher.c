@@ -18,6 +18,8 @@ struct pusher {
 	int64_t begin_ns;      /* the cursor: the last batch, on the store's clock */
 	int64_t end_ns;
 	struct sent_names sent;
+	struct batch_label last; /* its number is 0 if none was sent since the cursor was read */
+	bool has_rested;
 	uint64_t n_batches;
 };
 
@@ -125,6 +127,7 @@ static bool pusher_send(struct pusher *pusher, struct batch_label *label, const 
 		if (!schema_insert(pusher->options.clickhouse, table, batch->rows[table], error))
 			return false;
 	}
+	pusher->last = *label;
 	pusher->n_batches++;
 	return true;
 }
@@ -192,15 +195,43 @@ static enum push_outcome pusher_try(struct pusher *pusher, bool partial, GError 
 	return pusher->end_ns == integer_of(reply, "latest_ns") ? PUSH_DONE : PUSH_MORE;
 }
 
+static void pusher_forget_server(struct pusher *pusher)
+{
+	pusher->has_schema = false;
+	pusher->latest_source = 0;
+	pusher->last.number = 0;
+	sent_names_clear(&pusher->sent);
+}
+
+/*
+ * While this pusher rested, the server may have lost power, or its database, which another pusher
+ * then makes again. No answer counts as no, so that another host's shard cannot hold this one up.
+ */
+static bool pusher_finds_last_batch_gone(const struct pusher *pusher)
+{
+	g_autofree char *sql = g_strdup_printf(
+		"SELECT batch FROM %s.windows WHERE source = %" PRIu64 " AND begin_ns = %" PRId64
+		" AND batch = %" PRIu64 " LIMIT 1 FORMAT RowBinary",
+		clickhouse_get_database(pusher->options.clickhouse), (uint64_t)pusher->last.source,
+		pusher->last.begin_ns, pusher->last.number);
+	g_autoptr(GBytes) answer = clickhouse_query(pusher->options.clickhouse, sql, NULL);
+
+	return answer && !g_bytes_get_size(answer);
+}
+
 enum push_outcome pusher_step(struct pusher *pusher, bool partial, GError **error)
 {
+	if (pusher->has_rested && pusher->last.number && pusher_finds_last_batch_gone(pusher)) {
+		notice("the server has lost the last batch; sending again from where its copy "
+		       "ends");
+		pusher_forget_server(pusher);
+	}
+
 	enum push_outcome outcome = pusher_try(pusher, partial, error);
 
+	pusher->has_rested = outcome == PUSH_DONE;
 	/* A request that failed may have been carried out, and a server may come back empty. */
-	if (outcome == PUSH_FAILED) {
-		pusher->has_schema = false;
-		pusher->latest_source = 0;
-		sent_names_clear(&pusher->sent);
-	}
+	if (outcome == PUSH_FAILED)
+		pusher_forget_server(pusher);
 	return outcome;
 }

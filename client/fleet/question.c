@@ -72,8 +72,7 @@ static bool read_batch(struct row_cursor *cursor, void *data)
 	return batches->len <= QUESTION_MAX_IDS;
 }
 
-/* The condition on `windows` for the batches that are there now: the older by age, others by name.
- */
+/* The condition on `windows` for the batches there now: the older by age, others by name. */
 static char *question_fix_batches(const struct question *question, const char *near, GError **error)
 {
 	g_autoptr(GArray) batches = g_array_new(false, false, sizeof(uint64_t));
@@ -87,6 +86,13 @@ static char *question_fix_batches(const struct question *question, const char *n
 			     question->database, near, now_s - SETTLING_S, hosts->str,
 			     QUESTION_MAX_IDS))
 		return NULL;
+	if (batches->len == QUESTION_MAX_IDS) {
+		fail(error,
+		     "too many batches at %s have only just come, or are dated ahead; ask again, "
+		     "and if it stays so, check the servers' clocks",
+		     clickhouse_get_name(question->clickhouse));
+		return NULL;
+	}
 
 	g_autofree char *list =
 		batches->len ? question_list_ids((uint64_t *)batches->data, batches->len) : NULL;

@@ -42,13 +42,16 @@ bool token_read(const char *path, struct token *token, GError **error)
 	if (cause)
 		return fail(error, "cannot read the token in %s: %s; check --token-file", path,
 			    g_strerror(cause));
-	if (size > MAX_BYTES || strlen(text) != size || !is_one_word(g_strstrip(text)) ||
-	    strlen(text) < MIN_BYTES)
+
+	char *word = g_str_has_prefix(text, "\xEF\xBB\xBF") ? text + 3 : text;
+
+	if (size > MAX_BYTES || strlen(text) != size || !is_one_word(g_strstrip(word)) ||
+	    strlen(word) < MIN_BYTES)
 		return fail(error, "%s must hold one word of %d to %d ASCII characters; " REMEDY,
 			    path, MIN_BYTES, MAX_BYTES);
 	if (status.st_mode & S_IROTH)
 		notice("every user may read the token in %s; run chmod o= on it", path);
-	*token = token_of(text);
+	*token = token_of(word);
 	explicit_bzero(text, sizeof(text));
 	return true;
 }

@@ -198,6 +198,8 @@ def test_what_the_store_has_lost_is_shown(offline, shards, known):
     assert report["totals"]["running_ns"] == 12 * SECOND_NS
     assert report["totals"]["cpu_percent"] == 10
     assert (report["fleet"]["n_damaged"], report["fleet"]["stackless_ns"]) == (2, 6 * SECOND_NS)
+    result = offline.run("report", "--fleet", known, *Batches.period(100, 1), "--host", "lost")
+    assert result.returncode == 1 and "1 damaged batch" in result.stderr
 
 
 def test_a_batch_that_arrives_between_two_queries_is_in_neither(offline, shards, known):

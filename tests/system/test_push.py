@@ -7,7 +7,9 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
 from collections import Counter
+from urllib.parse import unquote
 
 import pytest
 from harness import NOBODY, wait_until
@@ -180,6 +182,40 @@ def test_a_lost_cursor_and_folded_windows_count_nothing_twice(build, hosts, shar
     assert pushed_times(server, "again") == local_times(host)
 
 
+def test_a_database_that_was_emptied_unseen_is_filled_again(hosts, shards):
+    host, server = hosts[0], shards[0]
+    first = "SELECT begin_ns FROM emptied.windows ORDER BY begin_ns LIMIT 1"
+    resting = threading.Event()
+
+    def empty_after_a_batch(query, answer):
+        if ".windows (" in unquote(relay.paths[-1]) and not resting.is_set():
+            for table in "windows", "samples", "stacks":
+                server.query(f"TRUNCATE TABLE emptied.{table}")
+        elif b" AND batch = " in query:
+            resting.set()
+        return answer
+
+    with Relay(server) as relay:
+        relay.meddle = empty_after_a_batch
+        url = f"{relay.url}/?database=emptied"
+        pusher = host.start_pushing(url, "--every", "100ms", stderr=subprocess.STDOUT)
+        assert "lost the last batch" in pusher.read_line()
+        wait_until(lambda: server.rows(first), "a batch")
+        pusher.kill()
+    [(oldest_ns,)] = store_run(host.state, "SELECT min(begin_ns) FROM windows")
+    assert server.rows(first) == [{"begin_ns": oldest_ns}]
+    used = "SELECT DISTINCT arrayJoin(entry_stacks) AS id FROM emptied.samples"
+    assert not server.rows(f"SELECT id FROM ({used}) WHERE id NOT IN (SELECT id FROM emptied.stacks)")
+
+
+def test_a_page_with_the_status_200_is_no_receipt(hosts, shards):
+    wait_until(lambda: store_run(hosts[0].state, "SELECT * FROM windows"), "a window")
+    with Relay(shards[0]) as relay:
+        relay.meddle = lambda _, answer: b"Back soon" if "INSERT" in relay.paths[-1] else answer
+        result = hosts[0].run("push", "--to", f"{relay.url}/?database=paged", "--once")
+    assert "proxy" in error_line(result, 1)
+
+
 def test_history_that_expired_unsent_is_told(build, shards):
     url = f"{shards[0].url}?database=expired"
     with Host(build, "brief", config=CONFIG) as host:
@@ -244,7 +280,7 @@ def test_credentials_come_from_a_file_and_show_nowhere(shards, offline, scratch)
     secret = scratch / "secret"
     with Relay(shards[0]) as relay:
         create = ("push", "--create-schema", "--to", f"{relay.url}/?database=guarded")
-        secret.write_text(f"{USER}:{PASSWORD}\r\n")
+        secret.write_text(f"\ufeff{USER}:{PASSWORD}\r\n \r\n")
         offline(*create, "--credentials", secret)
         assert relay.paths and not any("s3cret" in path or USER in path for path in relay.paths)
 
@@ -252,6 +288,8 @@ def test_credentials_come_from_a_file_and_show_nowhere(shards, offline, scratch)
         env = offline.env | {"PROFD_FLEET_CREDENTIALS": str(secret)}
         line = error_line(offline.run(*create, env=env), 1)
         assert "--credentials" in line and "s3cret" not in line
+        secret.write_text(f"{USER}:{PASSWORD} \n")
+        assert "ends with a space" in error_line(offline.run(*create, env=env), 1)
         for text in ("", "s3cret", ":s3cret", "a:s3cret\nb:c", "a:s3cret\0", "a:s3cret" * 600):
             secret.write_text(text)
             line = error_line(offline.run(*create, "--credentials", secret), 1)
@@ -316,6 +354,8 @@ def test_wrong_usage(shards, offline):
         ("--label", "=a"),
         ("--label", "a=1", "--label", "a=2"),
         ("--host", ""),
+        ("--host", "\udcff"),
+        ("--label", "a=\udcff"),
         ("--once", "--every", "1s"),
         ("--every", "2h"),
     ):

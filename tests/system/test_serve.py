@@ -200,7 +200,7 @@ def test_a_host_header_that_is_not_loopback_is_refused(server):
 
 
 def test_the_token(profctl, spawn, scratch):
-    (scratch / "token").write_text(TOKEN + "\n")
+    (scratch / "token").write_text(f"\ufeff{TOKEN} \r\n")
     (scratch / "token").chmod(0o600)
     server = Server(spawn, profctl, "--token-file", scratch / "token")
     wrong = ("Bearer", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN}x", f"Basic {TOKEN}", TOKEN)
