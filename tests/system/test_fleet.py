@@ -202,6 +202,19 @@ def test_what_the_store_has_lost_is_shown(offline, shards, known):
     assert result.returncode == 1 and "1 damaged batch" in result.stderr
 
 
+def test_more_new_batches_than_can_be_listed_are_an_error(offline, shards, known):
+    batches = Batches()
+    batches.add("host", 300, {"main": 6})
+    batches.send(shards[0], "known")
+    shards[0].query(
+        "INSERT INTO known.windows (time, batch, pushed) "
+        f"SELECT toDateTime({batches.rows['windows'][0]['time']}), number + 1000000, now() + 3600 "
+        "FROM numbers(12000)"
+    )
+    result = offline.run("report", "--fleet", known, *Batches.period(300, 1))
+    assert (result.returncode, result.stdout) == (1, "") and "clocks" in result.stderr
+
+
 def test_a_batch_that_arrives_between_two_queries_is_in_neither(offline, shards, known):
     early, late = Batches(), Batches()
     for batches, minute in (early, 200), (late, 201):
