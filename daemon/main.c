@@ -19,8 +19,8 @@
 static const char help_text[] =
 	"Usage: profd [--socket PATH] [--state-dir DIR] [--config FILE] [--freq HZ]\n"
 	"\n"
-	"Samples every thread on this host, running or not, and answers profctl about the last\n"
-	"15 minutes. It needs root, stays in the foreground and logs to stderr.\n"
+	"Samples every thread on this host, running or not, keeps a history of it, and answers\n"
+	"profctl. It needs root or CAP_SYS_ADMIN, stays in the foreground and logs to stderr.\n"
 	"SIGHUP makes it read its settings again.\n"
 	"\n"
 	"  --socket PATH     where to listen (" PROTOCOL_DEFAULT_SOCKET ")\n"
