@@ -27,7 +27,7 @@ static int64_t rig_take(const struct rig *rig, struct store_cursor *cursor, bool
 
 	if (!length_ns)
 		return 0;
-	cr_assert_eq(ms_in(run.profile, NULL) * (SECOND / 1000), length_ns);
+	cr_assert_eq((int64_t)ms_in(run.profile, NULL) * (SECOND / 1000), length_ns);
 	*cursor = run.place;
 	return length_ns / SECOND;
 }
