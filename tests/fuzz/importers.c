@@ -173,7 +173,7 @@ static void write_xray_logs(const char *directory)
 #define HEADER(version, mode) (version) | (mode) << 16 | 3ULL << 32, 1000000000, 80, 0
 #define BASIC(action, id, ticks) (action) << 24 | (uint64_t)(id) << 32, ticks, 7 | 6ULL << 32, 0
 #define METADATA(kind, value) (kind) << 1 | 1 | (value) << 8, 0
-#define FDR(action, id, ticks) (action) << 1 | (id) << 4 | (uint64_t)(ticks) << 32
+#define FDR(action, id, ticks) ((action) << 1 | (id) << 4 | (uint64_t)(ticks) << 32)
 #define FDR_CALLS FDR(0, 1, 5), FDR(3, 2, 5), FDR(2, 2, 9), FDR(1, 1, 5)
 	static const uint64_t basic[] = {HEADER(3, 0), BASIC(0, 1, 10), BASIC(0, 2, 20),
 					 BASIC(1, 2, 30), BASIC(1, 1, 50)};
