@@ -97,9 +97,10 @@ def test_calls_end_with_the_main_thread(guest):
 
 def test_kernel_names_despite_kptr_restrict(guest, start):
     assert guest("head -n 1000 /proc/kallsyms | cut -c 1-16 | uniq") == "0" * 16 + "\n"
-    stacks = guest.samples_in(start("read_file /dev/zero"), "read_again")
-    reading = [stack for stack in stacks if "vfs_read" in stack.kernel]
-    assert_mostly(matching(reading, *MAIN, "read_again", "pread(64)?"), stacks, 0.7)
+    stacks = guest.samples_in(start("read_file /dev/zero"), "vfs_read_[k]")
+    # The loader reads files too, before main.
+    reading = through(stacks, "main")
+    assert reading and reading == matching(reading, *MAIN, "read_again", "pread(64)?")
     assert all(stack.kernel[0].startswith("entry_SYSCALL_64") for stack in reading)
 
 

@@ -100,11 +100,13 @@ def test_units(guest, run_unit):
         guest(f"kill -KILL {pid}")
     guest.wait_for(" && ".join(f"[ ! -e /proc/{pid} ]" for pid in pids.values()))
 
-    one = guest.report("--unit web-1")["totals"]
-    assert (one["n_processes"], one["process"]["pid"]) == (1, pids["web-1"])
     text = guest("profctl report --unit 'web-*' --group-by unit --last 1h --brief")
     for name, pid in pids.items():
-        assert re.search(rf"{name}\.service .* {guest.samples_of(pid)} ", text), text
+        # systemd's child may be listed too, if it was sampled before its exec.
+        rows = guest.json(f"ps --unit {name} --last 1h")["processes"]
+        assert {row["pid"] for row in rows} == {pid}
+        samples = guest.report(f"--unit {name}")["totals"]["samples"]
+        assert samples >= 10 and re.search(rf"{name}\.service .* {samples} ", text), text
 
 
 @pytest.mark.kernel("6.1")
