@@ -77,7 +77,9 @@ def package():
 def older_threads(machine):
     """The PID of a process that is older than the daemon. It is stopped."""
     pid = machine.start("threads")
-    machine.wait_for(f"grep -q reader /proc/{pid}/task/*/comm")
+    # The reader must be past its barrier, and asleep in read(), which is system call 0.
+    tasks = f"/proc/{pid}/task/*"
+    machine.wait_for(f"grep -q reader {tasks}/comm && grep -q '^0 ' {tasks}/syscall")
     machine(f"kill -STOP {pid}")
     return pid
 

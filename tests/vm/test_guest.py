@@ -20,8 +20,10 @@ def test_stack_walked_in_the_kernel(guest, start):
     goal = guest.json("status")["walked_samples"] + 20
     pid = start("prologue_fp")
     guest.wait_until(lambda: guest.json("status")["walked_samples"] >= goal, "walked samples")
-    stacks = guest.samples_in(pid, "caller")
-    assert matching(stacks, "_start;main;caller(;slow_prologue|;frameless_leaf)?") == stacks
+    # Some of the kernel's functions that an exec runs have that word in their names.
+    stacks = through(guest.samples_in(pid, "caller"), "caller")
+    path = "_start;main;caller(;slow_prologue|;frameless_leaf)?"
+    assert stacks and matching(stacks, path) == stacks
 
 
 def test_blocked_stacks(guest, older_threads):
@@ -89,7 +91,11 @@ print('child', os.wait()[1], 'parent', raised())"""
 
 def test_calls_end_with_the_main_thread(guest):
     options = "--function step_one --format json -- on_request"
-    guest(f"printf '4\\n-1\\n3\\n' | profctl calls -o /tmp/out {options} 2>>/tmp/log")
+    # The kernel wakes the successor while the main thread is still on its way out.
+    gone = "grep -qsF '(on_request) Z' /proc/[0-9]*/stat"
+    pause = f"for _ in {{1..300}}; do {gone} && break; sleep 0.3; done"
+    requests = f"(echo 4; echo -1; {pause}; echo 3)"
+    guest(f"{requests} | profctl calls -o /tmp/out {options} 2>>/tmp/log")
     table = json.loads(guest("cat /tmp/out"))
     assert [row["count"] for row in table["functions"]] == [4]
     assert "main thread exited" in table["ended"]["detail"]

@@ -8,6 +8,8 @@ import pytest
 
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 DAY_S = 86400
+# By name, because journald cannot tell the unit of a process that ends before its line is read.
+JOURNAL = "journalctl -t profd"
 
 
 @pytest.fixture
@@ -115,6 +117,8 @@ def test_reload_excludes_and_includes(guest, configure, run_unit, start):
     configure("exclude_units = vault", "exclude_users = bob")
     vault, bobs, shown = run_unit("vault"), start("spin", "bob"), start("spin")
     guest.samples_in(shown, "inner")
+    # It is root's until it has started.
+    guest.wait_for(f"grep -qx spin /proc/{bobs}/comm")
     guest(f"kill -STOP {shown} {bobs}")
     for pid, setting in ((vault, "exclude_units = vault"), (bobs, "exclude_users = bob")):
         status, output = guest.run(f"profctl report --pid {pid}")
@@ -136,7 +140,7 @@ def test_bad_reload_keeps_the_settings(guest):
         assert not guest.succeeds("systemctl reload profd")
     finally:
         guest("sed -i '/^history_size = 66M/,$d' /etc/profd.conf")
-    guest.wait_for(f"journalctl -u profd | grep -F '{place}:'")
+    guest.wait_for(f"{JOURNAL} | grep -F '{place}:'")
     after = guest.json("status")
     assert (after["pid"], after["store_max_bytes"]) == (before["pid"], before["store_max_bytes"])
 
@@ -213,7 +217,7 @@ def test_doctor_on_a_spoiled_host(guest):
     guest("echo confidentiality >/sys/kernel/security/lockdown")
     assert not guest.succeeds("systemctl start profd")
     guest("systemctl stop profd")
-    guest.wait_for("journalctl -u profd | grep 'profd: .*\\(lockdown\\|doctor\\)'")
+    guest.wait_for(f"{JOURNAL} | grep 'profd: .*\\(lockdown\\|doctor\\)'")
 
     checks = guest.checks()
     found = {name: checks[name]["state"] for name in ("lockdown", "daemon", "perf_event_max_stack")}

@@ -37,7 +37,7 @@ def test_it_is_off_until_started_and_then_sends_the_history(guest):
         guest("systemctl daemon-reload && systemctl start profd-push")
         guest.wait_for("grep -aq moon /tmp/pushed")
         guest("grep -aq 'Authorization: Basic YTpi' /tmp/pushed")
-        guest("grep -aq profd.service /tmp/pushed")
+        guest.wait_for("grep -aq profd.service /tmp/pushed")
     finally:
         guest("systemctl stop profd-push; systemctl stop answer")
         guest(f"rm -rf {directory} /root/secret /run/server.py /tmp/pushed")

@@ -35,7 +35,8 @@ def test_names_and_calls_in_a_private_home(guest, start):
     guest.put({"/home/alice/counted": program, "/home/alice/counted.debug": debug_file})
     guest("chown -R alice: /home/alice && chmod -R go= /home/alice")
     pid = start("/home/alice/counted", "alice")
-    wait_for_name(guest, f"--pid {pid}", "main")
+    # Not by PID, which was first the shell's child, with a main of its own.
+    wait_for_name(guest, "--comm counted", "main")
     # A busy guest may not run it in the second that is traced.
     calls = f"calls --pid {pid} --function step --duration 1s"
     (row,) = guest.wait_until(lambda: guest.json(calls)["functions"], "a call")
@@ -48,7 +49,9 @@ def test_perf_map_in_a_private_tmp(guest):
     options = "--unit jit --uid bob -p PrivateTmp=yes -p StandardOutput=truncate:/run/jit.out"
     guest(f"systemd-run {options} bash -c 'exec generated < <(yes a)'")
     try:
-        address = guest.wait_until(lambda: guest("head -n 1 /run/jit.out").strip(), "the address")
+        # systemd-run returns before the unit's process has made the file.
+        guest.wait_for("[ -s /run/jit.out ]")
+        address = guest("head -n 1 /run/jit.out").strip()
         pid = guest.show("MainPID", "jit")
         path = f"/proc/{pid}/root/tmp/perf-{pid}.map"
         guest(f"umask 77; echo {address} 11 made_at_run_time >{path}", "bob")
@@ -92,7 +95,7 @@ def test_the_oom_killer_takes_only_a_worker(guest, start):
     wait_for_name(guest, f"--pid {start('spin')}", "inner")
     guest("pidof profd-symbolizer && echo f >/proc/sysrq-trigger")
     guest.wait_for("journalctl -u profd | grep 'killed by the OOM killer'")
-    wait_for_name(guest, f"--pid {start('big_stack wide')}", "main")
+    wait_for_name(guest, f"--pid {start('big_stack wide')}", "wide")
     assert (guest.show("MainPID"), guest.show("ActiveState")) == (pid, "active")
 
 
