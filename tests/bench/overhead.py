@@ -88,13 +88,14 @@ def cpu_rows(first: Usage, ours: Run, theirs: Run) -> list[Row]:
     us, them = ours.usage, theirs.usage
     sampling, recording = us.percent(us.total_ns), them.percent(them.total_ns)
     our_sum = sampling + us.percent(ours.reports.cpu_ms * 1e6)
-    their_sum = recording + them.percent(theirs.reports.cpu_ms * 1e6)
+    # perf record sometimes spins, which would flatter profd. So the target leaves it out.
+    their_report = them.percent(theirs.reports.cpu_ms * 1e6)
     return [
         Row("  machine busy", "%", us.percent(us.busy_ns), them.percent(them.busy_ns)),
         Row("  CPU, steady", "%", sampling, recording, below=0.25),
         *us.part_rows(),
         Row("    all of it, for each CPU sample", "us", us.total_ns / us.samples / 1e3),
-        Row("  CPU, with one report", "%", our_sum, their_sum, below=their_sum / 3),
+        Row("  with a report, to perf's report alone", "%", our_sum, their_report, their_report / 3),
         Row("  CPU in the first period, start included", "%", first.percent(first.total_ns)),
         *first.part_rows(),
     ]
