@@ -41,12 +41,11 @@ def test_postgres_titles_divide_a_backend_by_what_it_was_doing(profctl, spawn):
 
     def rows():
         found = {row["name"]: row for row in profctl.threads("--pid", pid, "--group-by", "title")}
-        return found if title + "idle" in found else None
+        return found if found.get(title + "idle", {}).get("blocked_ns") else None
 
-    by_title = wait_until(rows, "the idle title", 0.1)
+    by_title = wait_until(rows, "a wait under the idle title", 0.1)
     assert by_title[title + "CALL"]["running_ns"] > 0
     assert by_title[title + "DO"]["running_ns"] > 0
-    assert by_title[title + "idle"]["blocked_ns"] > 0
 
     # The backend has had another title since.
     processes = profctl.report("--cmdline", "postgres: shop: * CALL")["processes"]

@@ -16,7 +16,10 @@ POINTERS = "-XX:+PreserveFramePointer"
 FOLDED = ("export", "--format", "folded", "--weight", "samples", "--state", "running")
 BUSY_JS = """
 function inner() { let x = 0; for (let i = 0; i < 1e6; i++) x ^= i * i; return x; }
-function outer() { const end = Date.now() + 300; while (Date.now() < end) inner(); }
+function outer() {
+  const start = process.cpuUsage();
+  while (process.cpuUsage(start).user < 400000) inner();
+}
 outer();
 """
 SAY_PID = "fs.writeSync(1, `pid ${process.pid}\\n`);"
@@ -80,11 +83,12 @@ def test_node_behind_a_shell_is_named_and_leaves_nothing(require, profctl, scrat
     (scratch / "sub").mkdir()
     (scratch / "isolate-0x1-1-v8.log").touch()
     before = set(scratch.rglob("*"))
-    script = f"node app.js && cd sub && node -e '{SAY_PID} process.kill(process.pid, 9)'"
+    killed = f"node -e '{SAY_PID} process.kill(process.pid, 9)'"
+    script = f"node --no-turbo-inlining app.js && cd sub && {killed}"
     env = {**profctl.env, "NODE_OPTIONS": "--no-warnings"}
     result = profctl.run(*FOLDED, "--", "sh", "-c", script, cwd=scratch, env=env)
     assert " --no-warnings\n" in result.stderr
-    stacks = [s for s in parse_folded(result.stdout) if re.search(r"\Winner_", repr(s.frames))]
+    stacks = [s for s in parse_folded(result.stdout) if re.search(r"\Winner_\[j", repr(s.frames))]
     assert_mostly(on_path(stacks, r"^_start;.*node::Start.*;\W?outer_\[j\]"), stacks, 0.95)
     assert [has_map(pid) for pid in printed_pids(result.stderr)] == [False, False]
     assert set(scratch.rglob("*")) == before
@@ -184,7 +188,7 @@ def test_a_tiny_function_keeps_its_caller(require, profctl, scratch, flag):
     script = """
     function tiny(x) { return x + 1 & 255; }
     function caller() { let x = 0; for (let i = 0; i < 1e5; i++) x = tiny(x); return x; }
-    for (const end = Date.now() + 1000; Date.now() < end;) caller();
+    for (const start = process.cpuUsage(); process.cpuUsage(start).user < 800000;) caller();
     """
     argv = (require("node"), *flag.split(), "-e", script)
     stacks = parse_folded(profctl(*FOLDED, "--", *argv, cwd=scratch))

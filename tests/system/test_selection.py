@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from pathlib import Path
 
 import pytest
@@ -42,15 +43,17 @@ def test_children_are_all_descendants(build, workload, profctl):
     stranger = workload("twin").burn(0.05).freeze()
     nested = ("-c", 'sh -c \'"$0"; :\' "$0"; :', build.workload("spin"))
     shell = workload(Path("/bin/sh"), *nested)
+    # Three programs have started by now, for a time that depends on the machine.
+    since_ready = ("--pid", shell.pid, "--children", "--since", f"@{time.time()}")
 
     def has_run():
-        processes = profctl.report("--pid", shell.pid, "--children")["processes"]
+        processes = profctl.report(*since_ready)["processes"]
         return any(p["comm"] == "spin" and p["samples"] > 200 for p in processes)
 
     wait_until(has_run, "the grandchild's samples", 0.1)
     family = pids(profctl, "--pid", shell.pid, "--children")
     assert len(family) == 3 and stranger.pid not in family
-    assert_path(profctl.samples("--pid", shell.pid, "--children"), SPIN)
+    assert_path(profctl.samples(*since_ready), SPIN)
     assert pids(profctl, "--pid", shell.pid) == {shell.pid}
     assert "--children" in profctl("report", "--pid", shell.pid)
 

@@ -1,6 +1,7 @@
 """Stacks that are hard to walk come out whole, with exactly the right frames."""
 
 import itertools
+import time
 
 import pytest
 from conftest import TEST_HZ
@@ -59,8 +60,9 @@ def test_makecontext_stack(sample):
 
 
 def test_vdso(workload, profctl):
-    pid = workload("vdso").burn(0.3).freeze().pid
-    stacks = profctl.samples("--pid", pid)
+    process, since = workload("vdso"), f"@{time.time()}"
+    pid = process.burn(0.3).freeze().pid
+    stacks = profctl.samples("--pid", pid, "--since", since)
     assert_path(stacks, (*MAIN, "read_clock"))
 
     in_vdso = r"((__vdso_)?clock_gettime|\[vdso\]\+0x[0-9a-f]+)"

@@ -48,6 +48,7 @@ def test_waits_and_samples_of_a_process_that_has_exited(workload, profctl):
 
 def test_time_waited_is_up_to_the_moment_and_begins_anew_on_waking(workload, profctl):
     started_ns = time.time_ns()
+    age(SLACK_NS / 1e9)
     process = workload("pool", 1)
     settle(process.pid)
     asleep_ns = time.time_ns()

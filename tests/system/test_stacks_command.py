@@ -26,10 +26,13 @@ def test_state_and_stack_of_each_thread(workload, profctl):
     process = workload("columns").burn(0.3)
     tids = process.tids()
 
-    # On a busy machine a thread that wants the CPU may not have it at this instant.
+    # On a busy machine a thread that wants the CPU may not have it at this instant. If it gets
+    # one while its stack is being copied, the copy is dropped.
     def while_spinning():
         answer = snapshot(profctl, "--pid", process.pid)
-        return answer if by_name(answer)["spinner"]["state"] != "runnable" else None
+        spinner, holder = map(by_name(answer).get, ("spinner", "holder"))
+        raced = holder["state"] == "runnable" and len(holder["frames"]) < 2
+        return answer if spinner["state"] != "runnable" and not raced else None
 
     answer = wait_until(while_spinning, "the spinner to have a CPU")
     threads = by_name(answer)

@@ -7,6 +7,7 @@ import signal
 import stat
 
 import pytest
+from harness.process import PATIENCE_S
 from harness.profctl import NOBODY
 from harness.varlink import Client
 
@@ -70,11 +71,11 @@ def test_file_for_the_textfile_collector(profctl, scratch):
 
 def test_descriptors_are_those_of_the_daemon(start_daemon):
     daemon = start_daemon(config="history = no")
+    before = len(os.listdir(f"/proc/{daemon.pid}/fd"))
     status = daemon.profctl.status()
+    after = len(os.listdir(f"/proc/{daemon.pid}/fd"))
     # The connection, the sweeps' iterators and mapped files come and go.
-    assert status["open_descriptors"] == pytest.approx(
-        len(os.listdir(f"/proc/{daemon.pid}/fd")), abs=20
-    )
+    assert min(before, after) - 20 <= status["open_descriptors"] <= max(before, after) + 20
     assert f"descriptors open, of {status['max_descriptors']}" in daemon.profctl("status")
 
 
@@ -89,8 +90,13 @@ def test_status_does_not_queue_behind_queries(start_daemon, workload):
         for client in clients:
             client.send("Report", selection={})
         latecomer.send("Status")
+        # It lists sockets in the order in which they became readable, however late it is asked.
+        arrivals = stack.enter_context(select.epoll())
+        for client in (*clients, latecomer):
+            arrivals.register(client.socket, select.EPOLLIN)
         daemon.process.send(signal.SIGCONT)
+        assert select.select([latecomer.socket], [], [], PATIENCE_S)[0]
+        order = [fd for fd, _ in arrivals.poll(0)]
+        assert order.index(latecomer.socket.fileno()) < len(clients)
         assert "error" not in latecomer.receive()
-        answered, _, _ = select.select([client.socket for client in clients], [], [], 0)
-        assert len(answered) < len(clients)
         assert "error" not in clients[0].receive()

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import TEST_HZ
 from harness import wait_until
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "bench"))
@@ -39,13 +40,15 @@ def test_cxx_program_agrees_with_llvm(compiler: str, tmp_path: Path) -> None:
     assert_agreement(symbols.compare(build_dir(), binary, symbols.sample_instructions(binary)))
 
 
-def test_200_mb_of_dwarf_is_read_within_the_memory_limit(tmp_path, spawn, profctl):
+def test_200_mb_of_dwarf_is_read_within_the_memory_limit(tmp_path, spawn, start_daemon):
     binary = symbols.build_large_program(tmp_path)
     assert symbols.dwarf_bytes(binary) >= symbols.LARGE_DWARF_BYTES
     addresses = symbols.sample_functions(binary)[:300]
     # Compressed, it has to be held in memory, which is the harder case.
     symbols.output_of("objcopy", "--compress-debug-sections=zlib", binary)
     naming = symbols.name_with_profd(build_dir(), binary, addresses)
+    # Only now, so that its losses are not those of sampling the compilers.
+    profctl = start_daemon("--freq", TEST_HZ).profctl
     process = spawn(binary).burn(0.2)
 
     def lines():

@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 from harness import binomial_bounds, wait_until, weight
 from harness.paths import MAIN, THREAD, assert_mostly, matching, through
+from harness.waits import forget_start, schedules
 
 STATES = ("running_ns", "runnable_ns", "blocked_ns")
+TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 
 
 def kernel_accounts(pid):
@@ -18,6 +20,11 @@ def kernel_accounts(pid):
         pytest.skip("this kernel keeps no scheduler statistics")
     running_ns, runnable_ns, _ = map(int, path.read_text().split())
     return running_ns, runnable_ns
+
+
+def stolen_ns():
+    """What a hypervisor has taken from all CPUs, rounded down to a tick."""
+    return int(Path("/proc/stat").read_text().split()[8]) * TICK_NS
 
 
 def total(report, key):
@@ -42,6 +49,9 @@ def test_a_burst_of_short_waits_is_not_given_to_the_first_of_them(workload, star
         stacks = profctl.folded(*selection, *options)
         return [weight(s for s in stacks if f"wait_{name}" in s.user) for name in ("early", "late")]
 
+    # Until a sweep has found it asleep, there are no samples to weigh by.
+    by_samples = ("export", *selection, "--weight", "samples")
+    wait_until(lambda: profctl.run(*by_samples).stdout, "a sweep", 0.1)
     wait_until(lambda: sum(weigh("--weight", "samples")) >= 50, "enough sweeps", 1)
     early, late = weigh()
     # Sweeps stand for unequal times, so they are worth fewer samples.
@@ -80,8 +90,12 @@ def test_join_older_than_the_daemon(workload, start_daemon):
 
 
 def test_each_thread_has_its_own_state_and_start_routine(workload, profctl):
-    process = workload("threads").burn(0.5)
-    threads = {thread["name"]: thread for thread in profctl.threads("--pid", process.pid)}
+    process = workload("threads")
+    reader = process.tids()["reader"]
+    wait_until(lambda: schedules(process.pid)[reader][0] == "S", "the reader to sleep")
+    since = ("--since", forget_start(profctl, process.pid))
+    process.burn(0.55)
+    threads = {thread["name"]: thread for thread in profctl.threads("--pid", process.pid, *since)}
 
     assert threads["busy"]["start_routine"] == "busy_main"
     assert threads["busy"]["running_ns"] >= 0.5e9
@@ -89,14 +103,14 @@ def test_each_thread_has_its_own_state_and_start_routine(workload, profctl):
     assert threads["reader"]["blocked_ns"] >= 0.45e9
     assert threads["reader"]["waiting_ns"] < threads["reader"]["blocked_ns"] / 10
     assert threads["reader"]["functions"][0]["name"] == "read"
-    stacks = profctl.folded("--tid", threads["reader"]["tid"], "--state", "blocked")
+    stacks = profctl.folded("--tid", reader, "--state", "blocked", *since)
     assert_mostly(matching(stacks, *THREAD, "reader_main", "read"), stacks)
 
 
 def test_totals_are_the_kernels_even_at_a_low_rate(start_daemon, workload):
     profctl = start_daemon("--freq", 7).profctl
     one_cpu = min(os.sched_getaffinity(0))
-    started_ns = time.monotonic_ns()
+    started_ns, stolen_before_ns = time.monotonic_ns(), stolen_ns()
     first, second = (workload("spin") for _ in range(2))
     ready_ns = time.monotonic_ns()
     for process in (first, second):
@@ -111,7 +125,9 @@ def test_totals_are_the_kernels_even_at_a_low_rate(start_daemon, workload):
 
     assert runnable_ns > 0.3e9
     assert total(report, "running_ns") == pytest.approx(running_ns, rel=0.01)
-    assert total(report, "runnable_ns") == pytest.approx(runnable_ns, rel=0.01)
+    # Stolen time is in neither of the kernel's accounts, and counts as runnable.
+    theft_ns = stolen_ns() - stolen_before_ns + TICK_NS
+    assert 0.99 * runnable_ns <= total(report, "runnable_ns") <= 1.01 * runnable_ns + theft_ns
     lifetime_ns = sum(total(report, state) for state in STATES)
     assert 0.99 * (asked_ns - ready_ns) < lifetime_ns < 1.01 * (answered_ns - started_ns)
 

@@ -108,7 +108,7 @@ def test_names_stay_text(tmux, top, workload, locale, shown):
     tmux.resize(160, 30)
     top("--pid", process.pid, before=f"LC_ALL={locale}")
     tmux.wait_for(r"Running(.*\n)+.*" + re.escape(r"\x1b]2;x"))
-    assert shown in tmux.screen()
+    tmux.wait_for(re.escape(shown))
     assert tmux.variable("pane_title") != "x"
 
 

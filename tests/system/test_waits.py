@@ -17,6 +17,7 @@ from harness.waits import (
     by_name,
     cue,
     finding,
+    forget_start,
     identity,
     main_lock,
     mentions,
@@ -80,6 +81,7 @@ def bare_daemon(build):
 def observe(profctl, pid):
     """By name, each thread in a report on a process at rest."""
     settle(pid)
+    forget_start(profctl, pid)
     return by_name(profctl.report("--pid", pid, "--duration", "300ms"))
 
 
@@ -155,6 +157,7 @@ def test_lock_without_a_symbol_is_named_by_its_address(build, workload, profctl,
 def test_text_says_unknown_where_no_holder_is_recorded(workload, profctl):
     process = workload("primitives")
     settle(process.pid)
+    forget_start(profctl, process.pid)
     tids = process.tids()
 
     def section(name):
@@ -248,7 +251,8 @@ def test_holder_changes_while_the_waiter_sleeps(workload, profctl):
     before = observe(profctl, process.pid)["waiter"]
     asleep = schedules(process.pid)[tids["waiter"]]
 
-    after = observe(profctl, cue(process).pid)["waiter"]
+    settle(cue(process).pid)
+    after = by_name(profctl.report("--pid", process.pid, "--duration", "300ms"))["waiter"]
     assert schedules(process.pid)[tids["waiter"]] == asleep
     assert identity(main_lock(before)) == ("mutex", "baton", process.pid)
     assert identity(main_lock(after)) == ("mutex", "baton", tids["heir"])

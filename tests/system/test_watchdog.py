@@ -14,6 +14,7 @@ from harness.process import PATIENCE_S
 TIMEOUT_S = 1.6
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 WAIT_ALL = 0x40000000
+MALLOC_CALLS = ("9", "10", "11", "12", "28")  # mmap, mprotect, munmap, brk, madvise
 
 
 @pytest.fixture
@@ -32,14 +33,30 @@ def watched(start_daemon, manager):
     return daemon
 
 
+def find_thread(daemon, name):
+    """None until it has run, since a thread names itself."""
+    for tid in sorted(map(int, os.listdir(f"/proc/{daemon.pid}/task"))):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{tid}/comm").read_text() == name + "\n":
+                return tid
+
+
 @contextlib.contextmanager
 def held(daemon, thread_name):
     """Stops one thread, as a deadlock or a dead disk would."""
-    tasks = Path(f"/proc/{daemon.pid}/task").iterdir()
-    tid = min(int(task.name) for task in tasks if (task / "comm").read_text() == thread_name + "\n")
+    tid = wait_until(lambda: find_thread(daemon, thread_name), f"the thread {thread_name}")
     ptrace = ctypes.CDLL(None).ptrace
-    assert ptrace(PTRACE_SEIZE, tid, None, None) == ptrace(PTRACE_INTERRUPT, tid, None, None) == 0
-    os.waitpid(tid, WAIT_ALL)
+
+    def stop_in_a_system_call():
+        """Anywhere else it may hold a lock that no wait of its own would keep from the others."""
+        assert ptrace(PTRACE_SEIZE, tid, None, None) == 0
+        assert ptrace(PTRACE_INTERRUPT, tid, None, None) == 0
+        os.waitpid(tid, WAIT_ALL)
+        if Path(f"/proc/{tid}/syscall").read_text().split()[0] not in ("-1", *MALLOC_CALLS):
+            return True
+        assert ptrace(PTRACE_DETACH, tid, None, None) == 0
+
+    wait_until(stop_in_a_system_call, f"{thread_name} to wait")
     try:
         yield
     finally:

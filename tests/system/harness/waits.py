@@ -53,6 +53,12 @@ def snapshot(profctl: Profctl, *args: object) -> Any:
     return json.loads(profctl("stacks", "--format", "json", *args))
 
 
+def forget_start(profctl: Profctl, pid: int) -> str:
+    """Has it swept, which ends any wait that was last seen as it started. Gives a --since."""
+    snapshot(profctl, "--pid", pid)
+    return f"@{time.time()}"
+
+
 def by_name(answer: Any) -> dict[str, Any]:
     """The threads of a report or of a snapshot."""
     return {t["name"]: t for process in answer["processes"] for t in process["threads"]}
