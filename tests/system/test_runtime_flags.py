@@ -188,9 +188,10 @@ def test_a_tiny_function_keeps_its_caller(require, profctl, scratch, flag):
     script = """
     function tiny(x) { return x + 1 & 255; }
     function caller() { let x = 0; for (let i = 0; i < 1e5; i++) x = tiny(x); return x; }
-    for (const start = process.cpuUsage(); process.cpuUsage(start).user < 800000;) caller();
+    for (const start = process.cpuUsage(); process.cpuUsage(start).user < 1000000;) caller();
     """
     argv = (require("node"), *flag.split(), "-e", script)
-    stacks = parse_folded(profctl(*FOLDED, "--", *argv, cwd=scratch))
+    # Interpreted, 2% of them lose the caller. It takes over 1,000 samples to tell that from 5%.
+    stacks = parse_folded(profctl(*FOLDED, "--freq", 4999, "--", *argv, cwd=scratch))
     stacks = [s for s in stacks if re.search(r"\Wtiny_", repr(s.frames))]
     assert_mostly(on_path(stacks, r"^_start;.*;\W?caller_\[j\];.*tiny_"), stacks, 0.95)
