@@ -109,9 +109,9 @@ def test_a_users_own_setuid_program_is_refused(daemon, build, workload, scratch)
 
 
 def test_a_user_profiles_a_command_at_a_capped_rate(profctl, build):
-    command = ("timeout", "0.5", build.workload("spin"))
+    command = (build.workload("brief"), 100)
     result = profctl.as_user(ALICE).run("export", "--freq", 5000, "--", *command)
-    assert result.returncode == 0 and "main;outer;inner" in result.stdout
+    assert result.returncode == 0 and "main;brief_work" in result.stdout
     assert "sampling at 999 Hz" in result.stderr
 
 
@@ -128,13 +128,15 @@ def test_status_says_nothing_of_others_processes(profctl):
 
 
 def test_a_user_at_the_limit_locks_out_nobody_else(daemon, profctl):
-    hoard = [Client(daemon.socket, ALICE) for _ in range(16)]
-    assert "16 connections" in error_line(profctl.as_user(ALICE).run("status"), 1)
+    # A new user, since the daemon may not have seen the end of another's last connection yet.
+    hoarder = User(61005, 61005)
+    hoard = [Client(daemon.socket, hoarder) for _ in range(16)]
+    assert "16 connections" in error_line(profctl.as_user(hoarder).run("status"), 1)
     profctl.as_user(BOB).status()
     profctl.report("--all")
     for client in hoard:
         client.close()
-    wait_until(lambda: profctl.as_user(ALICE).run("status").returncode == 0, "a free connection")
+    wait_until(lambda: profctl.as_user(hoarder).run("status").returncode == 0, "a free connection")
 
 
 def test_a_client_in_an_inner_pid_namespace_is_refused(profctl):

@@ -92,11 +92,11 @@ def test_a_progress_bar_and_ctrl_c_on_a_terminal(profctl, workload):
 
 
 def test_a_command_is_profiled_with_its_children_and_without_profctl(profctl, build):
-    script = f"echo said; timeout 0.3 {build.workload('spin')}; true"
+    script = f"echo said; {build.workload('brief')} 100; true"
     result = profctl.run("export", "--", "sh", "-c", script)
-    assert (result.returncode, result.stderr) == (0, "said\nready\n")
+    assert (result.returncode, result.stderr) == (0, "said\n")
     stacks = parse_folded(result.stdout)
-    assert any(stack.thread == "spin" and "inner" in stack.user for stack in stacks)
+    assert any(stack.thread == "brief" and "brief_work" in stack.user for stack in stacks)
     assert not any(stack.thread == "profctl" for stack in stacks)
 
 

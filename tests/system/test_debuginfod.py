@@ -1,6 +1,7 @@
 """Debug files from a server. Debian's debuginfod listens on every address, so these tests run in a
 network namespace that has nothing but a loopback device."""
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -87,7 +88,10 @@ def has_names(daemon, target):
 
 
 def sockets_of(pid):
-    links = (os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+    links = []
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # closed since it was listed
+            links.append(os.readlink(fd))
     return {link[8:-1] for link in links if link.startswith("socket:")}
 
 
@@ -183,7 +187,8 @@ def test_a_daemon_without_a_network_asks_the_service(start_daemon, workload, ser
 def test_the_service_ends_when_the_daemon_gives_up(
     start_daemon, workload, served, silent_server, fetch_service
 ):
-    config = f"debuginfod_urls = {url_of(silent_server)}\ndebuginfod_timeout = 1"
+    # The service must start and send its request within the limit, even on a busy machine.
+    config = f"debuginfod_urls = {url_of(silent_server)}\ndebuginfod_timeout = 3"
     daemon = start_daemon(config=config, env=fetch_service)
     assert not has_names(daemon, workload(served.program).burn(0.2))
     with silent_server.accept()[0] as connection:

@@ -58,11 +58,11 @@ def test_a_dead_process_against_its_renamed_successor(build, workload, profctl, 
 def test_a_command_against_a_saved_profile(workload, profctl, build, scratch):
     process = workload("spin").burn(0.3).kill()
     profctl("export", "--pid", process.pid, "-o", scratch / "before.profd")
-    command = ("timeout", "0.5", build.workload("shares"))
+    command = (build.workload("brief"), 300)
     functions = table(
         compare(profctl, "--base-input", scratch / "before.profd", "--", *command), "running"
     )
-    assert (functions["inner"]["verdict"], functions["sixty"]["verdict"]) == ("shrank", "grew")
+    assert (functions["inner"]["verdict"], functions["brief_work"]["verdict"]) == ("shrank", "grew")
 
 
 def test_counts_compare_as_shares_without_a_daemon(profctl, scratch):
@@ -83,8 +83,8 @@ def test_a_base_that_is_missing_is_named(workload, profctl):
 
 
 def test_rates_hold_when_a_parent_exits_before_its_child(build, spawn, profctl):
-    parent = spawn("/bin/sh", "-c", f"timeout 0.6 {build.workload('spin')} & sleep 0.02")
+    parent = spawn("/bin/sh", "-c", f"{build.workload('brief')} 500 & sleep 0.02")
     parent.popen.stdout.read()
     base = ("--base-pid", spawn(build.workload("spin")).wait_ready().burn(0.1).freeze().pid)
     diff = compare(profctl, "--pid", parent.pid, "--children", *base)
-    assert 0 < table(diff, "running")["inner"]["percent"] <= 101
+    assert 0 < table(diff, "running")["brief_work"]["percent"] <= 101

@@ -9,6 +9,9 @@ from harness.binaries import WORKLOADS, build_id_path, install, split_debug, too
 from harness.process import wait_until
 from harness.profctl import NOBODY, Profctl, User
 
+# Without the second, the interpreted code of Node's start can be enough for a finding.
+NODE_FLAGS = ("--perf-basic-prof", "--interpreted-frames-native-stack")
+
 
 def examine(profctl, *args):
     """The worst row of each name."""
@@ -113,9 +116,9 @@ def test_a_stripped_program_and_its_remedy(build, scratch, start_daemon, workloa
     assert "legacy" not in profctl.as_user(NOBODY)("doctor")
 
 
-@pytest.mark.parametrize("flags", [(), ("--perf-basic-prof",)], ids=["bare", "with_map"])
+@pytest.mark.parametrize("flags", [(), NODE_FLAGS], ids=["bare", "with_map"])
 def test_node(require, scratch, start_daemon, spawn, flags):
-    profctl = start_daemon().profctl
+    profctl = start_daemon("--freq", 999).profctl
     script = install(WORKLOADS / "paths.js", scratch / "paths.js")
     argv = with_tmp(scratch, require("node"), *flags, script, "spin")
     node = spawn(*argv, cwd=scratch).wait_ready().burn(0.8).freeze()

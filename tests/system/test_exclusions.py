@@ -146,9 +146,10 @@ def test_a_new_unit_is_left_out_from_its_start(daemon, profctl, workload, cgroup
 def test_a_process_that_moves_out_and_back(start_daemon, workload, cgroups):
     daemon = start_daemon("--freq", 999, config="exclude_units = hideout")
     profctl = daemon.profctl
-    process = workload("spin").burn(0.1)
+    process = workload("spin").burn(0.1).freeze()
     cgroups.procs_file("hideout.service").write_text(str(process.pid))
     left_ns = process.cpu_ns()
+    process.send(signal.SIGCONT)
     process.burn(0.6).freeze()
     hidden_ns = process.cpu_ns() - left_ns
     assert is_excluded(profctl, process.pid)

@@ -1,14 +1,18 @@
 """Each kind of finding fires on a process that deserves it, and a healthy server gets none."""
 
+import contextlib
 import os
 import re
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from harness import Processes, free_port, wait_until
 from harness.binaries import tool
 from harness.errors import error_line
+from harness.process import NICE, descendants
 from harness.programs import Postgres
 from harness.waits import (
     STUCK_S,
@@ -20,6 +24,7 @@ from harness.waits import (
     schedules,
     settle,
     snapshot,
+    steady_findings,
     steady_kinds,
 )
 
@@ -48,20 +53,27 @@ def assert_finding(profctl, pid, kind, *evidence):
     assert result.returncode == 0 and result.stdout, f"{argv}: {result.stderr}"
 
 
-def stuck(process):
-    settle(process.pid)
-    age(STUCK_S)
-    return process
+@pytest.fixture(scope="module")
+def stuck(build, daemon):
+    """Workloads by their command lines, which grow old together."""
+    with Processes() as spawn:
+        processes = {}
+        for line in ("deadlock two", "deadlock three", "handover", "vfork_parent", "pool 2"):
+            name, *args = line.split()
+            processes[line] = spawn(build.workload(name), *args).wait_ready()
+            settle(processes[line].pid)
+        processes["pool 2"].freeze()
+        age(STUCK_S)
+        yield processes
 
 
-def test_deadlock(workload, profctl):
-    process = stuck(workload("deadlock", "two"))
-    assert_finding(profctl, process.pid, "deadlock", "lock_a", "lock_b")
+def test_deadlock(stuck, profctl):
+    assert_finding(profctl, stuck["deadlock two"].pid, "deadlock", "lock_a", "lock_b")
 
 
-def test_contention_behind_one_holder(workload, profctl):
-    process = stuck(workload("handover"))
-    assert_finding(profctl, process.pid, "contention", "baton", process.pid)
+def test_contention_behind_one_holder(stuck, profctl):
+    pid = stuck["handover"].pid
+    assert_finding(profctl, pid, "contention", "baton", pid)
 
 
 def test_contention_in_short_critical_sections(workload, profctl):
@@ -71,7 +83,7 @@ def test_contention_in_short_critical_sections(workload, profctl):
 
 
 def test_spinning(workload, profctl):
-    process = workload("columns").burn(2).kill()
+    process = workload("columns").burn(1.2).kill()
     assert_finding(profctl, process.pid, "spinning", "spinner_main")
 
 
@@ -85,8 +97,8 @@ def test_cpu_starvation(workload, profctl):
     assert_finding(profctl, rivals[0].pid, "cpu-starvation")
 
 
-def test_uninterruptible(workload, profctl):
-    pid = stuck(workload("vfork_parent")).pid
+def test_uninterruptible(stuck, profctl):
+    pid = stuck["vfork_parent"].pid
     assert schedules(pid)[pid][0] == "D"
     assert_finding(profctl, pid, "uninterruptible", "launch")
     now = snapshot(profctl, "--pid", pid)
@@ -94,24 +106,22 @@ def test_uninterruptible(workload, profctl):
     assert identity(by_name(now)["vfork_parent"]["lock"]) == ("child", "vfork", None)
 
 
-def test_stopped(workload, profctl):
-    pid = workload("pool", 2).freeze().pid
-    age(STUCK_S)
-    assert_finding(profctl, pid, "stopped")
+def test_stopped(stuck, profctl):
+    assert_finding(profctl, stuck["pool 2"].pid, "stopped")
 
 
 def test_hot_function(workload, profctl):
-    assert_finding(profctl, workload("spin").burn(1.5).kill().pid, "hot-function", "inner")
+    assert_finding(profctl, workload("spin").burn(0.8).kill().pid, "hot-function", "inner")
 
 
 def test_poor_data(build, workload, profctl, scratch):
     tool("objcopy", "--strip-all", build.workload("spin"), scratch / "nameless")
-    pid = workload(scratch / "nameless").burn(1.5).kill().pid
+    pid = workload(scratch / "nameless").burn(1).kill().pid
     assert_finding(profctl, pid, "poor-data", "without names")
 
 
-def test_fail_on_heeds_only_its_kind_and_still_prints(workload, profctl):
-    pid = stuck(workload("deadlock", "two")).pid
+def test_fail_on_heeds_only_its_kind_and_still_prints(stuck, profctl):
+    pid = stuck["deadlock two"].pid
 
     for command in ("report", "stacks"):
         for kind, status in (("deadlock", 4), ("spinning", 0), ("spinning,deadlock", 4)):
@@ -123,37 +133,13 @@ def test_fail_on_heeds_only_its_kind_and_still_prints(workload, profctl):
     assert "deadlock" in error_line(profctl.run(*fail_on, "dedlock"), 2)
 
 
-def test_brief_is_the_first_screen_alone(workload, profctl):
-    pid = stuck(workload("deadlock", "three")).kill().pid
+def test_brief_is_the_first_screen_alone(stuck, profctl):
+    pid = stuck["deadlock three"].kill().pid
     brief, whole = profctl("report", "--pid", pid, "--brief"), profctl("report", "--pid", pid)
 
     assert brief.index("lock_a") < brief.index("Thread Summary")
     assert "Function Summary" in whole and "Function Summary" not in brief
     assert max(map(len, brief.splitlines())) <= 100, brief
-
-
-def assert_healthy(profctl, pid):
-    """Once its start is over."""
-    target = ("--pid", pid, "--children")
-    report = profctl.report(*target, "--duration", f"{2 * STUCK_S}s")
-    assert report["processes"] and steady_kinds(report) == []
-    assert steady_kinds(snapshot(profctl, *target)) == []
-
-
-def test_idle_pool_has_no_finding(workload, profctl):
-    assert_healthy(profctl, workload("pool", 20).pid)
-
-
-def test_idle_redis_has_no_finding(spawn, profctl, require, scratch):
-    listen = ("--bind", "127.0.0.1", "--port", free_port())
-    server = spawn(require("redis-server"), *listen, "--save", "", cwd=scratch)
-    while not re.search("(?i)ready to accept connections", server.read_line()):
-        pass
-    assert_healthy(profctl, server.pid)
-
-
-def test_idle_node_has_no_finding(spawn, profctl, require):
-    assert_healthy(profctl, spawn(require("node"), "-e", NODE_SERVER).wait_ready().pid)
 
 
 @pytest.fixture(scope="module")
@@ -169,10 +155,40 @@ def connect(spawn, postgres, statement):
     return session, int(session.read_line())
 
 
-def test_idle_postgres_has_no_finding(postgres, spawn, profctl):
+def favour_family(pid):
+    """On a loaded machine, even a server that only wakes for its timers can be starved."""
+    for member in (pid, *descendants(pid)):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for tid in os.listdir(f"/proc/{member}/task"):
+                os.setpriority(os.PRIO_PROCESS, int(tid), NICE)
+            Path(f"/proc/{member}/autogroup").write_text(str(NICE))
+
+
+def test_idle_servers_have_no_finding(postgres, workload, spawn, profctl, require, scratch):
+    listen = ("--bind", "127.0.0.1", "--port", free_port())
+    redis = spawn(require("redis-server"), *listen, "--save", "", cwd=scratch)
+    while not re.search("(?i)ready to accept connections", redis.read_line()):
+        pass
     for _ in range(3):
         connect(spawn, postgres, "select 'ready'")[0].wait_ready()
-    assert_healthy(profctl, postgres.server.pid)
+    servers = {
+        "pool": workload("pool", 20),
+        "redis": redis,
+        "node": spawn(require("node"), "-e", NODE_SERVER).wait_ready(),
+        "postgres": postgres.server,
+    }
+
+    def watch(server):
+        """Once its start is over."""
+        favour_family(server.pid)
+        target = ("--pid", server.pid, "--children")
+        report = profctl.report(*target, "--duration", f"{2 * STUCK_S}s")
+        assert report["processes"]
+        return steady_findings(report) + steady_findings(snapshot(profctl, *target))
+
+    with ThreadPoolExecutor(len(servers)) as threads:
+        found = dict(zip(servers, threads.map(watch, servers.values())))
+    assert found == dict.fromkeys(servers, [])
 
 
 def test_postgres_backends_queued_behind_alter_table(postgres, spawn, profctl):

@@ -255,6 +255,8 @@ def hosts(build):
         three = [stack.enter_context(Host(build, name, "--freq", 999)) for name in ("a", "b", EVIL)]
         for source, host in enumerate(three, 2):
             host.spawn(program).wait_ready().burn(0.15).kill()
+            # A query waits longer for names than a daemon that is stopping does.
+            host.profctl("report", "--comm", EVIL)
             host.daemon.stop()
             with closing(sqlite3.connect(host.state / "history.db")) as store, store:
                 store.execute("UPDATE sources SET id = ?", (source,))

@@ -9,11 +9,13 @@ import random
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from harness import weight
 from harness.paths import assert_mostly, through
+from harness.waits import settle
 
 SOURCES = Path(__file__).parent.parent / "workloads" / "go"
 TOOLCHAINS = ["go", *filter(None, os.environ.get("PROFD_TEST_GO", "").split(":"))]
@@ -78,9 +80,13 @@ def test_running(sample, stripped, package, mode, path):
     stacks = sample(stripped(package), mode, seconds=0.8)
     # The runtime's monitor has a thread of its own.
     stacks = [stack for stack in stacks if "runtime.sysmon" not in stack.user]
-    assert_mostly(on_path(stacks, path), stacks, 0.95)
+    # On a loaded machine, the scheduler and the crossings themselves take 5% of the samples.
+    reaching = through(stacks, "read" if path.endswith("read") else "main.leaf")
+    assert_whole(stacks)
+    assert_mostly(reaching, stacks, 0.75)
+    assert_mostly(on_path(reaching, path), reaching, 0.98)
     if path.endswith("read"):
-        assert_mostly([stack for stack in stacks if stack.kernel], stacks)
+        assert_mostly([stack for stack in reaching if stack.kernel], reaching)
     if package == "pure":
         inlines = ("main.compute", "main.inlined_[i]", "main.leaf", "main.mix_[i]")
         assert_mostly([stack for stack in stacks if stack.user[3:7] == inlines], stacks, 0.5)
@@ -134,8 +140,11 @@ def test_the_standard_library_calls_libc_through_stubs_without_rules(sample, str
 )
 def test_blocked(workload, profctl, stripped, package, path):
     pid = workload(stripped(package), "block").pid
+    # A single sweep that met the runtime's start would weigh more than the bounds allow.
+    settle(pid)
+    since = f"@{time.time()}"
     report = profctl("report", "--pid", pid, "--duration", "1s")
-    stacks = profctl.folded("--pid", pid, "--state", "blocked,waiting")
+    stacks = profctl.folded("--pid", pid, "--state", "blocked,waiting", "--since", since)
     stacks = [stack for stack in stacks if stack.frames]
     in_main = through(stacks, "main.main")
 

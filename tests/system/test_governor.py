@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import wait_until, weight
 from harness.varlink import Client
 
 FAST_HZ = 9999
@@ -72,7 +72,11 @@ def test_at_the_floor_reports_state_the_rate_and_leases_get_theirs(start_daemon,
 
     later = workload("shares").burn(1.5).freeze()
     live = daemon.profctl.report("--pid", later.pid)
-    assert 5 < live["quality"]["cpu_hz"] < 65
+    # At the floor there are only some 20 samples, so it is the achieved rate that can be exact.
+    samples = weight(daemon.profctl.samples("--pid", later.pid))
+    achieved_hz = samples / (live["totals"]["running_ns"] / 1e9)
+    assert live["quality"]["cpu_hz"] == pytest.approx(achieved_hz, rel=0.01)
+    assert 0 < achieved_hz < 65
     leased = daemon.profctl.report("--pid", process.pid, "--duration", "1s", "--freq", 999)
     assert leased["quality"]["cpu_hz"] > 600
     assert daemon.log().count("over the CPU budget") == 1
@@ -93,9 +97,11 @@ def test_reload_lifts_the_budget(start_daemon, workload):
 
 
 def test_what_a_client_asks_for_is_not_charged(start_daemon, workload):
-    daemon = start_daemon(config="budget_window = 1s\n")
+    # Writing a window and reading new modules are rightly charged, and may outweigh a lease.
+    daemon = start_daemon(config="budget_window = 1s\nhistory = no\n")
     process = workload("shares").burn(0.3)
-    daemon.profctl.report("--pid", process.pid)
+    daemon.profctl.report("--all", "--duration", "0.2s", "--freq", FAST_HZ)
+    daemon.profctl.report("--all")
     charged_ns = daemon.profctl.status()["cpu_charged_ns"]
     before = await_status(daemon, lambda s: s["cpu_charged_ns"] > charged_ns, "a review")
     daemon.profctl.report("--pid", process.pid, "--duration", "2s", "--freq", FAST_HZ)
