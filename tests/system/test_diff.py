@@ -8,6 +8,7 @@ import signal
 import time
 
 import pytest
+from harness.varlink import Client
 
 
 def compare(profctl, *args):
@@ -19,12 +20,16 @@ def table(diff, state, name="functions"):
     return {row["name"]: row for row in found[name]}
 
 
-def test_a_process_against_its_own_past(workload, profctl):
+def test_a_process_against_its_own_past(daemon, workload, profctl):
     process = workload("spin").burn(0.05).freeze()
-    time.sleep(0.7)
-    woken = time.time()
-    process.send(signal.SIGCONT)
-    process.burn(0.5).freeze()
+    # Running time is spread back to the last sweep. What fell in the base would widen the noise.
+    with Client(daemon.socket) as client:
+        client.call("Attach", selection={"pid": process.pid}, frequency_hz=999)
+        time.sleep(0.7)
+        woken = time.time()
+        time.sleep(0.05)
+        process.send(signal.SIGCONT)
+        process.burn(0.5).freeze()
     period = ("--pid", process.pid, "--since", f"@{woken}")
 
     diff = compare(profctl, *period, "--base-last", "500ms")

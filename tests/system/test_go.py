@@ -77,7 +77,7 @@ def assert_whole(stacks):
     ids=["plain", "cgo", "callback", "nested", "c-thread"],
 )
 def test_running(sample, stripped, package, mode, path):
-    stacks = sample(stripped(package), mode, seconds=0.8)
+    stacks = sample(stripped(package), mode, seconds=0.5)
     # The runtime's monitor has a thread of its own.
     stacks = [stack for stack in stacks if "runtime.sysmon" not in stack.user]
     # On a loaded machine, the scheduler and the crossings themselves take 5% of the samples.
