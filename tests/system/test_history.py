@@ -55,6 +55,8 @@ def test_a_report_outlives_the_process_its_binary_and_the_daemon(start, state, w
     program = state.parent / "gone"
     shutil.copy(build.workload("inlines"), program)
     first = start("history_window = 60s")
+    # Split between two windows, rows of one sample could change places across a cutoff.
+    wait_until(lambda: time.time() % 60 < 57, "the window's edge to pass")
     pid = workload(program).burn(0.4).kill().pid
     program.unlink()
     question = ("--pid", pid, "--state", "running", "--section", "functions,paths,details")
@@ -86,12 +88,21 @@ def without_times(value):
 
 def test_locks_holders_and_titles_are_kept(start, workload):
     first = start(QUICK)
-    pid = workload("contended", "short").burn(1).kill().pid
+    process = workload("contended", "short").burn(0.5)
+    pid = process.pid
+
+    def has_holder(profctl):
+        locks = [lock for thread in profctl.threads("--pid", pid) for lock in thread["locks"]]
+        return any(lock["name"] == "ledger_lock" and lock["holder_tid"] for lock in locks)
+
+    def has_its_stack(profctl):
+        return "update_ledger" in profctl("report", "--pid", pid, "--section", "locks")
+
+    wait_until(lambda: has_holder(first.profctl) and has_its_stack(first.profctl), "a holder")
+    process.kill()
     first.stop()
     profctl = start().profctl
-    locks = [lock for thread in profctl.threads("--pid", pid) for lock in thread["locks"]]
-    assert any(lock["name"] == "ledger_lock" and lock["holder_tid"] for lock in locks)
-    assert "update_ledger" in profctl("report", "--pid", pid, "--section", "locks")
+    assert has_holder(profctl) and has_its_stack(profctl)
     assert profctl.report("--cmdline", "*contended short")["processes"][0]["pid"] == pid
 
 
@@ -117,7 +128,7 @@ def test_a_process_is_one_across_restarts_and_a_reused_pid_is_not(start, workloa
     assert len(family["processes"]) == 1
 
 
-def test_store_and_timeline_join_without_hole_or_overlap(start, workload):
+def test_store_and_timeline_join_without_hole_or_overlap(start, state, workload):
     daemon = start(QUICK + "timeline_memory = 1M")
     idler = workload("spin").freeze()
     time.sleep(0.3)
@@ -131,7 +142,12 @@ def test_store_and_timeline_join_without_hole_or_overlap(start, workload):
     crowd.kill()
     report = daemon.profctl.report("--pid", idler.pid, "--since", f"@{since}")
     window = report["window"]
-    assert window["gaps"] == [] and unix(window["since"]) == pytest.approx(since, abs=0.06)
+    # The period is widened to a whole window, and a writer that is late makes a longer one.
+    with contextlib.closing(sqlite3.connect(state / "history.db")) as database:
+        sql = "SELECT end_ns - begin_ns FROM windows WHERE until_unix_ns > ? ORDER BY begin_ns"
+        [first_ns] = database.execute(sql, [int(since * 1e9)]).fetchone()
+    assert window["gaps"] == []
+    assert unix(window["since"]) == pytest.approx(since, abs=max(first_ns / 1e9, 0.05) + 0.01)
     assert report["processes"][0]["blocked_ns"] / 1e9 == pytest.approx(
         unix(window["until"]) - unix(window["since"]), abs=0.005
     )

@@ -5,6 +5,7 @@ import random
 import signal
 import stat
 import struct
+import time
 import zlib
 from pathlib import Path
 
@@ -156,14 +157,20 @@ def test_binary_that_carries_libcs_build_id(scratch, sample):
     assert_leaf_path(sample(program, **NOBODY.options), SPIN)
 
 
+def assert_sweeps_go_on(profctl, workload):
+    """Now and then a thread wakes during its copy, so this takes many sweeps."""
+    asleep = ("--pid", workload("duty").burn(0.2).pid, "--state", "blocked")
+    wait_until(lambda: sum(t["samples"] for t in profctl.threads(*asleep)) >= 30, "sweeps", 0.4)
+    blocked = profctl.folded(*asleep)
+    assert_mostly(matching(blocked, *MAIN, "rest", "clock_nanosleep"), blocked, 0.8)
+
+
 def test_stack_page_that_never_arrives(build, spawn, workload, profctl):
     hostile = spawn(build.workload("missing_page"))
     if hostile.read_line() != "ready":
         pytest.skip("this kernel has no userfaultfd")
 
-    innocent = workload("duty").burn(0.3)
-    blocked = profctl.folded("--pid", innocent.pid, "--state", "blocked")
-    assert_mostly(matching(blocked, *MAIN, "rest", "clock_nanosleep"), blocked, 0.8)
+    assert_sweeps_go_on(profctl, workload)
     stacks = profctl.folded("--pid", hostile.pid, "--state", "blocked")
     assert_mostly([s for s in stacks if "nanosleep" in "".join(s.kernel)], stacks, 0.8)
 
@@ -176,10 +183,9 @@ def test_stack_page_on_a_dead_file_system(build, spawn, workload, start_daemon, 
         pytest.skip("this kernel has no FUSE")
     wait_until(lambda: "hung_copies" in profctl("status"), "a copy to overrun its deadline", 0.1)
 
-    innocent = workload("duty").burn(0.3)
-    blocked = profctl.folded("--pid", innocent.pid, "--state", "blocked")
-    assert_mostly(matching(blocked, *MAIN, "rest", "clock_nanosleep"), blocked, 0.8)
-    stacks = profctl.folded("--pid", hostile.pid, "--state", "blocked", "--last", "500ms")
+    since = f"@{time.time()}"
+    assert_sweeps_go_on(profctl, workload)
+    stacks = profctl.folded("--pid", hostile.pid, "--state", "blocked", "--since", since)
     sleeping = [s for s in stacks if "nanosleep" in "".join(s.kernel)]
     assert_mostly([s for s in sleeping if s.marker == "[stack unavailable]"], stacks, 0.8)
     # It must stop cleanly while its thread is still stuck.

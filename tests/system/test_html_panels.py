@@ -14,7 +14,7 @@ from harness import Daemon, Processes, sandbox, wait_until
 from harness.binaries import tool
 from harness.profctl import Profctl
 from harness.stalls import begin_injecting, read_truth
-from harness.waits import STUCK_S, age, settle, steady_findings
+from harness.waits import STUCK_S, age, main_lock, settle, steady_findings
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
 
@@ -49,10 +49,13 @@ def saved(build, offline):
         stuck = spawn(build.workload("deadlock"), "two").wait_ready()
         settle(stuck.pid)
         age(STUCK_S)
-        shares = spawn(build.workload("shares")).wait_ready().burn(0.4).freeze()
+        shares = spawn(build.workload("shares")).wait_ready()
+        # What a sample of its start would add to the tables is chance.
+        periods = {"deadlock": (), "shares": ("--since", f"@{time.time()}")}
+        shares.burn(0.4).freeze()
         profiles = {}
         for name, process in {"deadlock": stuck, "shares": shares}.items():
-            chosen = ("--pid", process.pid, "--comm", name)
+            chosen = ("--pid", process.pid, "--comm", name, *periods[name])
             daemon.profctl("export", *chosen, "-o", directory / f"{name}.profd")
             profiles[name] = load(offline, directory / f"{name}.profd")
     return profiles
@@ -167,9 +170,11 @@ def test_a_thread_is_chosen_in_the_summary(browser, saved):
     browser.click("#section-locks")
     for name, holder in (("second", "first"), ("first", "second")):
         [thread] = [thread for thread in threads if thread["name"] == name]
-        [lock] = thread["locks"]
+        # A sweep may also have found it at the barrier where it starts.
+        lock = main_lock(thread)
         browser.click(link(browser, ".pn-thread", f"{name}@{name}_main"))
-        [row] = rows(browser, "Blocking Primitives")
+        row, *others = rows(browser, "Blocking Primitives")
+        assert len(others) == len(thread["locks"]) - 1
         assert row["Primitive"] == f"{lock['label']}, held by {lock['holder_tid']} ({holder})"
         assert_figure(row["Waiting"], lock["waiting_ns"] / 1e9)
         paths = browser.text("#section")
@@ -326,7 +331,8 @@ def test_processes_of_one_program_are_told_apart(browser, scratch, start_daemon,
 
 def test_the_commands_of_a_live_page_name_its_period(browser, scratch, start_daemon, workload):
     profctl = start_daemon().profctl
-    process = workload("spin").burn(1.5).freeze()
+    # Stopped, it could get a finding about the present, whose command has no period.
+    process = workload("spin").burn(1.5).kill()
     profctl("export", "--pid", process.pid, "-o", scratch / "page.html")
     commands = browser.open(scratch / "page.html").texts(".pn-finding .pn-command")
     assert commands and all(" --since @" in command for command in commands)

@@ -1,5 +1,6 @@
 """Names stay right when files, mappings and processes change or vanish under the profiler."""
 
+import contextlib
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import TEST_HZ
-from harness import wait_until
+from harness import wait_until, weight
 from harness.binaries import build_id_path, in_container, install, split_debug
 from harness.paths import (
     ENOUGH_S,
@@ -94,7 +95,10 @@ def test_processes_that_live_12_ms(build, scratch, spawn, profctl):
     processes = profctl.report("--comm", "mayfly")["processes"]
     assert len(processes) == 50
     assert min(process["running_ns"] for process in processes) >= 12e6
-    assert_path(profctl.samples("--comm", "mayfly"), (*MAIN, "brief_work"), share=0.8)
+    # What it costs to start and end them depends on the machine, but their work does not.
+    working = through(profctl.samples("--comm", "mayfly"), "brief_work")
+    assert_path(working, (*MAIN, "brief_work"))
+    assert weight(working) >= 0.8 * 50 * 0.012 * TEST_HZ
 
 
 def test_exec(build, workload, profctl):
@@ -178,8 +182,11 @@ def test_unloaded_libraries_are_let_go(build, scratch, workload, daemon):
         return {name for path in paths for name in re.findall(r"copy\d+\.so", path)}
 
     def held():
-        links = Path(f"/proc/{daemon.pid}/fd").iterdir()
-        return copies(os.path.realpath(link) for link in links)
+        paths = []
+        for link in Path(f"/proc/{daemon.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                paths.append(os.readlink(link))
+        return copies(paths)
 
     mapped = copies(Path(f"/proc/{process.pid}/maps").read_text().splitlines())
     assert held() - mapped

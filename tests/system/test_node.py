@@ -1,5 +1,7 @@
 """Node's functions are named from its perf map or its jitdump."""
 
+from pathlib import Path
+
 import pytest
 from harness.binaries import WORKLOADS, install, with_tmp
 from harness.churn import count_jobs, judge, start_churn
@@ -63,6 +65,8 @@ def test_blocked(node, profctl):
 def test_blocked_on_a_child(node, profctl):
     process = node("exec", MAP)
     wait_until(lambda: descendants(process.pid), "the child to start")
+    # Until the child's exec, it sleeps on a pipe.
+    wait_until(lambda: "poll" in Path(f"/proc/{process.pid}/wchan").read_text(), "its event loop")
     settle(process.pid)
     profctl("stacks", "--pid", process.pid)
     stacks = profctl.folded("--tid", process.pid, "--state", "blocked")

@@ -47,6 +47,10 @@ class Jit:
         names = {frames[frames.index(marker) - 1] for frames in stacks}
         return {UNNAMED if n.startswith(UNNAMED) else n.removesuffix("_[j]") for n in names}
 
+    def second_names(self):
+        """Runs until a sample has a name. None has before profd has seen a map's change."""
+        return wait_until(lambda: self.run("b").names("second_marker") - {UNNAMED}, "a name")
+
     def problems(self):
         modules = self.profctl.report("--pid", self.pid)["unnamed_modules"]
         return " ".join(module["problem"] for module in modules if module["name"] == UNNAMED)
@@ -76,19 +80,22 @@ def test_a_line_that_overlaps_an_older_one_names_only_later_samples(jit):
     target.append("old")
     assert target.run("a").names("first_marker") == {"old"}
     target.append_text(f"{target.address - 16:x} 40 new\n")
-    target.run("b")
+    assert target.second_names() == {"new"}
     assert target.names("first_marker") == {"old"}
-    assert target.names("second_marker") - {UNNAMED} == {"new"}
 
 
 def test_code_replaced_between_two_reads_never_gets_the_other_name(jit):
     target = jit()
-    for _ in range(6):
-        target.append("first")
-        target.run("a").append("second")
-        target.run("b")
-    assert target.names("first_marker") - {UNNAMED} == {"first"}
-    assert target.names("second_marker") - {UNNAMED} == {"second"}
+
+    def alternate():
+        for _ in range(6):
+            target.append("first")
+            target.run("a").append("second")
+            target.run("b")
+        names = [target.names(marker) - {UNNAMED} for marker in ("first_marker", "second_marker")]
+        return all(names) and names
+
+    assert wait_until(alternate, "a name under each marker") == [{"first"}, {"second"}]
 
 
 def test_an_appended_line_does_not_name_earlier_samples(jit):
@@ -109,9 +116,8 @@ def test_a_new_edition(jit, how, name):
     if how == "replaced":
         target.map.unlink()
     target.map.write_text(target.line(name))
-    target.run("b")
+    assert target.second_names() == {name}
     assert target.names("first_marker") == {"old"}
-    assert target.names("second_marker") - {UNNAMED} == {name}
 
 
 def test_a_new_edition_ends_the_code_that_it_leaves_out(jit):
@@ -281,6 +287,7 @@ def test_a_name_cannot_steer_the_terminal_or_split_a_stack(jit, profctl):
     (name,) = target.run("a").names("first_marker")
     assert name.startswith("evil") and name.endswith("end")
     for command in ("report", "stacks"):
-        text = profctl(command, "--pid", target.run("s").pid)
+        settle(target.run("s").pid)
+        text = profctl(command, "--pid", target.pid)
         assert "evil" in text and not set(text) & set("\x1b\r\x9b")
         target.run("-")

@@ -3,6 +3,7 @@
 import gzip
 import re
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -50,9 +51,11 @@ def our_flat(profctl, file, *args, unit="ns"):
 
 
 def test_pprof_agrees_with_flat_on_a_live_program(workload, profctl, offline, pprof, scratch):
-    process = workload("inlines").burn(0.3).freeze()
+    process = workload("inlines")
+    since = f"@{time.time()}"
+    process.burn(0.3).freeze()
     saved, exported = scratch / "saved.profd", scratch / "exported.pb.gz"
-    profctl("export", "--pid", process.pid, "-o", saved)
+    profctl("export", "--pid", process.pid, "--since", since, "-o", saved)
     offline("export", "--input", saved, "-o", exported)
 
     ours = our_flat(offline, saved, "--state", "running")

@@ -47,6 +47,11 @@ def test_the_busiest_come_first_and_the_dead_are_there(start_daemon, workload):
 
     records = csv.DictReader(io.StringIO(profctl("ps", "--comm", "spin", "--format", "csv")))
     assert [(r["pid"], r["exited"]) for r in records] == [(str(dead.pid), "true")]
+
+    # That order counts runnable time too, of which a busy machine gave the dead one plenty.
+    dead_ns = rows[0]["blocked_ns"] + rows[0]["runnable_ns"]
+    chosen = ("--pid", living.pid, "--comm", "threads")
+    wait_until(lambda: listed(profctl, *chosen)[0]["blocked_ns"] > dead_ns + 50e6, "a longer wait")
     assert listed(profctl, "--sort", "blocked", "--comm", "[st][ph]*")[0]["pid"] == living.pid
 
 

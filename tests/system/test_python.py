@@ -141,7 +141,7 @@ def test_blocked_thread(workload, profctl, python):
     process = workload(python, SCRIPT, "threads")
 
     def napping():
-        stacks = profctl.folded("--pid", process.pid, "--state", "blocked")
+        stacks = [s for s in profctl.folded("--pid", process.pid) if s.state == "blocked"]
         found = on_path(stacks, *STARTED, "Worker.nap", root=THREAD[0])
         return [s for s in through(found, "clock_nanosleep") if "nanosleep" in " ".join(s.kernel)]
 
@@ -167,8 +167,10 @@ def test_lambdas_stay_apart(workload, profctl):
 
 def test_forked_child_is_named_from_its_first_sample(workload, profctl, python):
     process = meet(profctl, workload(python, SCRIPT, "forked"))
-    process.popen.stdin.write(b"\n")
-    stacks = profctl.samples("--pid", process.read_line())
+    stacks = []
+    for _ in range(4):
+        process.popen.stdin.write(b"\n")
+        stacks += profctl.samples("--pid", process.read_line())
     found = [s for s in stacks if scripted(s)[:3] == (*TOP, "forked")]
     assert_mostly(found, [s for s in stacks if s.user], SHARE)
 

@@ -133,7 +133,7 @@ def test_threads_have_the_names_that_python_has_for_them(scene, profctl, python)
         truth = ast.literal_eval(process.read_line())
         del truth[process.pid]
         settle(process.pid)
-        found = wait_for_names(profctl, process.pid, *names).values()
+        found = wait_for_names(profctl, process.pid, *names, *truth.values()).values()
         assert {t["tid"]: t["name"] for t in found if t["tid"] != process.pid} == truth
 
     check("before", "ThreadPoolExecutor-0_1", "crowded", "snake-🐍")
