@@ -1,6 +1,5 @@
 """Whether healthy programs, busy or idle, go without a stall finding."""
 
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -41,8 +40,7 @@ LOADS: dict[str, Callable[[Processes], object]] = {
 
 
 def findings_of(report: Any) -> set[str]:
-    """This script is left out: it sleeps, and then waits for a report."""
-    return {f["text"] for f in stall_findings(report) if f["pid"] != os.getpid()}
+    return {finding["text"] for finding in stall_findings(report)}
 
 
 def run(settings: Settings, load: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The daemon's side of a trace: who may have one, its limits, and what it leaves behind."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import Daemon, User, wait_until
@@ -59,8 +60,12 @@ def test_the_table_outlives_a_process_whose_file_was_deleted(client, workload, b
 def test_a_trace_ends_with_the_main_thread_and_says_so(client, workload):
     target = workload("on_request")
     client.call("StartTrace", pid=target.pid, functions=["step_one"])
-    for request in (4, -1, 3):
-        ask(target, request)
+    ask(target, 4)
+    ask(target, -1)
+    # The kernel wakes the successor before it announces the exit.
+    status = Path(f"/proc/{target.pid}/status")
+    wait_until(lambda: "State:\tZ" in status.read_text(), "the main thread to exit")
+    ask(target, 3)
     wait_until(lambda: not client.call("CheckTrace")["running"], "the trace to end")
     reply = client.call("StopTrace")
     assert counts(reply) == {"step_one": 4}

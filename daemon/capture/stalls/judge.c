@@ -50,10 +50,20 @@ static bool detector_finds_long(const struct detector *detector, const struct ab
 		habits_rule_out_chance(&detector->habits, absence));
 }
 
+/* A script polls for a command's output or an answer, and then sleeps for far longer. */
+static bool detector_finds_rest(const struct detector *detector, const struct absence *absence)
+{
+	const struct place *home = &detector->places.haunts[0].place;
+
+	return home->rank == RANK_POLL && !home->is_epoll && absence->idle_like_waits &&
+	       detector->habits.usual.idle_ns < (double)MIN(absence->blocked_ns, SETTLED_NS);
+}
+
 static bool detector_finds_unusual(const struct detector *detector, const struct absence *absence)
 {
 	return detector_awaited_child(detector, absence) ||
-	       (detector_threshold_ns(detector) && detector_finds_long(detector, absence));
+	       (detector_threshold_ns(detector) && detector_finds_long(detector, absence) &&
+		!detector_finds_rest(detector, absence));
 }
 
 /* Samples cannot tell one long job from many short ones, but a single wait or a silence can. */

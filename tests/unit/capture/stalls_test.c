@@ -44,7 +44,8 @@ struct sim {
 	GRand *random;
 	uint64_t sweep_ns;
 	enum lock_kind idle_kind;
-	uint32_t io_calls; /* for each request */
+	const char *idle_subject; /* of a poll */
+	uint32_t io_calls;	  /* for each request */
 
 	struct sighting now; /* its time, state, accounts and child */
 	uint64_t next_sweep_ns;
@@ -69,6 +70,7 @@ static struct sim *sim_new(enum lock_kind idle_kind)
 	sim->sweep_ns = SWEEP_NS;
 	sim->io_calls = 2;
 	sim->idle_kind = idle_kind;
+	sim->idle_subject = "epoll fd 3";
 	sim->now.time_ns = sim->next_sweep_ns = 1000 * NS_PER_S;
 	return sim;
 }
@@ -111,8 +113,8 @@ static void sim_take(void *data, const struct finding *finding)
 static void sim_report(struct sim *sim, unsigned int path, enum lock_kind kind)
 {
 	g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func(site_unref);
-	g_autoptr(text_t) subject =
-		text_intern(sim->texts, path == PATH_NESTED_POLL ? "epoll fd 9" : "epoll fd 3");
+	g_autoptr(text_t) subject = text_intern(
+		sim->texts, path == PATH_NESTED_POLL ? "epoll fd 9" : sim->idle_subject);
 	struct sighting sighting = sim->now;
 
 	sighting.off_cpu_ns = sim->now.time_ns - sim->last_ran_ns;
@@ -515,6 +517,33 @@ Test(stalls, a_script_that_moves_on_from_its_naps_has_none)
 		sim_peek(sim);
 	}
 	cr_assert_eq(sim->n_found, 0);
+}
+
+Test(stalls, a_script_that_polls_briefly_between_long_naps_has_none)
+{
+	g_autoptr(sim_t) sim = sim_new(LOCK_POLL);
+
+	sim->idle_subject = "2 descriptors";
+	for (int i = 0; i < 40; i++) {
+		sim_serve_lightly(sim, NS_PER_S);
+		sim_block(sim, PATH_OTHER_WAIT, LOCK_NONE, 60 * NS_PER_S);
+		sim_report(sim, 0, LOCK_NONE);
+		sim_peek(sim);
+	}
+	cr_assert_eq(sim->n_found, 0);
+}
+
+Test(stalls, a_server_that_lives_in_poll_has_them)
+{
+	g_autoptr(sim_t) sim = sim_new(LOCK_POLL);
+
+	sim->idle_subject = "2 descriptors";
+	sim_serve_lightly(sim, 3 * NS_PER_S);
+	stall_blocked(sim, NS_PER_S);
+	sim_serve_lightly(sim, 25 * NS_PER_S);
+	stall_blocked(sim, 60 * NS_PER_S);
+	sim_serve_lightly(sim, NS_PER_S);
+	cr_assert_eq(sim->n_found, 2);
 }
 
 Test(stalls, a_script_that_works_between_long_naps_has_none)
