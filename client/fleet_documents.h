@@ -1,6 +1,6 @@
 /*
  * What a report, a list or a difference needs beyond the summaries to be true of many hosts. Each
- * gets the "fleet" object of docs/fleet-reports.md, and its rates become those of the mean host.
+ * gets the "fleet" object of docs/json.md, and its rates become those of the mean host.
  */
 #pragma once
 

@@ -28,7 +28,7 @@ struct source {
 	bool needs_past;	   /* so a private daemon is no substitute */
 	bool asked_private_daemon; /* set by a query: what answered it is gone */
 	struct fleet_source fleet;
-	json_t *hosts;	    /* set by --fleet: the "fleet" object of docs/fleet-reports.md */
+	json_t *hosts;	    /* set by --fleet: the "fleet" object of docs/json.md */
 	json_t *base_hosts; /* the same, set by baseline_query() */
 };
 

@@ -43,5 +43,5 @@ void patient_clear(struct patient *patient);
 typedef struct patient patient_t;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(patient_t, patient_clear)
 
-/* The document that docs/doctor.md describes, worst first. */
+/* The document that docs/json.md describes, worst first. */
 json_t *doctor_examine(const struct patient *patient);

@@ -38,5 +38,5 @@ bool census_add_stalls(struct census *census, const struct question *question, G
 /* Takes a host's name from @cursor. NULL unless that host has matched. */
 struct fleet_host *census_get_host(const struct census *census, struct row_cursor *cursor);
 
-/* The "fleet" object of docs/fleet-reports.md, with the times of @selection's states. */
+/* The "fleet" object of docs/json.md, with the times of @selection's states. */
 json_t *census_describe(const struct census *census, const struct selection *selection);

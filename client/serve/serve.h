@@ -1,4 +1,4 @@
-/* profctl serve: the daemon's profiles and metrics over HTTP. docs/serve.md has the rules. */
+/* profctl serve: the daemon's profiles and metrics over HTTP. See docs/monitoring.md. */
 #pragma once
 
 #include "client/arguments.h"

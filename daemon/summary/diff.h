@@ -1,4 +1,4 @@
-/* What changed between two profiles: the JSON document of docs/diff.md. */
+/* What changed between two profiles: the JSON document of docs/json.md. */
 #pragma once
 
 #include "daemon/profile/profile.h"

@@ -1,4 +1,4 @@
-/* Processes by the time that they used: the JSON document of docs/ps.md. */
+/* Processes by the time that they used: the JSON document of docs/json.md. */
 #pragma once
 
 #include "daemon/summary/report.h"

@@ -11,6 +11,6 @@ struct snapshot_options {
 	const struct recollection *recollection; /* set by recollection_build() alone */
 };
 
-/* The document of docs/stacks.md, or PROFILE_ERROR_NO_MATCH if it would have no thread. */
+/* The document of docs/json.md, or PROFILE_ERROR_NO_MATCH if it would have no thread. */
 json_t *snapshot_build(const struct profile *profile, const struct snapshot_options *options,
 		       GError **error);

@@ -1,4 +1,4 @@
-/** What the panels read of docs/json.md and docs/diff.md. Abridged, times of 0 are omitted. */
+/** What the panels read of docs/json.md. Abridged, times of 0 are omitted. */
 declare namespace Doc {
   type TimeKey = "running_ns" | "runnable_ns" | "blocked_ns" | "spinning_ns" | "waiting_ns";
   type Times = { [key in TimeKey | "samples"]?: number };
