@@ -8,7 +8,6 @@
 #define MIB (1024.0 * 1024)
 #define MIN_LOST 50
 #define MIN_WORKER_RESTARTS 3
-#define NS_PER_HOUR (3600 * NS_PER_S)
 #define LOWER_THE_LOAD "Lower frequency in /etc/profd.conf, or give profd more CPU time."
 
 /* The losses that change what a profile says. Others are made up for, or are part of sweeping. */

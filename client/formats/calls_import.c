@@ -3,8 +3,7 @@
 #include "client/formats/importing.h"
 #include "client/formats/trace_events.h"
 #include "client/formats/xray.h"
-
-#define NS_PER_SECOND 1000000000
+#include "daemon/profile/duration.h"
 
 /* A trace's names, numbered from 1 as they are met. */
 struct numbering {
@@ -145,7 +144,7 @@ static struct call_table *import_trace(GBytes *content, const struct calls_impor
 		return NULL;
 	}
 
-	struct call_table *table = call_account_finish(account, NS_PER_SECOND, error);
+	struct call_table *table = call_account_finish(account, NS_PER_S, error);
 
 	if (table) {
 		table->unmatched += trace->n_unopened;

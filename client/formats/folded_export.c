@@ -1,11 +1,10 @@
 #include "client/formats/folded.h"
 #include "client/render/render.h"
+#include "daemon/profile/duration.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define NS_PER_US 1000
 
 struct folder {
 	const struct profile *profile;

@@ -1,11 +1,11 @@
 #include "client/formats/folded.h"
 
 #include "client/formats/json_cursor.h"
+#include "daemon/profile/duration.h"
 
 #include <string.h>
 
-#define NS_PER_US 1000
-#define MAX_TOTAL_WEIGHT (INT64_MAX / NS_PER_US)
+#define MAX_TOTAL_WEIGHT (INT64_MAX / (int64_t)NS_PER_US)
 #define MAX_LINE_BYTES (4 << 20)
 #define MAX_NAMES 2000000
 #define MAX_STACKS 10000000

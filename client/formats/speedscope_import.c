@@ -2,6 +2,7 @@
 #include "client/formats/importing.h"
 #include "client/formats/json_cursor.h"
 #include "client/formats/speedscope.h"
+#include "daemon/profile/duration.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +12,6 @@
 #define MAX_STACKS 10000000
 #define MAX_PROFILES 1000000
 #define MAX_EXACT_DIGITS 19
-#define NS_PER_US 1000
 
 #define REWRITE "; check the tool that wrote the file"
 #define SHORTEN "; profile a shorter period"

@@ -3,9 +3,6 @@
 #include <glib.h>
 #include <math.h>
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
-#define NS_PER_HOUR (60 * NS_PER_MINUTE)
-#define NS_PER_DAY (24 * NS_PER_HOUR)
 #define MAX_NS (3650 * NS_PER_DAY)
 
 static const struct {
