@@ -1,6 +1,6 @@
 /* profctl: asks profd where the time went. */
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/child.h"
+#include "client/process/child.h"
 
 /* Releases @child as far as that point. On failure it has ended. @name is for messages. */
 bool hold_at_entry(struct child *child, const char *name, GError **error);

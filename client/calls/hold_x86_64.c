@@ -1,5 +1,5 @@
 #include "client/calls/hold.h"
-#include "client/errors.h"
+#include "client/cli/errors.h"
 
 #include <elf.h>
 #include <errno.h>

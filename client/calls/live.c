@@ -1,10 +1,10 @@
 #include "client/calls/live.h"
 
 #include "client/calls/hold.h"
-#include "client/errors.h"
-#include "client/interrupts.h"
-#include "client/private_daemon.h"
-#include "client/progress.h"
+#include "client/cli/errors.h"
+#include "client/output/progress.h"
+#include "client/process/interrupts.h"
+#include "client/remote/private_daemon.h"
 #include "daemon/profile/duration.h"
 
 #include <poll.h>

@@ -2,9 +2,9 @@
 
 #include "client/calls/node_script.h"
 #include "client/calls/node_table.h"
-#include "client/child.h"
-#include "client/errors.h"
-#include "client/interrupts.h"
+#include "client/cli/errors.h"
+#include "client/process/child.h"
+#include "client/process/interrupts.h"
 #include "client/runtimes/runtime.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "client/calls/node_script.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
 #include "client/commands/commands.h"
 
+#include "client/cli/errors.h"
 #include "client/completion/completion.h"
-#include "client/errors.h"
-#include "client/output.h"
+#include "client/output/output.h"
 #include "daemon/server/protocol.h"
 
 static const struct command *const commands[] = {&report_command, &stacks_command, &ps_command,
@@ -145,7 +145,8 @@ bool commands_dispatch(char **words, GError **error)
 	if (g_str_equal(name, "--version"))
 		return show(PAGE_VERSION, NULL, error);
 	if (g_str_equal(name, "--complete")) {
-		completion_print(commands, G_N_ELEMENTS(commands), words + n_leading + 1, stdout);
+		completion_print(commands, G_N_ELEMENTS(commands), &overview_command,
+				 words + n_leading + 1, stdout);
 		return true;
 	}
 

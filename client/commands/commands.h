@@ -1,16 +1,7 @@
 /* profctl's commands. Each is a file here and a row in the table of commands.c. */
 #pragma once
 
-#include "client/arguments.h"
-
-struct command {
-	const char *name;
-	const char *summary; /* its line in the list of commands */
-	const char *usage;   /* its --help, above the options */
-	const char *examples;
-	const struct option_group *const *groups; /* ends with NULL */
-	bool (*run)(const struct arguments *arguments, GError **error);
-};
+#include "client/cli/command.h"
 
 extern const struct command overview_command; /* runs when none is named */
 extern const struct command report_command;

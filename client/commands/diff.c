@@ -1,12 +1,12 @@
 #include "daemon/summary/diff.h"
 
-#include "client/baseline.h"
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/fleet_documents.h"
-#include "client/presenter.h"
+#include "client/output/presenter.h"
+#include "client/query/baseline.h"
+#include "client/query/fleet_documents.h"
 #include "client/render/html/html.h"
-#include "client/scope.h"
+#include "client/source/scope.h"
 #include "daemon/profile/prune.h"
 #include "daemon/summary/header.h"
 

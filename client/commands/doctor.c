@@ -1,9 +1,9 @@
 #include "client/doctor/doctor.h"
 
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/output.h"
-#include "client/remote.h"
+#include "client/output/output.h"
+#include "client/remote/remote.h"
 #include "client/render/doctor.h"
 #include "client/render/document.h"
 #include "daemon/profile/duration.h"

@@ -1,11 +1,11 @@
 /* profctl without a command: a report on everything, by service, cut down to what one asks first.
  */
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/next_commands.h"
-#include "client/presenter.h"
-#include "client/query.h"
+#include "client/output/presenter.h"
+#include "client/query/query.h"
 #include "client/render/document.h"
+#include "client/source/next_commands.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/spelling.h"
 
@@ -163,4 +163,4 @@ static bool overview_run(const struct arguments *arguments, GError **error)
 					  output, error);
 }
 
-const struct command overview_command = {.groups = groups, .run = overview_run};
+const struct command overview_command = {.name = "", .groups = groups, .run = overview_run};

@@ -1,7 +1,7 @@
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/presenter.h"
-#include "client/query.h"
+#include "client/output/presenter.h"
+#include "client/query/query.h"
 
 /* With the header and the totals, a screen. */
 #define TEXT_ROWS 18

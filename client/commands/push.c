@@ -1,6 +1,6 @@
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/network.h"
+#include "client/source/network.h"
 
 static const struct option_row where_rows[] = {
 	{"to", "URL", "ClickHouse's HTTP port; add ?database=NAME for another than profd"},

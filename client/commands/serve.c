@@ -1,7 +1,7 @@
 #include "client/serve/serve.h"
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/network.h"
+#include "client/source/network.h"
 
 static const struct option_row serve_rows[] = {
 	{"listen", "ADDRESS",

@@ -1,7 +1,7 @@
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/output.h"
-#include "client/remote.h"
+#include "client/output/output.h"
+#include "client/remote/remote.h"
 #include "client/status/formats.h"
 
 static const struct option_row output_rows[] = {

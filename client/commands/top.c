@@ -1,6 +1,6 @@
+#include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/errors.h"
-#include "client/terminal.h"
+#include "client/output/terminal.h"
 #include "client/top/session.h"
 
 #include <unistd.h>

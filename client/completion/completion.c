@@ -6,7 +6,8 @@
 struct line {
 	const struct command *const *commands;
 	size_t n_commands;
-	const struct command *command;	  /* NULL until one is named */
+	const struct command *bare;	  /* what runs when none is named */
+	const struct command *command;	  /* NULL until one is named, or an option rules that out */
 	const struct option_row *pending; /* the option whose value comes next */
 	const char *pid;
 	bool wants_help;
@@ -15,8 +16,7 @@ struct line {
 /* The option that @word spells, as "-n", "--name" or "--name=value"; else NULL. */
 static const struct option_row *line_find_option(const struct line *line, const char *word)
 {
-	const struct option_group *const common[] = {&common_options, NULL};
-	const struct option_group *const *groups = line->command ? line->command->groups : common;
+	const struct option_group *const *groups = (line->command ?: line->bare)->groups;
 	g_autofree char *spelling = g_strndup(word, strcspn(word, "="));
 
 	for (; *groups && word[0] == '-' && word[1]; groups++)
@@ -25,6 +25,11 @@ static const struct option_row *line_find_option(const struct line *line, const 
 					   : word[1] == row->letter && !word[2])
 				return row;
 	return NULL;
+}
+
+static bool may_precede_command(const struct option_row *row)
+{
+	return g_str_equal(row->name, "socket") || g_str_equal(row->name, "help");
 }
 
 static void line_read(struct line *line, const char *word)
@@ -36,23 +41,14 @@ static void line_read(struct line *line, const char *word)
 	line->pending = row && row->value_name && !value ? row : NULL;
 	if (row && g_str_equal(row->name, "pid"))
 		line->pid = value;
+	if (row && !line->command && !may_precede_command(row))
+		line->command = line->bare;
 	if (row || line->command)
 		return;
 	line->wants_help |= g_str_equal(word, "help");
 	for (size_t i = 0; i < line->n_commands; i++)
 		if (g_str_equal(word, line->commands[i]->name))
 			line->command = line->commands[i];
-}
-
-static void offer_commands(struct offer *offer, const struct line *line)
-{
-	if (*offer->word == '-') {
-		offer_add(offer, "--help", "list the commands");
-		offer_add(offer, "--version", "print the version");
-		offer_add(offer, "--socket", "the daemon's");
-	}
-	for (size_t i = 0; i < line->n_commands; i++)
-		offer_add(offer, line->commands[i]->name, line->commands[i]->summary);
 }
 
 static void offer_options(struct offer *offer, const struct command *command)
@@ -66,6 +62,16 @@ static void offer_options(struct offer *offer, const struct command *command)
 				offer_add(offer, spelling, g_strdelimit(help, "\n", ' '));
 		}
 	}
+}
+
+static void offer_first_words(struct offer *offer, const struct line *line)
+{
+	if (*offer->word == '-') {
+		offer_options(offer, line->bare);
+		offer_add(offer, "--version", "print the version");
+	}
+	for (size_t i = 0; i < line->n_commands; i++)
+		offer_add(offer, line->commands[i]->name, line->commands[i]->summary);
 }
 
 static bool takes_file(const struct option_row *row)
@@ -88,18 +94,18 @@ static void line_complete(const struct line *line, const char *word, FILE *out)
 		return;
 	}
 	fputs("words\n", out);
-	if (row && line->command)
-		values_offer(&offer, line->command->name, row->name, line->pid);
-	else if (!row && !line->command)
-		offer_commands(&offer, line);
-	else if (!row && !line->wants_help)
+	if (row)
+		values_offer(&offer, (line->command ?: line->bare)->name, row->name, line->pid);
+	else if (!line->command)
+		offer_first_words(&offer, line);
+	else if (!line->wants_help)
 		offer_options(&offer, line->command);
 }
 
-void completion_print(const struct command *const *commands, size_t n_commands, char *const *words,
-		      FILE *out)
+void completion_print(const struct command *const *commands, size_t n_commands,
+		      const struct command *bare, char *const *words, FILE *out)
 {
-	struct line line = {commands, n_commands};
+	struct line line = {commands, n_commands, bare};
 	size_t n = 0;
 
 	for (; words[n] && words[n + 1]; n++) {

@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "client/commands/commands.h"
+#include "client/cli/command.h"
 
-/* @words end with NULL. */
-void completion_print(const struct command *const *commands, size_t n_commands, char *const *words,
-		      FILE *out);
+/* @bare runs when none of @commands is named. @words end with NULL. */
+void completion_print(const struct command *const *commands, size_t n_commands,
+		      const struct command *bare, char *const *words, FILE *out);

@@ -6,11 +6,12 @@
 
 /* The first row that fits counts. A test compares these with what each option accepts. */
 static const struct choice {
-	const char *command; /* NULL for any */
+	const char *command; /* NULL for any; "" for profctl alone */
 	const char *option;
 	const char *words;
 	bool is_list; /* several may be given, with commas between them */
 } choices[] = {
+	{"", "format", "text json"},
 	{"calls", "sort", "sum exclusive count min med 90p 99p max funcid func"},
 	{"diff", "format", "text json csv html"},
 	{"doctor", "format", "text json"},

@@ -1,6 +1,6 @@
 /* The daemon's health, from its Status. */
+#include "client/cli/errors.h"
 #include "client/doctor/checks.h"
-#include "client/errors.h"
 #include "daemon/profile/duration.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* Gathers the facts that do not come from files: who is asking, and what the daemon says. */
 #include "client/doctor/doctor.h"
-#include "client/remote.h"
+#include "client/remote/remote.h"
 #include "client/render/document.h"
 #include "daemon/summary/report.h"
 

@@ -1,7 +1,7 @@
 /* The two things that --fleet asks for. Both fail rather than answer for a part of the store. */
 #pragma once
 
-#include "client/source.h"
+#include "client/source/source.h"
 
 /*
  * The sum of all hosts, with whole stacks: a process for each name, and a thread for each name in

@@ -1,4 +1,4 @@
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/fleet/ask.h"
 #include "client/fleet/sums.h"
 

@@ -1,6 +1,6 @@
 #include "client/fleet/census.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/fleet/conditions.h"
 #include "client/fleet/schema.h"
 #include "daemon/profile/duration.h"

@@ -1,6 +1,6 @@
 #include "client/fleet/clickhouse.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 
 #include <curl/curl.h>
 #include <errno.h>

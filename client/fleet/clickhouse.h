@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "client/arguments.h"
+#include "client/cli/arguments.h"
 
 #define CLICKHOUSE_ERROR (clickhouse_error_quark())
 GQuark clickhouse_error_quark(void);

@@ -1,7 +1,7 @@
 /* Selectors as SQL that picks what selection.c would. Every name travels as an escaped literal. */
 #pragma once
 
-#include "client/fleet_source.h"
+#include "client/source/fleet_source.h"
 #include "daemon/profile/selection.h"
 
 /* Each appends " AND (...)" for every selector that is given. */

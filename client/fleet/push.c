@@ -1,11 +1,11 @@
 #include "client/fleet/push.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/fleet/pusher.h"
 #include "client/fleet/schema.h"
-#include "client/interrupts.h"
-#include "client/output.h"
-#include "client/remote.h"
+#include "client/output/output.h"
+#include "client/process/interrupts.h"
+#include "client/remote/remote.h"
 #include "daemon/profile/duration.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* profctl push, in the program that has the network. */
 #pragma once
 
-#include "client/arguments.h"
+#include "client/cli/arguments.h"
 
 bool push_run(const struct arguments *arguments, GError **error);

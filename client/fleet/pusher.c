@@ -1,9 +1,9 @@
 #include "client/fleet/pusher.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/fleet/batch.h"
 #include "client/fleet/row_binary.h"
-#include "client/remote.h"
+#include "client/remote/remote.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 

@@ -6,7 +6,7 @@
 
 #include "client/fleet/clickhouse.h"
 #include "client/fleet/row_binary.h"
-#include "client/source.h"
+#include "client/source/source.h"
 
 /* By default a query is parsed into at most 50,000 elements, and one may have three lists. */
 #define QUESTION_MAX_IDS 12000

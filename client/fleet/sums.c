@@ -1,6 +1,6 @@
 #include "client/fleet/sums.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/fleet/schema.h"
 #include "client/formats/importing.h"
 

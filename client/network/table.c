@@ -1,8 +1,8 @@
-/* profctl-network's network_require(). With it linked, the one in profd_client is left out. */
+/* profctl-network's network_require(). With it linked, the one in profd_source is left out. */
 #include "client/fleet/ask.h"
 #include "client/fleet/push.h"
-#include "client/network.h"
 #include "client/serve/serve.h"
+#include "client/source/network.h"
 
 const struct network *network_require(GError **error G_GNUC_UNUSED)
 {

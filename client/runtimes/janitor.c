@@ -1,6 +1,6 @@
 #include "client/runtimes/janitor.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/runtimes/leftovers.h"
 
 #include <errno.h>

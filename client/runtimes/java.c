@@ -2,7 +2,7 @@
  * The JVM announces every variable that it takes options from on the program's standard error, so
  * its flags go on the command line, and only a command that is "java" itself gets them.
  */
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/runtimes/runtime.h"
 
 #define POINTER_FLAG "-XX:+PreserveFramePointer"

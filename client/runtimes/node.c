@@ -2,7 +2,7 @@
  * Any command may come to run Node, so its flags go in NODE_OPTIONS. That also keeps them out of
  * process.execArgv. --logfile is not allowed there, so V8 makes a log for each isolate as well.
  */
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/runtimes/runtime.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "client/serve/address.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "client/serve/answers.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/formats/pprof.h"
-#include "client/remote.h"
-#include "client/sampling.h"
+#include "client/query/sampling.h"
+#include "client/remote/remote.h"
 #include "client/serve/parameters.h"
 #include "client/status/prometheus.h"
 #include "daemon/profile/encoding.h"

@@ -1,6 +1,6 @@
 #include "client/serve/parameters.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "daemon/profile/duration.h"
 
 #define DEFAULT_SECONDS 30 /* as in Go's net/http/pprof */

@@ -1,7 +1,7 @@
 /* The query parameters of a request for a profile, read as the options of the same names. */
 #pragma once
 
-#include "client/source.h"
+#include "client/source/source.h"
 
 /*
  * @pairs has names and values in turn, and ends with NULL. The result has a duration if it is of

@@ -1,6 +1,6 @@
 #include "client/serve/routes.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/render/render.h"
 #include "client/serve/address.h"
 

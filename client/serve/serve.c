@@ -1,9 +1,9 @@
 /* The server's life, and that of its connections. Each has a thread, so none holds up another. */
 #include "client/serve/serve.h"
 
-#include "client/errors.h"
-#include "client/interrupts.h"
-#include "client/remote.h"
+#include "client/cli/errors.h"
+#include "client/process/interrupts.h"
+#include "client/remote/remote.h"
 #include "client/serve/address.h"
 #include "client/serve/routes.h"
 

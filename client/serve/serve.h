@@ -1,7 +1,7 @@
 /* profctl serve: the daemon's profiles and metrics over HTTP. See docs/monitoring.md. */
 #pragma once
 
-#include "client/arguments.h"
+#include "client/cli/arguments.h"
 
 #define SERVE_DEFAULT_ADDRESS "127.0.0.1:6161"
 

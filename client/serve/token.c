@@ -1,6 +1,6 @@
 #include "client/serve/token.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "client/status/formats.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/render/render.h"
 #include "client/status/prometheus.h"
 #include "client/status/settings.h"

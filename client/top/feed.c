@@ -1,7 +1,7 @@
 #include "client/top/feed.h"
 
-#include "client/errors.h"
-#include "client/query.h"
+#include "client/cli/errors.h"
+#include "client/query/query.h"
 #include "client/top/link.h"
 #include "daemon/profile/filter.h"
 #include "daemon/profile/prune.h"

@@ -1,7 +1,7 @@
 /* Answers questions on a thread of its own, so that keys never wait for a query. */
 #pragma once
 
-#include "client/source.h"
+#include "client/source/source.h"
 #include "client/top/question.h"
 
 struct top_feed;

@@ -1,7 +1,7 @@
 #include "client/top/link.h"
 
-#include "client/errors.h"
-#include "client/private_daemon.h"
+#include "client/cli/errors.h"
+#include "client/remote/private_daemon.h"
 #include "daemon/profile/encoding.h"
 
 struct top_link {

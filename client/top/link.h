@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/source.h"
+#include "client/source/source.h"
 #include "daemon/summary/report.h"
 
 struct top_link;

@@ -1,7 +1,7 @@
 #include "client/top/screen.h"
 
-#include "client/errors.h"
-#include "client/terminal.h"
+#include "client/cli/errors.h"
+#include "client/output/terminal.h"
 #include "client/top/pen.h"
 
 #include <curses.h>

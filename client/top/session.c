@@ -1,6 +1,6 @@
 #include "client/top/session.h"
 
-#include "client/errors.h"
+#include "client/cli/errors.h"
 #include "client/top/draw.h"
 #include "client/top/feed.h"
 #include "client/top/keys.h"

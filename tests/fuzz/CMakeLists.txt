@@ -45,7 +45,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 set(for_profiles profile_fixture profd_formats profd_html profd_render)
 
 fuzz_target(binaries LINK profd_symbolizer_worker profd_symbolizer WRAP grants_open)
-fuzz_target(fleet LINK ${for_profiles} profd_network WRAP clickhouse_query)
+fuzz_target(fleet LINK ${for_profiles} profd_fleet profd_query WRAP clickhouse_query)
 fuzz_target(gopclntab LINK profd_symbolizer_worker)
 fuzz_target(importers LINK ${for_profiles})
 fuzz_target(jitdump LINK profd_jit)

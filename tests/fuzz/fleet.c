@@ -2,8 +2,8 @@
 #include "client/fleet/ask.h"
 #include "client/fleet/question.h"
 #include "client/fleet/schema.h"
-#include "client/fleet_documents.h"
 #include "client/formats/importing.h"
+#include "client/query/fleet_documents.h"
 #include "tests/fuzz/support/profiles.h"
 
 #define MARK 0xf1

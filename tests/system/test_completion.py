@@ -122,6 +122,15 @@ def test_every_command_and_option_is_offered(build):
         assert offered(build, command, "--") == list(options(build.profctl, command))
 
 
+def test_profctl_alone_has_its_options_offered(build):
+    assert {"--last", "--around", "--fail-on", "--help", "--version"} <= set(offered(build, "--"))
+    assert offered(build, "--format", "") == ["text", "json"]
+    assert offered(build, "--fail-on=dead") == ["--fail-on=deadlock"]
+    assert offered(build, "--last", "5m", "--for") == ["--format"]
+    assert offered(build, "--last", "5m", "rep") == []
+    assert offered(build, "--help", "rep") == ["report"]
+
+
 def test_the_choices_offered_are_those_that_a_refusal_lists(build, offline, scratch):
     (scratch / "stacks").write_text("thread;main 1\n")
     compared = 0

@@ -7,12 +7,9 @@ foreach(kind js css)
     COMMAND ${CMAKE_COMMAND} -E cat ${parts} > all.${kind})
 endforeach()
 
-set(page ${CMAKE_CURRENT_SOURCE_DIR}/page.html)
-set(script ${CMAKE_CURRENT_BINARY_DIR}/all.js)
-set(style ${CMAKE_CURRENT_BINARY_DIR}/all.css)
-add_custom_command(OUTPUT assets.c DEPENDS embed.cmake ${page} ${script} ${style} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -Dpage=${page} -Dscript=${script} -Dstyle=${style}
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
-
-add_library(profd_html STATIC html.c stack_table.c ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
+add_library(profd_html STATIC html.c stack_table.c)
 target_link_libraries(profd_html PUBLIC profd_summary)
+embed_files(profd_html client/render/html/assets.h
+  html_page=${CMAKE_CURRENT_SOURCE_DIR}/page.html
+  html_script=${CMAKE_CURRENT_BINARY_DIR}/all.js
+  html_style=${CMAKE_CURRENT_BINARY_DIR}/all.css)

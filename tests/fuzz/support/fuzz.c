@@ -91,8 +91,8 @@ GBytes *subject_read(const char *name)
 
 static void report_hang(int number G_GNUC_UNUSED)
 {
-	static const char message[] = "The input has used up its CPU time.\n";
-	ssize_t written G_GNUC_UNUSED = write(STDERR_FILENO, message, sizeof(message) - 1);
+	static const char text[] = "The input has used up its CPU time.\n";
+	ssize_t written G_GNUC_UNUSED = write(STDERR_FILENO, text, sizeof(text) - 1);
 
 	abort();
 }

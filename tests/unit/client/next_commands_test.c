@@ -1,6 +1,6 @@
-#include "client/next_commands.h"
+#include "client/source/next_commands.h"
 
-#include "client/remote.h"
+#include "client/remote/remote.h"
 
 #include <criterion/criterion.h>
 

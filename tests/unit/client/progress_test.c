@@ -1,4 +1,4 @@
-#include "client/progress.h"
+#include "client/output/progress.h"
 #include "daemon/profile/duration.h"
 
 #include <criterion/criterion.h>

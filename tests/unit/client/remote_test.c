@@ -1,5 +1,5 @@
-#include "client/errors.h"
-#include "client/remote.h"
+#include "client/cli/errors.h"
+#include "client/remote/remote.h"
 
 #include <criterion/criterion.h>
 #include <sys/socket.h>

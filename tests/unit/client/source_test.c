@@ -1,5 +1,5 @@
-#include "client/errors.h"
-#include "client/source.h"
+#include "client/cli/errors.h"
+#include "client/source/source.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
-#include "client/errors.h"
-#include "client/source.h"
-#include "client/when.h"
+#include "client/cli/errors.h"
+#include "client/cli/when.h"
+#include "client/source/source.h"
 
 #include <criterion/criterion.h>
 

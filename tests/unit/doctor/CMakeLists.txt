@@ -1,1 +1,1 @@
-profd_unit_tests(doctor profd_client)
+profd_unit_tests(doctor profd_cli profd_doctor profd_render)

@@ -1,6 +1,6 @@
 /* Each test spoils one thing about a healthy host, made of fake trees and replies. */
+#include "client/cli/errors.h"
 #include "client/doctor/doctor.h"
-#include "client/errors.h"
 #include "client/render/doctor.h"
 #include "client/render/document.h"
 
