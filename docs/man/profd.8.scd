@@ -30,13 +30,15 @@ own.
 	Keep history there instead of _/var/lib/profd_.
 
 *--config* _FILE_
-	Read settings from there instead of _/etc/profd.conf_.
+	Read settings from there instead of _/etc/profd.conf_, which may be missing.
 
 *--freq* _HZ_
-	Samples per second on each CPU. Overrides the setting *frequency*.
+	Samples per second on each CPU. Overrides the setting *frequency*, also
+	after a reload.
 
 *--on-demand*
-	Sample only what clients attach to.
+	Sample only what clients attach to, as profctl's private daemon does. It
+	stores no history, and on exit removes the state directory if that is empty.
 
 *--check-config*
 	Report the first bad line of the settings, if any, and exit. It needs no
@@ -52,7 +54,7 @@ own.
 	line changes nothing.
 
 *SIGTERM*, *SIGINT*
-	Stop, with status 0.
+	Stop, with status 0, after at most 3 s for queries in progress.
 
 # FILES
 
