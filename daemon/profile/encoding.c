@@ -4,37 +4,9 @@
  */
 #include "daemon/profile/encoding.h"
 
-#include "daemon/profile/sheets.h"
+#include "daemon/profile/tables.h"
 
 #define ENCODING_VERSION 1
-
-static const struct field info_fields[] = {
-	FIELD(struct profile_info, since_unix_ns, FIELD_I64),
-	FIELD(struct profile_info, until_unix_ns, FIELD_I64),
-	FIELD(struct profile_info, counts_only, FIELD_BOOL),
-	FIELD(struct profile_info, kernel_hidden, FIELD_BOOL),
-	FIELD(struct profile_info, n_cpus, FIELD_U32),
-	FIELD(struct profile_info, exported_with, FIELD_STRING),
-	FIELD(struct profile_info, exported_states, FIELD_U32),
-	{0},
-};
-
-static const struct field quality_fields[] = {
-	FIELD(struct profile_quality, samples, FIELD_U64),
-	FIELD(struct profile_quality, lost, FIELD_U64),
-	FIELD(struct profile_quality, truncated, FIELD_U64),
-	FIELD(struct profile_quality, unnamed, FIELD_U64),
-	FIELD(struct profile_quality, cpu_hz, FIELD_DOUBLE),
-	FIELD(struct profile_quality, sweep_hz, FIELD_DOUBLE),
-	{0},
-};
-
-static const struct field axis_fields[] = {
-	FIELD(struct profile_axis, since_unix_ns, FIELD_I64),
-	FIELD(struct profile_axis, until_unix_ns, FIELD_I64),
-	FIELD(struct profile_axis, n_buckets, FIELD_U32),
-	{0},
-};
 
 struct encoder {
 	json_t *strings;
@@ -79,7 +51,7 @@ static json_t *encode_table(struct encoder *encoder, const struct table_layout *
 
 static json_t *encode_quality(const struct profile_quality *quality)
 {
-	json_t *json = fields_to_json(quality_fields, quality);
+	json_t *json = fields_to_json(info_layout(INFO_QUALITY)->fields, quality);
 	json_t *causes = json_object();
 
 	for (enum truncation cause = 0; cause < N_TRUNCATIONS; cause++)
@@ -95,13 +67,14 @@ json_t *profile_to_json(const struct profile *profile)
 	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL);
 	struct encoder encoder = {json_array(), string_indexes};
 	json_t *json = json_pack("{si so so so}", "version", ENCODING_VERSION, "info",
-				 fields_to_json(info_fields, info), "quality",
+				 fields_to_json(info_layout(INFO_GENERAL)->fields, info), "quality",
 				 encode_quality(&info->quality), "strings", encoder.strings);
 	struct tables tables = profile_tables(profile);
 	json_t *axes = json_array();
 
 	for (enum series_id id = 0; id < N_SERIES; id++)
-		json_array_append_new(axes, fields_to_json(axis_fields, &info->axes[id]));
+		json_array_append_new(
+			axes, fields_to_json(info_layout(INFO_AXES)->fields, &info->axes[id]));
 	json_object_set_new(json, "axes", axes);
 	for (enum table_id id = 0; id < N_TABLES; id++)
 		json_object_set_new(json, table_layout(id)->name,
@@ -133,7 +106,7 @@ static bool decode_column(const struct table_layout *layout, const struct field 
 	return true;
 }
 
-static bool decode_table(const struct table_layout *layout, const json_t *json, GArray *rows,
+static bool decode_table(const void *json, const struct table_layout *layout, GArray *rows,
 			 GError **error)
 {
 	const json_t *table = json_object_get(json, layout->name);
@@ -159,37 +132,17 @@ static bool decode_info(struct profile_info *info, const json_t *json, GError **
 		causes[cause] =
 			(struct field){truncation_name(cause), cause * sizeof(uint64_t), FIELD_U64};
 	for (enum series_id id = 0; id < N_SERIES; id++) {
-		if (!fields_from_json(axis_fields,
+		if (!fields_from_json(info_layout(INFO_AXES)->fields,
 				      json_array_get(json_object_get(json, "axes"), id), NULL,
 				      &info->axes[id], "axes", error))
 			return false;
 	}
-	return fields_from_json(info_fields, json_object_get(json, "info"), NULL, info, "info",
-				error) &&
-	       fields_from_json(quality_fields, quality, "truncated_by", &info->quality, "quality",
-				error) &&
+	return fields_from_json(info_layout(INFO_GENERAL)->fields, json_object_get(json, "info"),
+				NULL, info, "info", error) &&
+	       fields_from_json(info_layout(INFO_QUALITY)->fields, quality, "truncated_by",
+				&info->quality, "quality", error) &&
 	       fields_from_json(causes, json_object_get(quality, "truncated_by"), NULL,
 				info->quality.truncated_by, "quality.truncated_by", error);
-}
-
-static struct profile *decode_profile(const json_t *json, GError **error)
-{
-	g_autoptr(GPtrArray) arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	struct profile_info info = {0};
-	struct tables tables;
-
-	if (!decode_info(&info, json, error))
-		return NULL;
-	for (enum table_id id = 0; id < N_TABLES; id++) {
-		GArray *rows = sheet_rows_new(table_layout(id));
-
-		g_ptr_array_add(arrays, rows);
-		if (!decode_table(table_layout(id), json, rows, error))
-			return NULL;
-		tables.rows[id] = rows->data;
-		tables.counts[id] = rows->len;
-	}
-	return profile_from_tables(&tables, &info, error);
 }
 
 struct profile *profile_from_json(const json_t *json, GError **error)
@@ -201,7 +154,10 @@ struct profile *profile_from_json(const json_t *json, GError **error)
 		return NULL;
 	}
 
-	struct profile *profile = decode_profile(json, error);
+	struct profile_info info = {0};
+	struct profile *profile = decode_info(&info, json, error)
+					  ? profile_decode(decode_table, json, &info, error)
+					  : NULL;
 
 	if (!profile)
 		g_prefix_error(error, "malformed profile: ");

@@ -1,6 +1,6 @@
 #include "daemon/profile/sheets.h"
 
-#include "symbolizer/cursor.h"
+#include "daemon/profile/packing.h"
 
 /* How a column's numbers are written. */
 enum coding {
@@ -8,8 +8,6 @@ enum coding {
 	CODING_STEPS, /* each as its difference from the one before, the sign in the lowest bit */
 	N_CODINGS,
 };
-
-#define MAX_NUMBER_BYTES 10
 
 struct sheet_writer {
 	GByteArray *strings;
@@ -20,36 +18,8 @@ struct sheet_writer {
 struct sheet_reader {
 	GBytes *bytes;
 	GPtrArray *strings;
-	struct cursor sheets;
+	struct packed sheets;
 };
-
-static size_t number_write(uint8_t *to, uint64_t value)
-{
-	size_t size = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		to[size++] = value | 0x80;
-	to[size++] = value;
-	return size;
-}
-
-static void put_number(GByteArray *out, uint64_t value)
-{
-	uint8_t bytes[MAX_NUMBER_BYTES];
-
-	g_byte_array_append(out, bytes, number_write(bytes, value));
-}
-
-static void put_string(GByteArray *out, const char *text)
-{
-	g_byte_array_append(out, (const uint8_t *)text, strlen(text) + 1);
-}
-
-static void put_block(GByteArray *out, const uint8_t *bytes, size_t size)
-{
-	put_number(out, size);
-	g_byte_array_append(out, bytes, size);
-}
 
 struct sheet_writer *sheet_writer_new(void)
 {
@@ -67,7 +37,7 @@ static uint64_t writer_number_string(struct sheet_writer *writer, const char *te
 		return number;
 	number = g_hash_table_size(writer->string_numbers) + 1;
 	g_hash_table_insert(writer->string_numbers, (void *)text, GSIZE_TO_POINTER(number));
-	put_string(writer->strings, text);
+	pack_string(writer->strings, text);
 	return number;
 }
 
@@ -110,9 +80,9 @@ static void writer_put_column(struct sheet_writer *writer, GByteArray *out,
 	}
 	if (!any)
 		return;
-	put_string(out, field->name);
-	put_number(out, steps_size < plain_size ? CODING_STEPS : CODING_PLAIN);
-	put_block(out, steps_size < plain_size ? steps : plain, MIN(steps_size, plain_size));
+	pack_string(out, field->name);
+	pack_number(out, steps_size < plain_size ? CODING_STEPS : CODING_PLAIN);
+	pack_block(out, steps_size < plain_size ? steps : plain, MIN(steps_size, plain_size));
 }
 
 void sheet_writer_add(struct sheet_writer *writer, const struct table_layout *layout,
@@ -129,20 +99,20 @@ void sheet_writer_add(struct sheet_writer *writer, const struct table_layout *la
 	if (!columns->len) {
 		g_autofree uint8_t *zeros = g_malloc0(count);
 
-		put_string(columns, layout->fields[0].name);
-		put_number(columns, CODING_PLAIN);
-		put_block(columns, zeros, count);
+		pack_string(columns, layout->fields[0].name);
+		pack_number(columns, CODING_PLAIN);
+		pack_block(columns, zeros, count);
 	}
-	put_string(writer->sheets, layout->name);
-	put_number(writer->sheets, count);
-	put_block(writer->sheets, columns->data, columns->len);
+	pack_string(writer->sheets, layout->name);
+	pack_number(writer->sheets, count);
+	pack_block(writer->sheets, columns->data, columns->len);
 }
 
 GBytes *sheet_writer_finish(struct sheet_writer *writer)
 {
 	GByteArray *out = g_byte_array_new();
 
-	put_block(out, writer->strings->data, writer->strings->len);
+	pack_block(out, writer->strings->data, writer->strings->len);
 	g_byte_array_append(out, writer->sheets->data, writer->sheets->len);
 	g_byte_array_unref(writer->strings);
 	g_byte_array_unref(writer->sheets);
@@ -155,35 +125,35 @@ GBytes *sheet_writer_finish(struct sheet_writer *writer)
 struct item {
 	const char *name;
 	uint64_t number;
-	struct cursor block;
+	struct packed block;
 };
 
-static bool item_next(struct cursor *cursor, struct item *item)
+static bool item_next(struct packed *in, struct item *item)
 {
-	if (!cursor->left)
+	if (!in->left)
 		return false;
-	item->name = cursor_string(cursor);
-	item->number = cursor_uleb(cursor);
-	item->block = cursor_split(cursor, cursor_uleb(cursor));
-	return !cursor->failed;
+	item->name = unpack_string(in);
+	item->number = unpack_number(in);
+	item->block = unpack_block(in);
+	return !in->failed;
 }
 
 struct sheet_reader *sheet_reader_new(GBytes *bytes, GError **error)
 {
 	g_autoptr(sheet_reader_t) reader = g_new0(struct sheet_reader, 1);
-	struct cursor cursor = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-	struct cursor strings = cursor_split(&cursor, cursor_uleb(&cursor));
+	struct packed in = {g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)};
+	struct packed strings = unpack_block(&in);
 	struct item sheet;
 
 	reader->bytes = g_bytes_ref(bytes);
 	reader->strings = g_ptr_array_new();
-	reader->sheets = cursor;
+	reader->sheets = in;
 	g_ptr_array_add(reader->strings, NULL);
 	while (strings.left)
-		g_ptr_array_add(reader->strings, (void *)cursor_string(&strings));
-	while (item_next(&cursor, &sheet))
+		g_ptr_array_add(reader->strings, (void *)unpack_string(&strings));
+	while (item_next(&in, &sheet))
 		continue;
-	if (strings.failed || cursor.failed) {
+	if (strings.failed || in.failed) {
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID, "it is cut short");
 		return NULL;
 	}
@@ -220,41 +190,6 @@ static inline bool reader_store(const struct sheet_reader *reader, enum field_ty
 	}
 }
 
-/*
- * A query reads millions of numbers whose lengths no branch predictor can guess. So one of up to
- * eight bytes is cut out of a word, and its groups of seven bits are closed up in three steps.
- */
-static inline uint64_t number_read(struct cursor *cursor)
-{
-	uint64_t word = UINT64_MAX;
-
-	if (G_LIKELY(cursor->left >= sizeof(word)))
-		memcpy(&word, cursor->next, sizeof(word));
-	word = GUINT64_FROM_LE(word);
-
-	uint64_t ends = ~word & UINT64_C(0x8080808080808080);
-
-	if (G_LIKELY(ends)) {
-		size_t size = (size_t)__builtin_ctzll(ends) / 8 + 1;
-
-		cursor->next += size;
-		cursor->left -= size;
-		word &= ends ^ (ends - 1);
-		word = (word & UINT64_C(0x007f007f007f007f)) |
-		       (word & UINT64_C(0x7f007f007f007f00)) >> 1;
-		word = (word & UINT64_C(0x00003fff00003fff)) |
-		       (word & UINT64_C(0x3fff00003fff0000)) >> 2;
-		return (word & UINT64_C(0x0fffffff)) | (word >> 32) << 28;
-	}
-
-	/* A copy, so that the caller's cursor can stay in registers. */
-	struct cursor rest = *cursor;
-	uint64_t value = cursor_uleb(&rest);
-
-	*cursor = rest;
-	return value;
-}
-
 /* Where a column's values go. */
 struct destination {
 	char *first;
@@ -266,21 +201,22 @@ __attribute__((always_inline)) static inline bool
 reader_read_values(const struct sheet_reader *reader, const struct item *column,
 		   enum field_type type, struct destination to)
 {
-	struct cursor numbers = column->block;
+	struct packed numbers = column->block;
 	bool in_steps = column->number == CODING_STEPS;
 	bool in_bytes = numbers.left == to.count;
 	const uint8_t *bytes = numbers.next;
 	uint64_t value = 0, all_bits = 0;
 
 	for (uint64_t i = 0; i < to.count; i++) {
-		uint64_t number = in_bytes ? bytes[i] : number_read(&numbers);
+		uint64_t number = in_bytes ? bytes[i] : unpack_number(&numbers);
 
 		all_bits |= number;
 		value = in_steps ? value + ((number >> 1) ^ -(number & 1)) : number;
 		if (!reader_store(reader, type, value, to.first + i * to.row_size))
 			return false;
 	}
-	return column->number < N_CODINGS && (in_bytes ? all_bits < 0x80 : cursor_done(&numbers));
+	return column->number < N_CODINGS &&
+	       (in_bytes ? all_bits < 0x80 : !numbers.failed && !numbers.left);
 }
 
 static bool reader_read_column(const struct sheet_reader *reader, const struct item *column,
@@ -324,7 +260,7 @@ static bool reader_read_sheet(const struct sheet_reader *reader, struct item *sh
 bool sheet_reader_read(const struct sheet_reader *reader, const struct table_layout *layout,
 		       GArray *rows, GError **error)
 {
-	struct cursor sheets = reader->sheets;
+	struct packed sheets = reader->sheets;
 	struct item sheet;
 
 	while (item_next(&sheets, &sheet)) {
@@ -336,9 +272,4 @@ bool sheet_reader_read(const struct sheet_reader *reader, const struct table_lay
 		return false;
 	}
 	return true;
-}
-
-GArray *sheet_rows_new(const struct table_layout *layout)
-{
-	return g_array_set_size(g_array_new(false, true, layout->row_size), layout->n_implied);
 }

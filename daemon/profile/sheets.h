@@ -25,9 +25,6 @@ void sheet_reader_free(struct sheet_reader *reader);
 typedef struct sheet_reader sheet_reader_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sheet_reader_t, sheet_reader_free)
 
-/* Appends the sheet's rows, if there is one, to an array from sheet_rows_new(). */
+/* Appends the sheet's rows, if there is one, to an array from table_rows_new(). */
 bool sheet_reader_read(const struct sheet_reader *reader, const struct table_layout *layout,
 		       GArray *rows, GError **error);
-
-/* An array that holds the implied rows. */
-GArray *sheet_rows_new(const struct table_layout *layout);

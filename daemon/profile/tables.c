@@ -153,9 +153,48 @@ static const struct table_layout layouts[N_TABLES] = {
 			  .optional = true},
 };
 
+static const struct table_layout info_layouts[N_INFO_PARTS] = {
+	[INFO_GENERAL] = {"info",
+			  sizeof(struct profile_info),
+			  0,
+			  {FIELD(struct profile_info, since_unix_ns, FIELD_I64),
+			   FIELD(struct profile_info, until_unix_ns, FIELD_I64),
+			   FIELD(struct profile_info, counts_only, FIELD_BOOL),
+			   FIELD(struct profile_info, kernel_hidden, FIELD_BOOL),
+			   FIELD(struct profile_info, n_cpus, FIELD_U32),
+			   FIELD(struct profile_info, exported_with, FIELD_STRING),
+			   FIELD(struct profile_info, exported_states, FIELD_U32)}},
+	[INFO_QUALITY] = {"quality",
+			  sizeof(struct profile_quality),
+			  0,
+			  {FIELD(struct profile_quality, samples, FIELD_U64),
+			   FIELD(struct profile_quality, lost, FIELD_U64),
+			   FIELD(struct profile_quality, truncated, FIELD_U64),
+			   FIELD(struct profile_quality, unnamed, FIELD_U64),
+			   FIELD(struct profile_quality, cpu_hz, FIELD_DOUBLE),
+			   FIELD(struct profile_quality, sweep_hz, FIELD_DOUBLE)}},
+	[INFO_TRUNCATIONS] = {"truncated_by", sizeof(uint64_t), 0, {{"samples", 0, FIELD_U64}}},
+	[INFO_AXES] = {"axes",
+		       sizeof(struct profile_axis),
+		       0,
+		       {FIELD(struct profile_axis, since_unix_ns, FIELD_I64),
+			FIELD(struct profile_axis, until_unix_ns, FIELD_I64),
+			FIELD(struct profile_axis, n_buckets, FIELD_U32)}},
+};
+
+const struct table_layout *info_layout(enum info_part part)
+{
+	return &info_layouts[part];
+}
+
 const struct table_layout *table_layout(enum table_id id)
 {
 	return &layouts[id];
+}
+
+GArray *table_rows_new(const struct table_layout *layout)
+{
+	return g_array_set_size(g_array_new(false, true, layout->row_size), layout->n_implied);
 }
 
 struct tables profile_tables(const struct profile *profile)
@@ -358,4 +397,22 @@ struct profile *profile_from_tables(const struct tables *tables, const struct pr
 		return NULL;
 	}
 	return g_steal_pointer(&profile);
+}
+
+struct profile *profile_decode(table_decoder *decode, const void *source,
+			       const struct profile_info *info, GError **error)
+{
+	g_autoptr(GPtrArray) arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	struct tables tables;
+
+	for (enum table_id id = 0; id < N_TABLES; id++) {
+		GArray *rows = table_rows_new(&layouts[id]);
+
+		g_ptr_array_add(arrays, rows);
+		if (!decode(source, &layouts[id], rows, error))
+			return NULL;
+		tables.rows[id] = rows->data;
+		tables.counts[id] = rows->len;
+	}
+	return profile_from_tables(&tables, info, error);
 }

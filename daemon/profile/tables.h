@@ -28,6 +28,15 @@ enum table_id {
 /* The tables before this one hold names and stacks, which many profiles can share. */
 #define N_NAME_TABLES TABLE_PROCESSES
 
+/* A struct profile_info is described in the same way, in parts. */
+enum info_part {
+	INFO_GENERAL,
+	INFO_QUALITY,
+	INFO_TRUNCATIONS,
+	INFO_AXES,
+	N_INFO_PARTS,
+};
+
 #define TABLE_MAX_FIELDS 20
 
 struct table_layout { /* NOLINT(clang-analyzer-optin.performance.Padding): there are few */
@@ -45,6 +54,10 @@ struct tables {
 };
 
 const struct table_layout *table_layout(enum table_id id);
+const struct table_layout *info_layout(enum info_part part);
+
+/* An array that holds the implied rows. */
+GArray *table_rows_new(const struct table_layout *layout);
 
 /* It is good until something is added to @profile. */
 struct tables profile_tables(const struct profile *profile);
@@ -60,3 +73,11 @@ bool tables_check(const struct tables *tables, enum table_id id, uint32_t first,
 /* Checks @tables and copies them. Every row keeps its index. @info may be NULL. */
 struct profile *profile_from_tables(const struct tables *tables, const struct profile_info *info,
 				    GError **error);
+
+/* Appends to @rows those that @source has of one table. */
+typedef bool table_decoder(const void *source, const struct table_layout *layout, GArray *rows,
+			   GError **error);
+
+/* profile_from_tables() of the tables that @decode finds in @source. */
+struct profile *profile_decode(table_decoder *decode, const void *source,
+			       const struct profile_info *info, GError **error);

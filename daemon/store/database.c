@@ -1,7 +1,5 @@
 #include "daemon/store/database.h"
 
-#include "symbolizer/cursor.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,9 +9,9 @@
 #define BUSY_MS 2000
 
 /* https://sqlite.org/fileformat.html#the_database_header */
-#define HEADER_BYTES 100
-#define HEADER_VERSION_OFFSET 60
-#define HEADER_APPLICATION_OFFSET 68
+#define HEADER_WORDS (100 / sizeof(uint32_t))
+#define HEADER_VERSION_WORD (60 / sizeof(uint32_t))
+#define HEADER_APPLICATION_WORD (68 / sizeof(uint32_t))
 
 G_DEFINE_QUARK(profd_store_error, store_error)
 
@@ -105,19 +103,16 @@ static void database_refuse_newer(struct database *database, int64_t version)
 /* SQLite changes files by merely opening them, so the version is read first without it. */
 static void database_inspect(struct database *database, const char *path)
 {
-	uint8_t bytes[HEADER_BYTES] = {0};
-	struct cursor header = cursor_over(bytes, sizeof(bytes));
-	struct cursor version = cursor_at(header, HEADER_VERSION_OFFSET);
-	struct cursor application = cursor_at(header, HEADER_APPLICATION_OFFSET);
+	uint32_t header[HEADER_WORDS] = {0};
 	int fd = open(path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 
-	if (fd < 0 || read(fd, bytes, sizeof(bytes)) < 0)
+	if (fd < 0 || read(fd, header, sizeof(header)) < 0)
 		database_fail(database, g_error_new_literal(STORE_ERROR,
 							    errno == ENOSPC ? STORE_ERROR_FULL
 									    : STORE_ERROR_FAILED,
 							    g_strerror(errno)));
-	else if (g_ntohl(cursor_u32(&application)) == APPLICATION_ID)
-		database_refuse_newer(database, g_ntohl(cursor_u32(&version)));
+	else if (g_ntohl(header[HEADER_APPLICATION_WORD]) == APPLICATION_ID)
+		database_refuse_newer(database, g_ntohl(header[HEADER_VERSION_WORD]));
 	if (fd >= 0)
 		close(fd);
 }

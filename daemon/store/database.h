@@ -1,5 +1,5 @@
 /*
- * A connection to the store's SQLite file. Like a cursor, it fails for good: after the first error
+ * A connection to the store's SQLite file. It fails for good: after the first error
  * every statement does nothing, so a whole transaction is written plainly and checked once.
  */
 #pragma once

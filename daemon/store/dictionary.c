@@ -120,7 +120,7 @@ struct dictionary *dictionary_load(struct database *database, struct dictionary_
 
 	dictionary->chunks = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_reader_free);
 	for (enum table_id id = 0; id < N_NAME_TABLES; id++)
-		dictionary->rows[id] = sheet_rows_new(table_layout(id));
+		dictionary->rows[id] = table_rows_new(table_layout(id));
 	dictionary_reload(dictionary, database, key);
 	return dictionary;
 }

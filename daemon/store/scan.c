@@ -177,7 +177,7 @@ bool windows_scan(struct database *database, GArray *windows, const struct store
 	for (size_t i = 0; i < N_BUFFERS; i++) {
 		items[i] = &buffers[i];
 		for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
-			buffers[i].rows[id] = sheet_rows_new(table_layout(id));
+			buffers[i].rows[id] = table_rows_new(table_layout(id));
 	}
 	scan.relay = relay_new(items, N_BUFFERS, scan_hand_over, &scan,
 			       windows->len >= MIN_WINDOWS_FOR_LANES);

@@ -126,8 +126,8 @@ static struct part *part_new(void)
 	struct part *part = g_new0(struct part, 1);
 
 	for (enum table_id id = N_NAME_TABLES; id < N_TABLES; id++)
-		part->rows[id] = sheet_rows_new(table_layout(id));
-	part->copied_holdings = sheet_rows_new(table_layout(TABLE_HOLDINGS));
+		part->rows[id] = table_rows_new(table_layout(id));
+	part->copied_holdings = table_rows_new(table_layout(TABLE_HOLDINGS));
 	part->locks = g_hash_table_new(NULL, NULL);
 	part->holders = g_hash_table_new(NULL, NULL);
 	part->children = g_hash_table_new(NULL, NULL);

@@ -31,7 +31,7 @@ Test(sheets, unknown_columns_are_skipped_and_missing_ones_are_zero)
 
 	g_autoptr(GBytes) bytes = sheet_writer_finish(writer);
 	g_autoptr(sheet_reader_t) reader = sheet_reader_new(bytes, NULL);
-	g_autoptr(GArray) rows = sheet_rows_new(&older);
+	g_autoptr(GArray) rows = table_rows_new(&older);
 
 	cr_assert(sheet_reader_read(reader, &older, rows, NULL));
 	cr_assert_eq(rows->len, 2);
