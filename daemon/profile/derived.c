@@ -1,4 +1,5 @@
 /* What follows from a profile's tables. None of it needs to know how they are kept. */
+#include "daemon/profile/duration.h"
 #include "daemon/profile/profile.h"
 
 void profile_count_quality(struct profile *profile)
@@ -78,7 +79,7 @@ bool profile_process_descends_from(const struct profile_process *process, uint32
 
 		int64_t ended_ms = *end == '@' ? g_ascii_strtoll(end + 1, &end, 10) : INT64_MAX;
 
-		if (ancestor == pid && ended_ms >= since_unix_ns / 1000000)
+		if (ancestor == pid && ended_ms >= since_unix_ns / (int64_t)NS_PER_MS)
 			return true;
 	}
 	return false;

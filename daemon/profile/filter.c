@@ -9,42 +9,14 @@ struct filter {
 	uint32_t *thread_copies;
 };
 
-static bool parse_state(const char *name, uint32_t *states, GError **error)
-{
-	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
-		if (g_str_equal(name, thread_state_name(state))) {
-			*states |= 1U << state;
-			return true;
-		}
-	}
-	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-		    "unknown state '%s'; choose from running, runnable, blocked, spinning, waiting",
-		    name);
-	return false;
-}
-
-bool selection_parse_states(const char *list, uint32_t *states, GError **error)
-{
-	g_auto(GStrv) names = g_strsplit(list, ",", -1);
-	uint32_t parsed = 0;
-
-	if (!names[0])
-		return parse_state("", &parsed, error);
-	for (char **name = names; *name; name++) {
-		if (!parse_state(g_strstrip(*name), &parsed, error))
-			return false;
-	}
-	*states = parsed;
-	return true;
-}
-
 /* Interning distinct rows in order gives each the index that it had. */
-void profile_copy_frames(const struct profile *from, struct profile *to)
+void profile_copy_names(const struct profile *from, struct profile *to)
 {
-	uint32_t n_modules, n_functions, n_frames;
+	uint32_t n_modules, n_functions, n_frames, n_locks;
 	const struct profile_module *modules = profile_modules(from, &n_modules);
 	const struct profile_function *functions = profile_functions(from, &n_functions);
 	const struct profile_frame *frames = profile_frames(from, &n_frames);
+	const struct profile_lock *locks = profile_locks(from, &n_locks);
 
 	for (uint32_t i = 0; i < n_modules; i++)
 		profile_intern_module(to, &modules[i]);
@@ -52,6 +24,8 @@ void profile_copy_frames(const struct profile *from, struct profile *to)
 		profile_intern_function(to, &functions[i]);
 	for (uint32_t i = 0; i < n_frames; i++)
 		profile_intern_frame(to, &frames[i]);
+	for (uint32_t i = NO_LOCK + 1; i < n_locks; i++)
+		profile_intern_lock(to, &locks[i]);
 }
 
 static void copy_stacks(const struct profile *from, struct profile *to)
@@ -59,20 +33,16 @@ static void copy_stacks(const struct profile *from, struct profile *to)
 	uint32_t n_stacks;
 	const struct profile_stack *stacks = profile_stacks(from, &n_stacks);
 
-	profile_copy_frames(from, to);
 	for (uint32_t i = STACK_EMPTY + 1; i < n_stacks; i++)
 		profile_intern_stack(to, stacks[i].caller, stacks[i].frame);
 }
 
 /* Holders may lie outside a selection, so all are kept. */
-static void copy_locks(const struct profile *from, struct profile *to)
+static void copy_holdings(const struct profile *from, struct profile *to)
 {
-	uint32_t n_locks, n_holdings;
-	const struct profile_lock *locks = profile_locks(from, &n_locks);
+	uint32_t n_holdings;
 	const struct profile_holding *holdings = profile_holdings(from, &n_holdings);
 
-	for (uint32_t i = NO_LOCK + 1; i < n_locks; i++)
-		profile_intern_lock(to, &locks[i]);
 	for (uint32_t i = 0; i < n_holdings; i++)
 		profile_add_holding(to, &holdings[i]);
 }
@@ -179,8 +149,9 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 	g_autofree uint32_t *thread_copies = copies_new(n_threads);
 	struct filter filter = {profile, result, process_copies, thread_copies};
 
+	profile_copy_names(profile, result);
 	copy_stacks(profile, result);
-	copy_locks(profile, result);
+	copy_holdings(profile, result);
 	for (uint32_t i = 0; i < n_entries; i++) {
 		struct profile_entry entry = entries[i];
 

@@ -11,8 +11,6 @@
 struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
 			       GError **error);
 
-/* Gives the new profile @to the modules, functions and frames of @from, at the same indexes. */
-void profile_copy_frames(const struct profile *from, struct profile *to);
-
-/* Turns "running,blocked" into a selection's states. */
-bool selection_parse_states(const char *list, uint32_t *states, GError **error);
+/* Gives the new profile @to the modules, functions, frames and locks of @from, at the same indexes.
+ */
+void profile_copy_names(const struct profile *from, struct profile *to);

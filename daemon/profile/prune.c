@@ -127,17 +127,12 @@ static uint32_t copy_stack(const struct pruner *pruner, struct stack_copy *copie
 	return copies[stack].stack;
 }
 
-/* Interning distinct rows in order gives each the index that it had. */
-static void copy_names(const struct pruner *pruner)
+static void copy_threads(const struct pruner *pruner)
 {
-	uint32_t n_locks, n_processes, n_threads;
-	const struct profile_lock *locks = profile_locks(pruner->from, &n_locks);
+	uint32_t n_processes, n_threads;
 	const struct profile_process *processes = profile_processes(pruner->from, &n_processes);
 	const struct profile_thread *threads = profile_threads(pruner->from, &n_threads);
 
-	profile_copy_frames(pruner->from, pruner->to);
-	for (uint32_t i = NO_LOCK + 1; i < n_locks; i++)
-		profile_intern_lock(pruner->to, &locks[i]);
 	for (uint32_t i = 0; i < n_processes; i++) {
 		struct profile_process process = processes[i];
 
@@ -292,7 +287,8 @@ struct profile *profile_cut_stacks(const struct profile *profile, const struct s
 	pruner.in_focus = in_focus;
 	pruner.focused = focused;
 	pruner.rooted = rooted;
-	copy_names(&pruner);
+	profile_copy_names(profile, result);
+	copy_threads(&pruner);
 	copy_samples(&pruner);
 	copy_stalls(&pruner);
 	copy_times(&pruner);

@@ -125,3 +125,32 @@ bool selection_matches_state(const struct selection *selection, enum thread_stat
 		states |= 1U << STATE_WAITING;
 	return !states || (states & (1U << state));
 }
+
+static bool parse_state(const char *name, uint32_t *states, GError **error)
+{
+	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
+		if (g_str_equal(name, thread_state_name(state))) {
+			*states |= 1U << state;
+			return true;
+		}
+	}
+	g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
+		    "unknown state '%s'; choose from running, runnable, blocked, spinning, waiting",
+		    name);
+	return false;
+}
+
+bool selection_parse_states(const char *list, uint32_t *states, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+	uint32_t parsed = 0;
+
+	if (!names[0])
+		return parse_state("", &parsed, error);
+	for (char **name = names; *name; name++) {
+		if (!parse_state(g_strstrip(*name), &parsed, error))
+			return false;
+	}
+	*states = parsed;
+	return true;
+}

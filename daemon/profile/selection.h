@@ -1,6 +1,7 @@
 /* Which threads, period and states a question is about. Every criterion given must hold. */
 #pragma once
 
+#include "daemon/profile/duration.h"
 #include "daemon/profile/profile.h"
 
 struct selection {
@@ -32,7 +33,7 @@ struct selection {
 	uint32_t recent_buckets; /* of SERIES_RECENT */
 };
 
-#define SELECTION_DEFAULT_LAST_NS (60 * UINT64_C(1000000000))
+#define SELECTION_DEFAULT_LAST_NS NS_PER_MINUTE
 
 void selection_copy(struct selection *to, const struct selection *from);
 void selection_clear(struct selection *selection);
@@ -58,3 +59,6 @@ static inline bool selection_needs_stacks(const struct selection *selection)
 
 /* Running includes spinning, and blocked includes waiting. */
 bool selection_matches_state(const struct selection *selection, enum thread_state state);
+
+/* Turns "running,blocked" into a selection's states. */
+bool selection_parse_states(const char *list, uint32_t *states, GError **error);

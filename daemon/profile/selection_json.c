@@ -1,6 +1,5 @@
 #include "daemon/profile/encoding.h"
 #include "daemon/profile/fields.h"
-#include "daemon/profile/filter.h"
 #include "daemon/profile/prune.h"
 
 static const struct field selection_fields[] = {

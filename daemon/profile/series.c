@@ -1,9 +1,10 @@
 #include "daemon/profile/series.h"
 
+#include "daemon/profile/duration.h"
+
 #include <math.h>
 
-#define GRAIN_NS 1e9
-#define MS_NS 1e6
+#define GRAIN_NS ((double)NS_PER_S)
 /* Shares closer than this are one run: a sleeping thread then takes one point, not a row of them.
  */
 #define LIKE_SHARES (SERIES_WHOLE / 10000)
@@ -78,7 +79,7 @@ static void track_raise(struct track *track, const struct series *series, double
 	if (peak > bucket->peak) {
 		bucket->peak = (float)peak;
 		bucket->peak_ms =
-			MIN((place - floor(place)) * series->bucket_ns / MS_NS, UINT32_MAX);
+			MIN((place - floor(place)) * series->bucket_ns / NS_PER_MS, UINT32_MAX);
 	}
 }
 
@@ -142,7 +143,7 @@ void series_add_point(struct series *series, uint32_t thread, const struct profi
 		series_add(series, thread, point->state, since_ns, since_ns + bucket_ns,
 			   (double)bucket_ns * point->mean / SERIES_WHOLE);
 		series_add_peak(series, thread, point->state,
-				since_ns + (int64_t)(point->peak_ms * MS_NS), point->peak);
+				since_ns + point->peak_ms * (int64_t)NS_PER_MS, point->peak);
 	}
 }
 

@@ -1,7 +1,9 @@
 #include "daemon/profile/stalls.h"
 
+#include "daemon/profile/duration.h"
+
 /* Each view is dated by its own reading of the clocks, so neighbours can overlap by this much. */
-#define DATING_SLACK_NS INT64_C(2000000)
+#define DATING_SLACK_NS (2 * (int64_t)NS_PER_MS)
 #define LONGEST_NS ((uint64_t)INT64_MAX / 16)
 
 bool stall_is_sound(const struct profile_stall *stall)

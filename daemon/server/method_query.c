@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* Long enough for a running thread to have a sample in it. */
-#define STACKS_DEFAULT_LAST_NS UINT64_C(1000000000)
+#define STACKS_DEFAULT_LAST_NS NS_PER_S
 
 /* Listing every path takes memory for each of their frames, long before the reply is measured. */
 #define MAX_LISTED_FRAMES (UINT64_C(1) << 25)
@@ -76,7 +76,7 @@ static struct profile *ask_until_sure(struct call *call, const struct question *
 
 	if (!doubt_ns)
 		return g_steal_pointer(&profile);
-	g_usleep(doubt_ns / 1000 + 1);
+	g_usleep(doubt_ns / NS_PER_US + 1);
 	return ask(call, question, error);
 }
 

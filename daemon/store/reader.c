@@ -4,8 +4,6 @@
 #include "daemon/store/sources.h"
 #include "daemon/store/sum.h"
 
-#define MINUTE_NS (60 * STORE_SECOND_NS)
-
 struct store_reader {
 	struct database database;
 	int64_t clock_offset_ns;
@@ -174,7 +172,7 @@ static GArray *reader_fetch_around(struct store_reader *reader, int64_t after_ns
 					"SELECT begin_ns FROM windows WHERE end_ns > ?1 AND "
 					"begin_ns > ?1 - ?2 AND end_ns < begin_ns + ?2 "
 					"ORDER BY begin_ns LIMIT 1",
-					after_ns, 60 * MINUTE_NS);
+					after_ns, 60 * STORE_MINUTE_NS);
 
 	return windows_fetch(
 		database,
@@ -183,13 +181,13 @@ static GArray *reader_fetch_around(struct store_reader *reader, int64_t after_ns
 				 "BETWEEN ?1 - ?2 AND coalesce((SELECT min(begin_ns) FROM "
 				 "windows WHERE begin_ns > ?1 + ?2), ?1 + ?2) AND ?1 != 0 "
 				 "ORDER BY begin_ns",
-				 first_ns, 2 * MINUTE_NS));
+				 first_ns, 2 * STORE_MINUTE_NS));
 }
 
 static bool window_ends_minute(const struct window *window)
 {
-	return (window->until_unix_ns + WINDOW_SLACK_NS) / MINUTE_NS >
-	       window_slot(window, MINUTE_NS);
+	return (window->until_unix_ns + WINDOW_SLACK_NS) / STORE_MINUTE_NS >
+	       window_slot(window, STORE_MINUTE_NS);
 }
 
 /* Leaves only the run that @request asks for. */
@@ -203,12 +201,12 @@ static void windows_keep_run(GArray *windows, const struct store_run_request *re
 
 	uint32_t first = next, end = MIN(next + 1, windows->len);
 
-	while (next < end && first && window_joins(&all[first - 1], &all[first], MINUTE_NS))
+	while (next < end && first && window_joins(&all[first - 1], &all[first], STORE_MINUTE_NS))
 		first--;
 	/* Once its beginning has expired, a minute cannot replace what was copied of it. */
 	if (first < next && all[first].begin_ns > request->after.begin_ns)
 		first = next;
-	while (end < windows->len && window_joins(&all[end - 1], &all[end], MINUTE_NS))
+	while (end < windows->len && window_joins(&all[end - 1], &all[end], STORE_MINUTE_NS))
 		end++;
 	if (first < end && end == windows->len && !request->partial &&
 	    !window_ends_minute(&all[end - 1]))

@@ -8,10 +8,6 @@
 
 #include <unistd.h>
 
-#define MINUTE_NS (60 * STORE_SECOND_NS)
-#define HOUR_NS (60 * MINUTE_NS)
-#define DAY_NS (24 * HOUR_NS)
-
 /* A dictionary too small for the code that a host runs is soon begun again, at a cost to readers.
  */
 #define DICTIONARY_BASE_BYTES ((size_t)1 << 20)
@@ -33,9 +29,9 @@ static const struct tier {
 	int64_t keep_ns;
 	int64_t dictionary_ns;
 } tiers[N_TIERS] = {
-	{0, HOUR_NS, HOUR_NS},
-	{MINUTE_NS, DAY_NS, 6 * HOUR_NS},
-	{10 * MINUTE_NS, 0, DAY_NS},
+	{0, NS_PER_HOUR, NS_PER_HOUR},
+	{NS_PER_MINUTE, NS_PER_DAY, 6 * NS_PER_HOUR},
+	{10 * NS_PER_MINUTE, 0, NS_PER_DAY},
 };
 
 struct store {

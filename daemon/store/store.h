@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/profile/duration.h"
 #include "daemon/profile/profile.h"
 
 #define STORE_ERROR (store_error_quark())
@@ -22,8 +23,11 @@ enum store_error {
 };
 
 #define STORE_FILE "history.db"
-#define STORE_SECOND_NS INT64_C(1000000000)
-#define STORE_DEFAULT_AGE_NS (STORE_SECOND_NS * 7 * 24 * 3600)
+/* The store's times are signed. */
+#define STORE_SECOND_NS ((int64_t)NS_PER_S)
+#define STORE_MINUTE_NS ((int64_t)NS_PER_MINUTE)
+
+#define STORE_DEFAULT_AGE_NS (7 * (int64_t)NS_PER_DAY)
 #define STORE_DEFAULT_BYTES ((size_t)512 << 20)
 
 struct store;

@@ -7,8 +7,6 @@
 #include "daemon/store/ration.h"
 #include "daemon/store/scan.h"
 
-#define MS_NS INT64_C(1000000)
-
 /* What a thread and its series take in memory, in rows. */
 #define THREAD_ROWS 8
 #define BUCKETS_PER_ROW 4
@@ -244,7 +242,8 @@ static void sum_add_rows(struct sum *sum)
 
 		if (copy && selection_matches_state(sum->selection, peaks[i].state))
 			series_add_peak(sum->series, copy - 1, peaks[i].state,
-					sum->window->since_unix_ns + peaks[i].peak_ms * MS_NS,
+					sum->window->since_unix_ns +
+						peaks[i].peak_ms * (int64_t)NS_PER_MS,
 					peaks[i].peak);
 	}
 }

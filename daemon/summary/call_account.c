@@ -1,11 +1,11 @@
 #include "daemon/summary/call_account.h"
 
+#include "daemon/profile/duration.h"
 #include "daemon/profile/hash.h"
 #include "daemon/profile/profile.h"
 
 #include <inttypes.h>
 
-#define NS_PER_SECOND 1000000000
 #define FRAMES_SHOWN 16
 
 typedef unsigned __int128 ticks_sum;
@@ -305,7 +305,7 @@ bool call_account_add(struct call_account *account, const struct call_thread *id
 /* To the nearest. Fewer than 2^32 durations of 64 bits leave room for the multiplication. */
 static ticks_sum to_ns(ticks_sum ticks, uint64_t hz)
 {
-	return (ticks * NS_PER_SECOND + hz / 2) / hz;
+	return (ticks * NS_PER_S + hz / 2) / hz;
 }
 
 static int compare_ticks(const void *a, const void *b)

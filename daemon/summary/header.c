@@ -2,19 +2,17 @@
 
 #include "daemon/profile/prune.h"
 
-#define NS_PER_SECOND INT64_C(1000000000)
-
 json_t *header_describe_instant(int64_t unix_ns)
 {
 	g_autoptr(GDateTime) second =
-		unix_ns > 0 ? g_date_time_new_from_unix_utc(unix_ns / NS_PER_SECOND) : NULL;
+		unix_ns > 0 ? g_date_time_new_from_unix_utc(unix_ns / (int64_t)NS_PER_S) : NULL;
 
 	if (!second)
 		return json_null();
 
 	g_autofree char *text = g_date_time_format(second, "%Y-%m-%dT%H:%M:%S");
 
-	return json_sprintf("%s.%06dZ", text, (int)(unix_ns % NS_PER_SECOND / 1000));
+	return json_sprintf("%s.%06dZ", text, (int)(unix_ns % NS_PER_S / NS_PER_US));
 }
 
 static json_t *describe_span(int64_t since_unix_ns, int64_t until_unix_ns)

@@ -151,7 +151,7 @@ static struct profile *draft_finish(struct draft *draft, GError **error)
 
 static char *format_instant(int64_t unix_ns)
 {
-	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(unix_ns / 1000000000);
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(unix_ns / (int64_t)NS_PER_S);
 
 	return time ? g_date_time_format(time, "%F %T %Z") : g_strdup("an unknown time");
 }

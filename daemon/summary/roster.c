@@ -3,7 +3,7 @@
 #include "daemon/summary/header.h"
 
 /* Longer than it takes to get from a fork to an exec. */
-#define NEGLIGIBLE_IMAGE_NS UINT64_C(5000000)
+#define NEGLIGIBLE_IMAGE_NS (5 * NS_PER_MS)
 
 struct image {
 	uint64_t id;
@@ -74,7 +74,7 @@ static void mark_holders(struct roster *roster, const struct profile *profile)
 	}
 }
 
-#define SAME_START_NS UINT64_C(100000)
+#define SAME_START_NS (100 * NS_PER_US)
 
 static guint identity_hash(gconstpointer process)
 {

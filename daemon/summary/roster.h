@@ -5,7 +5,7 @@
 #include "daemon/summary/times.h"
 
 /* A sweep reads threads one by one. Waits that are all this old were all going on at once. */
-#define WAIT_SETTLED_NS UINT64_C(200000000)
+#define WAIT_SETTLED_NS (200 * NS_PER_MS)
 
 struct roster_thread {
 	struct times times;

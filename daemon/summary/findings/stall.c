@@ -54,7 +54,7 @@ static const char *say_instant(struct inquiry *inquiry, int64_t unix_ns, const c
 static const char *say_when(struct inquiry *inquiry, const struct profile_stall *stall)
 {
 	bool is_long =
-		header_duration_ns(profile_get_info(inquiry->view->profile)) > 12 * 3600 * NS_PER_S;
+		header_duration_ns(profile_get_info(inquiry->view->profile)) > 12 * NS_PER_HOUR;
 
 	return say_instant(inquiry, stall->start_unix_ns, is_long ? "%F %T UTC" : "%T UTC");
 }
