@@ -1,6 +1,7 @@
 #include "daemon/profile/stalls.h"
 
 #include "daemon/profile/duration.h"
+#include "daemon/profile/order.h"
 
 /* Each view is dated by its own reading of the clocks, so neighbours can overlap by this much. */
 #define DATING_SLACK_NS (2 * (int64_t)NS_PER_MS)
@@ -21,7 +22,7 @@ static int stall_compare(const void *first, const void *second)
 
 	if (a->thread != b->thread)
 		return a->thread < b->thread ? -1 : 1;
-	return (a->start_unix_ns > b->start_unix_ns) - (a->start_unix_ns < b->start_unix_ns);
+	return COMPARE(a->start_unix_ns, b->start_unix_ns);
 }
 
 /* @second starts no earlier than @first. A thread without a TID stands for many. */

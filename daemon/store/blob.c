@@ -30,7 +30,8 @@ void blob_bind(struct database *database, sqlite3_stmt *statement, int parameter
 		sqlite3_bind_blob64(statement, parameter, g_steal_pointer(&frame), used, g_free);
 }
 
-void blob_reject(struct database *database, GError *cause)
+/* Fails @database as damaged, and frees @cause, an error from the profile's decoders. */
+static void blob_reject(struct database *database, GError *cause)
 {
 	database_fail(database, g_error_new(STORE_ERROR, STORE_ERROR_RECORD,
 					    "a record is malformed: %s", cause->message));

@@ -22,6 +22,3 @@ bool blob_read_table(struct database *database, const struct sheet_reader *reade
 bool blob_read_table_as(struct database *database, const struct sheet_reader *reader,
 			enum table_id id, struct table_layout layout, GArray *rows,
 			struct tables *tables);
-
-/* Fails @database as damaged, and frees @cause, an error from the profile's decoders. */
-void blob_reject(struct database *database, GError *cause);

@@ -1,12 +1,13 @@
 #include "daemon/store/coverage.h"
 
+#include "daemon/profile/order.h"
 #include "daemon/store/window.h"
 
 static int window_compare_dates(const void *first, const void *second)
 {
 	const struct window *a = first, *b = second;
 
-	return (a->since_unix_ns > b->since_unix_ns) - (a->since_unix_ns < b->since_unix_ns);
+	return COMPARE(a->since_unix_ns, b->since_unix_ns);
 }
 
 /* After the wall clock has stepped back, dates are out of order. */

@@ -1,6 +1,7 @@
 #include "daemon/store/fold.h"
 
 #include "daemon/profile/merge.h"
+#include "daemon/profile/order.h"
 
 /* How many entries a window may have, besides those that make up most of a thread's state. */
 #define BASE_ENTRIES 2048
@@ -35,7 +36,7 @@ static int ns_compare_falling(const void *first, const void *second)
 {
 	uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
 
-	return (a < b) - (a > b);
+	return COMPARE(b, a);
 }
 
 /* The weight that at most @n_kept of @weights are above; 0 if there are no more than that. */

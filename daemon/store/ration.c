@@ -1,6 +1,7 @@
 #include "daemon/store/ration.h"
 
 #include "daemon/profile/hash.h"
+#include "daemon/profile/order.h"
 #include "daemon/profile/stalls.h"
 #include "daemon/store/store.h"
 
@@ -8,8 +9,6 @@
 #define STALLS_PER_SECOND 3
 /* Of so many turns of a kind, one goes to its next longest stall and the rest to its earliest. */
 #define TURNS_PER_LONGEST 4
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* A stall's claim to stay: those of a group take their turns in order. */
 struct claim {

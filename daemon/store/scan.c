@@ -1,6 +1,7 @@
 #include "daemon/store/scan.h"
 
 #include "daemon/profile/lanes.h"
+#include "daemon/store/part.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,4 @@
-/*
- * A window's rows in the database. Its processes are dealt into parts, so that a question about one
- * of them need not inflate the rest.
- */
+/* A window's row in the database: its times, and where its names are. part.h has its contents. */
 #pragma once
 
 #include "daemon/store/dictionary.h"
@@ -59,14 +56,6 @@ GArray *windows_fetch(struct database *database, sqlite3_stmt *statement);
 /* After reading @window: if one of its records has failed @database, marks the window instead. */
 void window_check(struct database *database, struct window *window);
 uint32_t windows_count_damaged(const GArray *windows);
-
-/* Like blob_read_table(), for the holdings that a part has in common with an earlier one. */
-bool part_read_copied_holdings(struct database *database, const struct sheet_reader *sheets,
-			       GArray *rows, struct tables *tables);
-
-/* The same for its stalls, whose starts count from that of the window. */
-bool part_read_stalls(struct database *database, const struct sheet_reader *sheets, GArray *rows,
-		      struct tables *tables);
 
 /* Writes @profile, with its names in @draft. @window gives its place on the store's clock. */
 void window_insert(struct database *database, struct window window, const struct profile *profile,

@@ -2,6 +2,7 @@
 
 #include "daemon/profile/duration.h"
 #include "daemon/profile/hash.h"
+#include "daemon/profile/order.h"
 #include "daemon/profile/profile.h"
 
 #include <inttypes.h>
@@ -312,7 +313,7 @@ static int compare_ticks(const void *a, const void *b)
 {
 	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 static void fill_times(struct call_row *row, struct tally *tally, uint64_t hz, uint64_t *histogram)

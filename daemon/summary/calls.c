@@ -1,6 +1,7 @@
 #include "daemon/summary/calls.h"
 
 #include "daemon/profile/call_glob.h"
+#include "daemon/profile/order.h"
 #include "daemon/profile/profile.h"
 #include "daemon/summary/header.h"
 
@@ -53,11 +54,6 @@ bool calls_sort_key_applies(const struct calls_sort_key *key, enum call_accuracy
 	return key->order != BY_LATENCY || accuracy != CALLS_ESTIMATED;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static uint64_t row_figure(const struct call_row *row, const struct calls_sort_key *key)
 {
 	return *(const uint64_t *)((const char *)row + key->offset);
@@ -65,9 +61,9 @@ static uint64_t row_figure(const struct call_row *row, const struct calls_sort_k
 
 static int compare_functions(const struct call_row *a, const struct call_row *b)
 {
-	return compare_numbers(a->id, b->id)	 ?: g_strcmp0(a->name, b->name)
+	return COMPARE(a->id, b->id)	 ?: g_strcmp0(a->name, b->name)
 	       ?: g_strcmp0(a->module, b->module) ?: g_strcmp0(a->file, b->file)
-	       ?: compare_numbers(a->line, b->line);
+	       ?: COMPARE(a->line, b->line);
 }
 
 static int compare_rows(const void *left, const void *right, void *data)
@@ -76,15 +72,13 @@ static int compare_rows(const void *left, const void *right, void *data)
 	const struct call_row *b = *(const struct call_row *const *)right;
 	const struct calls_options *options = data;
 	const struct calls_sort_key *key = options->sort;
-	int order = key->order == BY_ID ? compare_numbers(a->id, b->id)
-		    : key->order == BY_NAME
-			    ? g_strcmp0(a->name, b->name)
-			    : compare_numbers(row_figure(b, key), row_figure(a, key));
+	int order = key->order == BY_ID	    ? COMPARE(a->id, b->id)
+		    : key->order == BY_NAME ? g_strcmp0(a->name, b->name)
+					    : COMPARE(row_figure(b, key), row_figure(a, key));
 
 	if (order)
 		return (order < 0) == options->reverse ? 1 : -1;
-	return compare_functions(a, b) ?: compare_numbers(a->pid, b->pid)
-	       ?: compare_numbers(a->tid, b->tid);
+	return compare_functions(a, b) ?: COMPARE(a->pid, b->pid) ?: COMPARE(a->tid, b->tid);
 }
 
 static bool row_matches(const struct call_row *row, char *const *globs)

@@ -1,5 +1,7 @@
 #include "daemon/summary/change.h"
 
+#include "daemon/profile/order.h"
+
 #include <math.h>
 
 /* Chance goes this far in 3 rows of 1,000, and a table has hundreds. */
@@ -78,7 +80,7 @@ int change_compare(const struct change *a, const struct change *b)
 	double first = fabs(difference(a)), second = fabs(difference(b));
 	int order = (a->verdict == VERDICT_NOISE) - (b->verdict == VERDICT_NOISE);
 
-	return order ? order : (first < second) - (first > second);
+	return order ? order : COMPARE(second, first);
 }
 
 static void put_points(json_t *object, const char *key, double points)

@@ -1,6 +1,7 @@
 #include "daemon/summary/trace.h"
 
 #include "daemon/profile/duration.h"
+#include "daemon/profile/order.h"
 #include "daemon/summary/header.h"
 
 #include <math.h>
@@ -99,7 +100,7 @@ static int compare_levels(const void *left, const void *right)
 {
 	double a = *(const double *)left, b = *(const double *)right;
 
-	return (a > b) - (a < b);
+	return COMPARE(a, b);
 }
 
 static double find_median(const struct trace *trace)

@@ -5,6 +5,7 @@
  * A tree is listed depth first as rows with a "depth": a stack can be deeper than a JSON parser
  * nests. Only the nodes that are listed get their children worked out.
  */
+#include "daemon/profile/order.h"
 #include "daemon/summary/sections/sections.h"
 
 #include <stdlib.h>
@@ -242,7 +243,7 @@ static int compare_walks(const void *left, const void *right)
 {
 	const struct walk *a = left, *b = right;
 
-	return (a->function > b->function) - (a->function < b->function);
+	return COMPARE(a->function, b->function);
 }
 
 static void expand_callers(void *tree, const struct node *node, GArray *nodes)

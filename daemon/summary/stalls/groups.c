@@ -1,6 +1,7 @@
 #include "daemon/summary/stalls/groups.h"
 
 #include "daemon/profile/duration.h"
+#include "daemon/profile/order.h"
 #include "daemon/summary/stalls/recurrence.h"
 
 /* A runnable stall is the program's own doing if it has this much time besides. */
@@ -82,7 +83,7 @@ static int compare_episodes(const void *left, const void *right)
 
 	return compare_descending(a->votes, b->votes)
 		       ?: compare_descending(a->stall->samples, b->stall->samples)
-				  ?: (a->stall > b->stall) - (a->stall < b->stall);
+				  ?: COMPARE(a->stall, b->stall);
 }
 
 static struct episode *list_episodes(const struct view *view, const struct profile_stall *stalls,
@@ -189,7 +190,7 @@ static int compare_starts(const void *left, const void *right)
 {
 	const struct profile_stall *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return (a->start_unix_ns > b->start_unix_ns) - (a->start_unix_ns < b->start_unix_ns);
+	return COMPARE(a->start_unix_ns, b->start_unix_ns);
 }
 
 /* A short-lived child may be gone before its command is read, and a holder may be unknown. */

@@ -1,5 +1,7 @@
 #include "daemon/summary/stalls/recurrence.h"
 
+#include "daemon/profile/order.h"
+
 #include <math.h>
 
 /* How far from the beat a stall may start, as a share of the period, by how well it is dated. */
@@ -36,7 +38,7 @@ static int compare_intervals(const void *left, const void *right)
 {
 	const struct interval *a = left, *b = right;
 
-	return (a->ns > b->ns) - (a->ns < b->ns);
+	return COMPARE(a->ns, b->ns);
 }
 
 uint64_t recurrence_find_period(const struct profile_stall *const *stalls, uint32_t count)
