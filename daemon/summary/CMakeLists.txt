@@ -1,6 +1,6 @@
 add_library(profd_summary STATIC
-  call_account.c calls.c change.c diff.c groups.c header.c lifetime.c options.c pairing.c places.c
-  processes.c ranking.c recollection.c report.c roster.c snapshot.c start_routine.c subject.c
+  call_account.c calls.c change.c diff.c groups.c header.c holders.c lifetime.c options.c pairing.c places.c
+  processes.c put.c ranking.c recollection.c report.c roster.c snapshot.c start_routine.c subject.c
   tally.c timeline.c times.c trace.c unnamed.c view.c waits.c
   findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/findings.c
   findings/gil.c findings/hot_function.c findings/native_python.c findings/phrases.c

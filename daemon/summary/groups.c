@@ -1,6 +1,6 @@
 #include "daemon/summary/groups.h"
 
-#include "daemon/summary/header.h"
+#include "daemon/summary/runtimes.h"
 #include "daemon/summary/waits.h"
 
 #include <string.h>
@@ -34,14 +34,6 @@ struct grouping {
 static struct group *group_at(const struct grouping *grouping, uint32_t index)
 {
 	return &g_array_index(grouping->groups, struct group, index);
-}
-
-/* Text has no row for the moment between a fork and an exec. */
-static uint32_t thread_of(const struct grouping *grouping, const struct profile_entry *entry)
-{
-	const struct view *view = grouping->view;
-
-	return view->abridged ? view->roster.threads[entry->thread].heir : entry->thread;
 }
 
 static bool group_is_idle(const struct group *group)
@@ -108,7 +100,8 @@ static const char *label_service(const struct profile_process *process, const vo
 static const char *label_entry(const struct grouping *grouping, const struct profile_entry *entry,
 			       const void **key)
 {
-	const struct profile_thread *thread = &grouping->threads[thread_of(grouping, entry)];
+	const struct profile_thread *thread =
+		&grouping->threads[view_shown_thread(grouping->view, entry)];
 	const struct profile_process *process = &grouping->processes[thread->process];
 
 	switch (grouping->options->group_by) {
@@ -193,7 +186,7 @@ static bool group_is_jvm_service(const struct view *view, const struct group *gr
 
 		if (function->kind == FUNCTION_JIT || g_str_equal(function->module, "[anon]"))
 			return false;
-		started_by_jvm |= g_str_equal(function->name, "thread_native_entry");
+		started_by_jvm |= function_starts_jvm_thread(function);
 	}
 	return started_by_jvm;
 }
@@ -278,7 +271,7 @@ static void count_members(const struct grouping *grouping, struct group *group,
 
 	group->lowest_tid = UINT32_MAX;
 	for (uint32_t i = 0; i < group->n_entries; i++) {
-		uint32_t thread = thread_of(grouping, group->entries[i]);
+		uint32_t thread = view_shown_thread(grouping->view, group->entries[i]);
 		uint32_t process = grouping->threads[thread].process;
 		bool replaced = roster->latest_images[process] != process;
 		bool leads = grouping->threads[thread].tid == grouping->processes[process].pid;
@@ -300,7 +293,7 @@ static void count_members(const struct grouping *grouping, struct group *group,
 		times_add(&group->process_times, &census->process_times[process]);
 	}
 
-	uint64_t period_ns = header_covered_ns(grouping->view->profile);
+	uint64_t period_ns = period_covered_ns(grouping->view->profile);
 
 	/* Processes may have lived one after another. */
 	if (group->n_processes > 1 || group->life_ns > period_ns)
@@ -321,7 +314,8 @@ static void take_census(const struct grouping *grouping, struct groups *totals)
 
 		view_add_times(
 			grouping->view,
-			&process_times[grouping->threads[thread_of(grouping, entry)].process],
+			&process_times[grouping->threads[view_shown_thread(grouping->view, entry)]
+					       .process],
 			entry);
 	}
 	for (uint32_t i = 0; i < grouping->groups->len; i++) {

@@ -33,6 +33,12 @@ struct group {
 	bool collapsed;			       /* idle threads with one stack */
 };
 
+/* The TID that its row shows; 0 for several threads, unless they are idle alike. */
+static inline uint32_t group_tid(const struct group *group)
+{
+	return group->n_threads == 1 || group->collapsed ? group->lowest_tid : 0;
+}
+
 struct groups {
 	struct group *rows; /* in the order of the report */
 	uint32_t n_rows;

@@ -32,8 +32,8 @@ json_t *header_describe_window(const struct profile *profile)
 	for (uint32_t i = 0; i < n_gaps; i++)
 		json_array_append_new(list,
 				      describe_span(gaps[i].since_unix_ns, gaps[i].until_unix_ns));
-	put_integer(window, "duration_ns", header_duration_ns(info));
-	put_integer(window, "covered_ns", header_covered_ns(profile));
+	put_integer(window, "duration_ns", period_duration_ns(info));
+	put_integer(window, "covered_ns", period_covered_ns(profile));
 	json_object_set_new(window, "gaps", list);
 	return window;
 }
@@ -106,18 +106,6 @@ void header_put_pruning(json_t *document, const struct profile *profile,
 	put_percent(pruning, "percent", times_total(&kept), times_total(&whole));
 	put_percent(pruning, "running_percent", times_running(&kept), times_running(&whole));
 	put_percent(pruning, "truncated_percent", quality->truncated, quality->samples);
-}
-
-uint64_t header_duration_ns(const struct profile_info *info)
-{
-	if (info->since_unix_ns <= 0 || info->until_unix_ns < info->since_unix_ns)
-		return 0;
-	return info->until_unix_ns - info->since_unix_ns;
-}
-
-uint64_t header_covered_ns(const struct profile *profile)
-{
-	return header_duration_ns(profile_get_info(profile)) ? profile_covered_ns(profile) : 0;
 }
 
 json_t *header_describe_quality(const struct profile_info *info)
@@ -196,12 +184,10 @@ json_t *header_describe_members(const struct view *view, uint32_t n_processes, u
 
 static json_t *describe_totals(const struct view *view, const struct groups *groups)
 {
-	uint64_t duration_ns = header_covered_ns(view->profile);
 	json_t *totals = header_describe_members(view, groups->n_processes, groups->n_threads);
 
 	view_put_times(view, totals, &groups->times);
-	if (duration_ns && !view->counts_only)
-		put_percent(totals, "cpu_percent", times_running(&groups->times), duration_ns);
+	view_put_cpu(view, totals, &groups->times, period_covered_ns(view->profile));
 	return totals;
 }
 

@@ -28,12 +28,6 @@ json_t *header_describe_members(const struct view *view, uint32_t n_processes, u
 /* What the report says of @process, without its times and threads. */
 json_t *header_describe_process(const struct profile_process *process);
 
-/* The length of the period; 0 when it is unknown. */
-uint64_t header_duration_ns(const struct profile_info *info);
-
-/* The same less its gaps, which is what a rate is taken over. */
-uint64_t header_covered_ns(const struct profile *profile);
-
 /* Sets "pruning" if @origin has a focus or skips; with its whole, also how much they kept. */
 void header_put_pruning(json_t *document, const struct profile *profile,
 			const struct report_origin *origin);

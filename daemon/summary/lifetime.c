@@ -1,7 +1,5 @@
 #include "daemon/summary/lifetime.h"
 
-#include "daemon/summary/header.h"
-
 /* The latest image of the process that all others are images or descendants of; or NULL. */
 static const struct profile_process *find_root(const struct view *view)
 {
@@ -91,7 +89,7 @@ static bool root_is_outlived(const struct view *view, uint64_t lived_ns)
 
 uint64_t lifetime_measure(const struct view *view)
 {
-	uint64_t covered_ns = header_covered_ns(view->profile);
+	uint64_t covered_ns = period_covered_ns(view->profile);
 	const struct profile_process *root = covered_ns ? find_root(view) : NULL;
 
 	if (!root || view->counts_only)

@@ -4,11 +4,8 @@
 
 static void put_usage(const struct view *view, json_t *object, const struct times *times)
 {
-	uint64_t covered_ns = header_covered_ns(view->profile);
-
 	view_put_times(view, object, times);
-	if (covered_ns && !view->counts_only)
-		put_percent(object, "cpu_percent", times_running(times), covered_ns);
+	view_put_cpu(view, object, times, period_covered_ns(view->profile));
 }
 
 static json_t *describe_row(const struct view *view, const struct group *group)

@@ -173,7 +173,7 @@ static bool check_recorded(const struct profile *profile, int64_t at_unix_ns, GE
 	uint32_t count;
 	const struct profile_gap *gaps = profile_gaps(profile, &count);
 
-	if (!header_duration_ns(info)) {
+	if (!period_duration_ns(info)) {
 		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH,
 			    "--at: the profile does not say when it was recorded; use profctl "
 			    "report --section paths");

@@ -39,10 +39,7 @@ struct builder {
 static const struct profile_process *process_of(const struct builder *builder,
 						const struct profile_entry *entry)
 {
-	const struct view *view = &builder->view;
-
-	return view_process_of(view, view->abridged ? view->roster.threads[entry->thread].heir
-						    : entry->thread);
+	return view_process_of(&builder->view, view_shown_thread(&builder->view, entry));
 }
 
 static json_t *append_process(struct builder *builder, const struct profile_process *process,
@@ -121,8 +118,7 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 	const struct view *view = &builder->view;
 	json_t *thread = json_object();
 
-	put_integer(thread, "tid",
-		    group->n_threads == 1 || group->collapsed ? group->lowest_tid : 0);
+	put_integer(thread, "tid", group_tid(group));
 	put_string(thread, "name", group->name);
 	put_string(thread, "start_routine", subject_start_routine(subject));
 	put_integer(thread, "rank", group - builder->groups.rows + 1);
@@ -132,8 +128,7 @@ static json_t *describe_thread(const struct builder *builder, const struct subje
 	put_percent(thread, "percent", times_total(&group->times), times_total(subject->whole));
 	put_percent(thread, "percent_of_report", times_total(&group->times),
 		    times_total(&builder->groups.times));
-	if (group->life_ns && !view->counts_only)
-		put_percent(thread, "cpu_percent", times_running(&group->times), group->life_ns);
+	view_put_cpu(view, thread, &group->times, group->life_ns);
 	if (group->stuck_now)
 		json_object_set_new_nocheck(thread, "stuck_now",
 					    wait_describe_present(view, group->stuck_now));
@@ -261,9 +256,7 @@ static json_t *describe_omitted(const struct builder *builder, uint32_t n_listed
 	view_put_times(view, omitted, &sum);
 	put_percent(omitted, "percent_of_report", times_total(&sum),
 		    times_total(&builder->groups.times));
-	if (header_covered_ns(view->profile) && !view->counts_only)
-		put_percent(omitted, "cpu_percent", times_running(&sum),
-			    header_covered_ns(view->profile));
+	view_put_cpu(view, omitted, &sum, period_covered_ns(view->profile));
 	json_object_set_new(omitted, "commands", busiest);
 	json_object_set_new(omitted, "running_in", list_omitted_places(builder, n_listed));
 	return omitted;

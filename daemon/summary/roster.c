@@ -1,7 +1,5 @@
 #include "daemon/summary/roster.h"
 
-#include "daemon/summary/header.h"
-
 /* Longer than it takes to get from a fork to an exec. */
 #define NEGLIGIBLE_IMAGE_NS (5 * NS_PER_MS)
 
@@ -17,7 +15,7 @@ struct image {
 static void sum_threads(struct roster *roster, const struct profile *profile, bool partial)
 {
 	const struct profile_info *info = profile_get_info(profile);
-	uint64_t least_life = partial && !info->counts_only ? header_covered_ns(profile) : 0;
+	uint64_t least_life = partial && !info->counts_only ? period_covered_ns(profile) : 0;
 	uint32_t n_entries;
 	const struct profile_entry *entries = profile_entries(profile, &n_entries);
 

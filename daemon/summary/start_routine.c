@@ -1,4 +1,5 @@
 /* A thread's start routine is the outermost function of its stacks that is not plumbing. */
+#include "daemon/summary/runtimes.h"
 #include "daemon/summary/subject.h"
 
 #include <string.h>
@@ -75,8 +76,7 @@ static const char *find_routine(const struct view *view, uint32_t stack, bool ha
 			return NULL;
 		if (g_strv_contains(go_scheduler_roots, function->name))
 			return has_user_space ? "runtime.schedule" : "";
-		/* A JVM starts all its threads here, and names them itself. */
-		if (g_str_equal(function->name, "thread_native_entry"))
+		if (function_starts_jvm_thread(function))
 			return "";
 		if (!is_trampoline(function))
 			return function->unnamed ? "" : function->name;

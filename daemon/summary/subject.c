@@ -71,10 +71,8 @@ void subject_put_row(const struct subject *subject, json_t *object, const struct
 void subject_put_self_and_total(const struct subject *subject, json_t *object,
 				const struct self_and_total *figures)
 {
-	bool counts_only = subject->view->counts_only;
-
-	put_integer(object, "self_ns", counts_only ? 0 : figures->self_weight);
-	put_integer(object, "total_ns", counts_only ? 0 : figures->total_weight);
+	put_integer(object, "self_ns", view_weight_ns(subject->view, figures->self_weight));
+	put_integer(object, "total_ns", view_weight_ns(subject->view, figures->total_weight));
 	put_integer(object, "self_samples", figures->self_samples);
 	put_integer(object, "total_samples", figures->total_samples);
 	put_percent(object, "self_percent", figures->self_weight, times_total(subject->whole));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/summary/groups.h"
+#include "daemon/summary/holders.h"
 #include "daemon/summary/ranking.h"
 #include "daemon/summary/waits.h"
 

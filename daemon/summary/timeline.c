@@ -119,7 +119,7 @@ static json_t *describe_row(const struct point_lists *lists, const struct group 
 	put_integer(row, "rank", rank);
 	put_integer(row, "pid",
 		    group->process == SEVERAL_PROCESSES ? 0 : processes[group->process].pid);
-	put_integer(row, "tid", group->n_threads == 1 || group->collapsed ? group->lowest_tid : 0);
+	put_integer(row, "tid", group_tid(group));
 	put_string(row, "name", group->name);
 	put_integer(row, "n_threads", group->n_threads);
 	json_object_set_new(row, "states", describe_states(lists, group));

@@ -1,7 +1,5 @@
 #include "daemon/summary/times.h"
 
-#include <math.h>
-
 uint64_t times_measure(const struct times *times, enum report_sort sort)
 {
 	switch (sort) {
@@ -31,26 +29,14 @@ void put_shares(json_t *object, const struct times *times, const struct times *w
 	put_percent(object, "blocked_percent", total - running, times_total(whole));
 }
 
-void put_integer(json_t *object, const char *key, uint64_t value)
+uint64_t period_duration_ns(const struct profile_info *info)
 {
-	json_object_set_new_nocheck(object, key, json_integer(MIN(value, INT64_MAX)));
+	if (info->since_unix_ns <= 0 || info->until_unix_ns < info->since_unix_ns)
+		return 0;
+	return info->until_unix_ns - info->since_unix_ns;
 }
 
-void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole)
+uint64_t period_covered_ns(const struct profile *profile)
 {
-	/* Further digits would only make the document longer, and slower to write and read. */
-	json_object_set_new_nocheck(object, key,
-				    json_real(round(percent_of(part, whole) * 1e4) / 1e4));
-}
-
-void put_flag(json_t *object, const char *key, bool flag)
-{
-	if (flag)
-		json_object_set_new_nocheck(object, key, json_true());
-}
-
-void put_string(json_t *object, const char *key, const char *text)
-{
-	if (text)
-		json_object_set_new_nocheck(object, key, json_string_nocheck(text));
+	return period_duration_ns(profile_get_info(profile)) ? profile_covered_ns(profile) : 0;
 }

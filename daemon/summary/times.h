@@ -1,6 +1,7 @@
-/* Time by state, and how it is written in a report. */
+/* Time by state, and the period that it is measured against. */
 #pragma once
 
+#include "daemon/summary/put.h"
 #include "daemon/summary/report.h"
 
 /* A weight is in nanoseconds, or in samples where the profile has only counts. */
@@ -37,11 +38,6 @@ static inline uint64_t times_total(const struct times *times)
 	return times_busy(times) + times_blocked(times);
 }
 
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 /* For sorting with the larger first. */
 static inline int compare_descending(uint64_t a, uint64_t b)
 {
@@ -54,11 +50,8 @@ uint64_t times_measure(const struct times *times, enum report_sort sort);
 /* Sets "percent", "running_percent" and "blocked_percent"; in these, runnable counts as blocked. */
 void put_shares(json_t *object, const struct times *times, const struct times *whole);
 
-void put_integer(json_t *object, const char *key, uint64_t value);
-void put_percent(json_t *object, const char *key, uint64_t part, uint64_t whole);
+/* The length of the period; 0 when it is unknown. */
+uint64_t period_duration_ns(const struct profile_info *info);
 
-/* Sets nothing unless @flag is true. */
-void put_flag(json_t *object, const char *key, bool flag);
-
-/* Sets nothing if @text is NULL. */
-void put_string(json_t *object, const char *key, const char *text);
+/* The same less its gaps, which is what a rate is taken over. */
+uint64_t period_covered_ns(const struct profile *profile);

@@ -282,6 +282,13 @@ void view_put_times(const struct view *view, json_t *object, const struct times 
 	put_figure(view, object, "waiting_ns", ns->weights[STATE_WAITING]);
 }
 
+void view_put_cpu(const struct view *view, json_t *object, const struct times *times,
+		  uint64_t over_ns)
+{
+	if (over_ns && !view->counts_only)
+		put_percent(object, "cpu_percent", times_running(times), over_ns);
+}
+
 void view_put_function(const struct view *view, json_t *object, uint32_t function)
 {
 	struct view_function *row = &view->functions[function];

@@ -68,6 +68,18 @@ static inline uint64_t view_weight(const struct view *view, const struct profile
 	return view->counts_only ? entry->samples : entry->ns;
 }
 
+/* 0 where weights are counts. */
+static inline uint64_t view_weight_ns(const struct view *view, uint64_t weight)
+{
+	return view->counts_only ? 0 : weight;
+}
+
+/* The thread that @entry is shown under: text has no row for the moment between fork and exec. */
+static inline uint32_t view_shown_thread(const struct view *view, const struct profile_entry *entry)
+{
+	return view->abridged ? view->roster.threads[entry->thread].heir : entry->thread;
+}
+
 static inline const struct view_function *view_function_at(const struct view *view, uint32_t stack)
 {
 	return &view->functions[view->calls[stack].function];
@@ -120,6 +132,10 @@ json_t *view_list_frames(const struct view *view, uint32_t stack);
 
 /* Sets "samples" and the five "_ns" keys; if abridged, only those that are not 0. */
 void view_put_times(const struct view *view, json_t *object, const struct times *times);
+
+/* Sets "cpu_percent", of @over_ns, unless that is 0 or the profile has only counts. */
+void view_put_cpu(const struct view *view, json_t *object, const struct times *times,
+		  uint64_t over_ns);
 
 /* Sets "name" and "module". */
 void view_put_function(const struct view *view, json_t *object, uint32_t function);

@@ -1,4 +1,4 @@
-/* What a thread waits for, where it asked for it, and who has it. */
+/* What a thread waits for, and where it asked for it. */
 #pragma once
 
 #include "daemon/summary/tally.h"
@@ -36,25 +36,3 @@ struct system_call_site wait_find_call_site(const struct view *view,
 
 /* The first of @stack and its callers that has a name and does more than wait, or STACK_EMPTY. */
 uint32_t wait_skip_plumbing(const struct view *view, uint32_t stack);
-
-/* One call path in which a lock was held. */
-struct holder_path {
-	const struct profile_holding *heaviest; /* says which thread, in which state */
-	struct profile_entry entry;		/* its stack and state, with the path's sums */
-	struct times times;
-	bool several_threads;
-	bool several_states; /* the state of @entry has less than nine tenths of the time */
-	double percent;	     /* of the time that the lock was seen held */
-};
-
-struct holders {
-	const struct view *view;
-	GHashTable *by_lock;
-};
-
-void holders_init(struct holders *holders, const struct view *view);
-void holders_clear(struct holders *holders);
-
-/* The paths in which @lock was held while others waited, longest first. */
-const struct holder_path *holders_find(const struct holders *holders, uint32_t lock,
-				       uint32_t *count);

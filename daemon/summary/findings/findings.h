@@ -1,6 +1,7 @@
 /* Findings: what is wrong, in plain sentences with the evidence. docs/findings.md has the rules. */
 #pragma once
 
+#include "daemon/summary/holders.h"
 #include "daemon/summary/waits.h"
 
 /* A finding never sends its reader to the command that they have just run. */

@@ -1,5 +1,6 @@
 /* hot-function: a busy program that spends most of its CPU time in one function. */
 #include "daemon/summary/findings/phrases.h"
+#include "daemon/summary/runtimes.h"
 
 #define MIN_TOTAL_NS (250 * NS_PER_MS)
 #define MIN_PERCENT_OF_RUNNING 50.0

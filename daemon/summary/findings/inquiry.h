@@ -40,12 +40,6 @@ finding_rule find_unnamed_jit;
 finding_rule find_jvm_without_pointers;
 finding_rule find_poor_data;
 
-/* It stands for a stretch of code made at run time, not for one function. */
-static inline bool function_is_unnamed_jit(const struct view_function *function)
-{
-	return function->unnamed && g_str_equal(function->module, "[anon]");
-}
-
 /* A rule reports its worst case first. The result is borrowed, for adding evidence to. */
 json_t *finding_add(struct inquiry *inquiry, enum severity severity, uint32_t thread,
 		    const char *text, const char *next_command);

@@ -1,7 +1,6 @@
 #include "daemon/summary/findings/phrases.h"
 
 #include "daemon/profile/spelling.h"
-#include "daemon/summary/header.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -137,17 +136,17 @@ static const char *say_target(struct inquiry *inquiry, uint32_t thread, bool wid
 	return say(inquiry, "%s", *words || !pid ? words : " --all");
 }
 
-/* A period of the past stays where it is, however much later the command is run. */
 const char *say_measure(const struct inquiry *inquiry)
 {
 	return inquiry->view->counts_only ? "total count" : "running time";
 }
 
+/* A period of the past stays where it is, however much later the command is run. */
 const char *say_period(struct inquiry *inquiry)
 {
 	const struct selection *selection = inquiry->origin->selection;
 	const struct profile_info *info = profile_get_info(inquiry->view->profile);
-	uint64_t period_ns = header_duration_ns(info);
+	uint64_t period_ns = period_duration_ns(info);
 
 	if (selection && (selection->since_unix_ns || selection->until_unix_ns))
 		return say(inquiry, " --since @%" PRIu64 " --until @%" PRIu64,

@@ -1,5 +1,6 @@
 /* poor-data: so much is missing from a busy profile that its tables would mislead. */
 #include "daemon/summary/findings/phrases.h"
+#include "daemon/summary/runtimes.h"
 
 #include <inttypes.h>
 

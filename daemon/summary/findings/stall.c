@@ -54,7 +54,7 @@ static const char *say_instant(struct inquiry *inquiry, int64_t unix_ns, const c
 static const char *say_when(struct inquiry *inquiry, const struct profile_stall *stall)
 {
 	bool is_long =
-		header_duration_ns(profile_get_info(inquiry->view->profile)) > 12 * NS_PER_HOUR;
+		period_duration_ns(profile_get_info(inquiry->view->profile)) > 12 * NS_PER_HOUR;
 
 	return say_instant(inquiry, stall->start_unix_ns, is_long ? "%F %T UTC" : "%T UTC");
 }
@@ -165,8 +165,7 @@ static const char *say_cause(struct inquiry *inquiry, const struct stall_group *
 
 static const char *say_naming_remedy(const struct view *view, const struct stall_group *group)
 {
-	if (group->cause == STALL_STARVED || group->cause == STALL_STOPPED ||
-	    !stall_lacks_node_names(view, group->stack))
+	if (stall_cause_is_external(group->cause) || !stall_lacks_node_names(view, group->stack))
 		return "";
 	return " To name the JavaScript caller, start Node with --perf-basic-prof "
 	       "--interpreted-frames-native-stack.";
@@ -208,7 +207,7 @@ static void add_evidence(struct inquiry *inquiry, json_t *finding, const struct 
 		STACK_EMPTY);
 	const char *wait = idle.call ? say_function(inquiry, idle.call, false) : "its idle wait";
 
-	if (group->cause == STALL_STARVED || group->cause == STALL_STOPPED)
+	if (stall_cause_is_external(group->cause))
 		return;
 	if (group->stack != STACK_EMPTY)
 		finding_add_frames(

@@ -1,5 +1,6 @@
 /* unnamed-jit and jvm-frame-pointers: what Node or a JVM must be told for its stacks to be read. */
 #include "daemon/summary/findings/phrases.h"
+#include "daemon/summary/runtimes.h"
 
 #include <string.h>
 
@@ -43,10 +44,9 @@ static unsigned int function_traits(const struct view_function *function)
 		return BIT(TRAIT_SCRIPT);
 	if (g_str_equal(function->module, "libjvm.so"))
 		return BIT(TRAIT_JVM);
-	if (g_str_equal(function->name, "Builtins_InterpreterEntryTrampoline"))
+	if (function_is_v8_interpreter(function))
 		return BIT(TRAIT_INTERPRETED);
-	if (g_str_has_prefix(function->name, "node::") || g_str_equal(function->module, "node") ||
-	    g_str_has_prefix(function->module, "libnode.so"))
+	if (function_is_of_node(function))
 		return BIT(TRAIT_NODE);
 	return 0;
 }

@@ -1,10 +1,10 @@
 /* Native Entry Points: native time, by the function through which script code left for it. */
+#include "daemon/summary/runtimes.h"
 #include "daemon/summary/sections/sections.h"
 
-/* V8's builtins are linked into node, but scripts run in them, and call C++ through them. */
 static bool is_script(const struct view_function *function)
 {
-	return function->kind == FUNCTION_JIT || g_str_has_prefix(function->name, "Builtins_");
+	return function->kind == FUNCTION_JIT || function_is_v8_builtin(function);
 }
 
 /* Code without a name in no file, as in "[anon]", may as well be a script's. */
@@ -32,7 +32,7 @@ static void append_row(const struct subject *subject, json_t *rows, json_t *row,
 {
 	uint64_t weight = times_total(times);
 
-	put_integer(row, "total_ns", subject->view->counts_only ? 0 : weight);
+	put_integer(row, "total_ns", view_weight_ns(subject->view, weight));
 	put_integer(row, "total_samples", times->samples);
 	json_object_set_new_nocheck(row, "total_percent",
 				    json_real(percent_of(weight, times_total(subject->whole))));

@@ -63,11 +63,6 @@ static void add_path(const struct graph *graph, const struct tally_row *path, ui
 		add_edge(graph, &graph->in_path[i]->callers, graph->in_path[i]->caller, path);
 }
 
-static uint64_t weight_to_ns(const struct view *view, uint64_t weight)
-{
-	return view->counts_only ? 0 : weight;
-}
-
 static json_t *describe_function(const struct graph *graph, uint32_t function)
 {
 	const struct view *view = graph->ranking->view;
@@ -83,7 +78,7 @@ static void append_edge(const struct view *view, json_t *list, json_t *edge,
 			const struct times *times, const struct times *total)
 {
 	if (!view->abridged) {
-		put_integer(edge, "ns", weight_to_ns(view, times_total(times)));
+		put_integer(edge, "ns", view_weight_ns(view, times_total(times)));
 		put_integer(edge, "samples", times->samples);
 	}
 	put_percent(edge, "percent", times_total(times), times_total(total));
@@ -124,8 +119,8 @@ static json_t *describe_node(const struct graph *graph, uint32_t position)
 	json_t *row = describe_function(graph, function->function);
 
 	if (!view->abridged) {
-		put_integer(row, "total_ns", weight_to_ns(view, times_total(total)));
-		put_integer(row, "self_ns", weight_to_ns(view, function->self_weight));
+		put_integer(row, "total_ns", view_weight_ns(view, times_total(total)));
+		put_integer(row, "self_ns", view_weight_ns(view, function->self_weight));
 		put_integer(row, "samples", total->samples);
 		put_integer(row, "self_samples", function->self_samples);
 	}

@@ -116,7 +116,7 @@ static json_t *describe_group(const struct view *view, const struct stall_group 
 	const struct profile_stall *worst = group->worst;
 	json_t *json = json_object(), *episodes = json_array();
 	guint count = group->stalls->len;
-	bool by_chance = group->cause == STALL_STARVED || group->cause == STALL_STOPPED;
+	bool by_chance = stall_cause_is_external(group->cause);
 
 	put_integer(json, "pid", view_process_of(view, worst->thread)->pid);
 	put_string(json, "comm", view_process_of(view, worst->thread)->comm);

@@ -116,7 +116,7 @@ static bool are_alike(const struct view *view, const struct episode *a, const st
 	uint32_t n_shared = stall_path_shared(view, &a->path, &b->path);
 	uint32_t n_more = longer->path.n_steps - n_shared;
 
-	if (a->cause == STALL_STARVED || a->cause == STALL_STOPPED)
+	if (stall_cause_is_external(a->cause))
 		return true;
 	if (n_shared < shorter->path.n_steps)
 		return false;

@@ -7,9 +7,15 @@
 enum stall_cause {
 	STALL_WORKING,
 	STALL_BLOCKED,
-	STALL_STARVED, /* of a CPU. In this and the next, where the thread was is chance */
+	STALL_STARVED, /* of a CPU */
 	STALL_STOPPED,
 };
+
+/* Whether it strikes from outside, so that where the thread was is chance. */
+static inline bool stall_cause_is_external(enum stall_cause cause)
+{
+	return cause == STALL_STARVED || cause == STALL_STOPPED;
+}
 
 struct stall_group {
 	enum stall_cause cause;

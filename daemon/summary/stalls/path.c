@@ -1,5 +1,7 @@
 #include "daemon/summary/stalls/path.h"
 
+#include "daemon/summary/runtimes.h"
+
 #include <string.h>
 
 #define MAX_TELLING_FRAMES 32
@@ -12,8 +14,7 @@ static const char *const library_classes[] = {"java.", "javax.", "jdk.", "sun.",
 /* It stands for script code that has no name, and differs as that code is compiled. */
 static bool is_nameless_script(const struct view_function *function)
 {
-	return g_str_has_prefix(function->name, "Builtins_") ||
-	       (function->unnamed && g_str_equal(function->module, "[anon]"));
+	return function_is_v8_builtin(function) || function_is_unnamed_jit(function);
 }
 
 static bool is_step(const struct view_function *function)
@@ -152,15 +153,7 @@ struct stall_place stall_find_place(const struct view *view, uint32_t stack, uin
 
 static bool is_nameless_function(const struct view_function *function)
 {
-	return g_str_equal(function->name, "Builtins_InterpreterEntryTrampoline") ||
-	       (function->unnamed && g_str_equal(function->module, "[anon]"));
-}
-
-static bool is_node(const struct view_function *function)
-{
-	return g_str_has_prefix(function->name, "node::") ||
-	       g_str_equal(function->module, "node") ||
-	       g_str_has_prefix(function->module, "libnode.so");
+	return function_is_v8_interpreter(function) || function_is_unnamed_jit(function);
 }
 
 bool stall_lacks_node_names(const struct view *view, uint32_t stack)
@@ -168,7 +161,7 @@ bool stall_lacks_node_names(const struct view *view, uint32_t stack)
 	uint32_t own = find_innermost(view, stack, STACK_EMPTY, is_own_script);
 
 	return find_innermost(view, stack, own, is_nameless_function) &&
-	       find_innermost(view, stack, STACK_EMPTY, is_node);
+	       find_innermost(view, stack, STACK_EMPTY, function_is_of_node);
 }
 
 static bool is_script(const struct view_function *function)
