@@ -22,8 +22,9 @@ target_link_libraries(profd_varlink PUBLIC profd_base profd_json_text PkgConfig:
 
 add_library(profd_server STATIC
   methods.c method_calls.c method_lease.c method_processes.c method_query.c method_status.c
-  method_stall.c method_windows.c settings.c)
+  method_stall.c method_windows.c question.c)
 target_include_directories(profd_server PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(profd_server PUBLIC profd_varlink profd_history profd_profile profd_summary)
+target_link_libraries(profd_server
+  PUBLIC profd_capture profd_history profd_varlink PRIVATE profd_profile profd_summary)
 
 install(FILES io.profd.varlink DESTINATION share/profd)

@@ -3,19 +3,6 @@
 
 #define MAX_GLOB_BYTES 1024
 
-static bool check_access(const struct call *call, GError **error)
-{
-	struct viewer viewer;
-
-	if (!call_get_viewer(call, &viewer, error))
-		return false;
-	if (!viewer.privileged)
-		g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_DENIED,
-			    "tracing changes a process's code, so it is for root and the group "
-			    "profd; use sudo, or join the group");
-	return viewer.privileged;
-}
-
 static GStrv read_globs(const json_t *array)
 {
 	g_autoptr(GStrvBuilder) globs = g_strv_builder_new();
@@ -36,19 +23,15 @@ static GStrv read_globs(const json_t *array)
 static bool read_request(struct call *call, struct trace_request *request, GError **error)
 {
 	json_int_t pid = json_integer_value(call_get_parameter(call, "pid"));
-	const json_t *per_thread = call_get_parameter(call, "per_thread");
 
 	if (pid < 1 || pid > INT32_MAX) {
 		call_reject_parameter(call, "pid", "it must be the number of a process", error);
 		return false;
 	}
-	if (per_thread && !json_is_boolean(per_thread)) {
-		call_reject_parameter(call, "per_thread", "it must be true or false", error);
+	if (!call_get_flag(call, "per_thread", &request->per_thread, error))
 		return false;
-	}
 	request->pid = pid;
 	request->client_pid = call->peer->pid;
-	request->per_thread = json_is_true(per_thread);
 	request->globs = read_globs(call_get_parameter(call, "functions"));
 	if (!request->globs)
 		call_reject_parameter(call, "functions",
@@ -81,7 +64,8 @@ json_t *method_start_trace(struct call *call, GError **error)
 			    "this connection already has a trace; call StopTrace, or open another");
 		return NULL;
 	}
-	if (!check_access(call, error) || !read_request(call, &request, error))
+	if (!call_require_privilege(call, "tracing changes a process's code, so it is", error) ||
+	    !read_request(call, &request, error))
 		return NULL;
 
 	struct trace *trace = trace_start(context->traces, &request, &cause);

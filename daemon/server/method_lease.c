@@ -37,8 +37,8 @@ json_t *method_attach(struct call *call, GError **error)
 	    !call_get_selection(call, &selection, error))
 		return NULL;
 
-	struct capture_lease *lease = capture_attach(history_get_capture(call_get_history(call)),
-						     &selection, &viewer, frequency_hz, &cause);
+	struct capture_lease *lease =
+		capture_attach(call_get_capture(call), &selection, &viewer, frequency_hz, &cause);
 
 	selection_clear(&selection);
 	if (!lease) {

@@ -1,5 +1,5 @@
 /* ListProcesses. */
-#include "daemon/server/methods.h"
+#include "daemon/server/question.h"
 #include "daemon/summary/processes.h"
 
 #include <errno.h>
@@ -23,35 +23,20 @@ static json_t *mark_the_gone(json_t *list)
 
 json_t *method_list_processes(struct call *call, GError **error)
 {
-	g_autoptr(GError) cause = NULL;
-	struct selection selection = {0};
+	g_auto(question_t) question = {0};
 	struct report_options options;
-	struct viewer viewer;
 
-	if (!report_options_from_json(call_get_parameter(call, "options"), &options, &cause)) {
-		call_reject_parameter(call, "options", cause->message, error);
+	if (!question_read_with_options(&question, call, &options, error))
 		return NULL;
-	}
-	if (!call_get_viewer(call, &viewer, error) || !call_get_selection(call, &selection, error))
-		return NULL;
-	options.origin.selection = &selection;
 
-	g_autoptr(profile_t) profile = history_query(call_get_history(call), &selection, &viewer,
-						     call_get_lease(call), &cause);
+	g_autoptr(profile_t) profile = question_ask(&question, error);
 	g_autoptr(profile_t) whole = NULL;
-	json_t *reply = NULL;
 
-	if (!profile) {
-		methods_translate_error(cause, error);
-	} else if (methods_prune(&profile, &selection, &whole, error)) {
-		options.origin.whole = whole;
+	if (!profile || !question_prune(&question, &profile, &whole, error))
+		return NULL;
+	options.origin.whole = whole;
 
-		json_t *list = mark_the_gone(processes_build(profile, &options));
+	json_t *list = mark_the_gone(processes_build(profile, &options));
 
-		settings_put_exclusions(list, history_get_capture(call_get_history(call)),
-					&selection, &viewer);
-		reply = json_pack("{s:o}", "list", list);
-	}
-	selection_clear(&selection);
-	return reply;
+	return json_pack("{s:o}", "list", question_put_exclusions(&question, list));
 }

@@ -1,11 +1,9 @@
 /* Report, Stacks and GetProfile. */
 #include "daemon/capture/clock.h"
 #include "daemon/profile/encoding.h"
-#include "daemon/server/methods.h"
+#include "daemon/server/question.h"
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/recollection.h"
-
-#include <unistd.h>
 
 /* Long enough for a running thread to have a sample in it. */
 #define STACKS_DEFAULT_LAST_NS NS_PER_S
@@ -15,69 +13,16 @@
 #define MAX_LISTED_FRAMES_UNPRIVILEGED (UINT64_C(1) << 22)
 #define FRAMES_PER_TREE_ROW 32 /* it is an object, where a frame is a pointer */
 
-struct question {
-	struct viewer viewer;
-	struct selection selection;
-};
-
-static void question_clear(struct question *question)
-{
-	selection_clear(&question->selection);
-}
-
-typedef struct question question_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(question_t, question_clear)
-
-static bool question_read(struct question *question, struct call *call, GError **error)
-{
-	return call_get_viewer(call, &question->viewer, error) &&
-	       call_get_selection(call, &question->selection, error);
-}
-
-static struct report_origin question_origin(const struct question *question)
-{
-	return (struct report_origin){&question->selection};
-}
-
-static json_t *with_exclusions(json_t *document, struct call *call, const struct question *question)
-{
-	return settings_put_exclusions(document, history_get_capture(call_get_history(call)),
-				       &question->selection, &question->viewer);
-}
-
-static void note_cpus(struct profile *profile)
-{
-	struct profile_info info = *profile_get_info(profile);
-
-	info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
-	profile_set_info(profile, &info);
-}
-
-static struct profile *ask(struct call *call, const struct question *question, GError **error)
-{
-	g_autoptr(GError) cause = NULL;
-	struct profile *profile = history_query(call_get_history(call), &question->selection,
-						&question->viewer, call_get_lease(call), &cause);
-
-	if (!profile) {
-		methods_translate_error(cause, error);
-		return NULL;
-	}
-	note_cpus(profile);
-	return profile;
-}
-
 /* A daemon that has only just met a stuck thread would otherwise miss an old deadlock. */
-static struct profile *ask_until_sure(struct call *call, const struct question *question,
-				      GError **error)
+static struct profile *ask_until_sure(const struct question *question, GError **error)
 {
-	g_autoptr(profile_t) profile = ask(call, question, error);
+	g_autoptr(profile_t) profile = question_ask(question, error);
 	uint64_t doubt_ns = profile ? findings_doubt_ns(profile) : 0;
 
 	if (!doubt_ns)
 		return g_steal_pointer(&profile);
 	g_usleep(doubt_ns / NS_PER_US + 1);
-	return ask(call, question, error);
+	return question_ask(question, error);
 }
 
 static bool report_fits(const struct profile *profile, const struct report_options *options,
@@ -121,37 +66,31 @@ static bool report_fits(const struct profile *profile, const struct report_optio
 
 json_t *method_report(struct call *call, GError **error)
 {
-	g_autoptr(GError) cause = NULL;
 	g_auto(question_t) question = {0};
 	struct report_options options;
 
-	if (!report_options_from_json(call_get_parameter(call, "options"), &options, &cause)) {
-		call_reject_parameter(call, "options", cause->message, error);
+	if (!question_read_with_options(&question, call, &options, error))
 		return NULL;
-	}
-	if (!question_read(&question, call, error))
-		return NULL;
-	options.origin = question_origin(&question);
 
-	g_autoptr(profile_t) profile = ask_until_sure(call, &question, error);
+	g_autoptr(profile_t) profile = ask_until_sure(&question, error);
 	g_autoptr(profile_t) whole = NULL;
 
-	if (!profile || !methods_prune(&profile, &question.selection, &whole, error) ||
+	if (!profile || !question_prune(&question, &profile, &whole, error) ||
 	    !report_fits(profile, &options, question.viewer.privileged, error))
 		return NULL;
 	options.origin.whole = whole;
 	return json_pack("{s:o}", "report",
-			 with_exclusions(report_build(profile, &options), call, &question));
+			 question_put_exclusions(&question, report_build(profile, &options)));
 }
 
-static json_t *stacks_now(struct call *call, const struct question *question,
-			  struct snapshot_options options, GError **error)
+static json_t *stacks_now(const struct question *question, struct snapshot_options options,
+			  GError **error)
 {
-	g_autoptr(profile_t) profile = ask_until_sure(call, question, error);
+	g_autoptr(profile_t) profile = ask_until_sure(question, error);
 	g_autoptr(profile_t) whole = NULL;
 	g_autoptr(GError) cause = NULL;
 
-	if (!profile || !methods_prune(&profile, &question->selection, &whole, error))
+	if (!profile || !question_prune(question, &profile, &whole, error))
 		return NULL;
 	options.origin.whole = whole;
 
@@ -162,9 +101,10 @@ static json_t *stacks_now(struct call *call, const struct question *question,
 	return snapshot;
 }
 
-static json_t *stacks_then(struct call *call, struct question *question,
-			   const struct snapshot_options *options, GError **error)
+static json_t *stacks_then(struct question *question, const struct snapshot_options *options,
+			   GError **error)
 {
+	struct call *call = question->call;
 	int64_t at_unix_ns = json_integer_value(call_get_parameter(call, "at_unix_ns"));
 	struct selection *selection = &question->selection;
 	g_autoptr(GArray) testimonies = NULL;
@@ -185,7 +125,7 @@ static json_t *stacks_then(struct call *call, struct question *question,
 	json_t *snapshot = NULL;
 
 	if (profile) {
-		note_cpus(profile);
+		methods_note_cpus(profile);
 		snapshot = recollection_build(profile, at_unix_ns, testimonies, options, &cause);
 	}
 	if (cause)
@@ -195,28 +135,25 @@ static json_t *stacks_then(struct call *call, struct question *question,
 
 json_t *method_stacks(struct call *call, GError **error)
 {
-	const json_t *abridged = call_get_parameter(call, "abridged");
 	g_auto(question_t) question = {0};
+	bool abridged;
 
-	if (abridged && !json_is_boolean(abridged)) {
-		call_reject_parameter(call, "abridged", "it must be true or false", error);
-		return NULL;
-	}
-	if (!question_read(&question, call, error))
+	if (!call_get_flag(call, "abridged", &abridged, error) ||
+	    !question_read(&question, call, error))
 		return NULL;
 
-	struct snapshot_options options = {question.selection.states, json_is_true(abridged),
-					   question_origin(&question)};
+	struct snapshot_options options = {
+		question.selection.states, abridged, {&question.selection}};
 
 	/* The holder of a lock is seldom in the state of its waiters. */
 	question.selection.states = 0;
 	question.selection.last_ns = question.selection.last_ns ?: STACKS_DEFAULT_LAST_NS;
 
 	json_t *snapshot = call_get_parameter(call, "at_unix_ns")
-				   ? stacks_then(call, &question, &options, error)
-				   : stacks_now(call, &question, options, error);
+				   ? stacks_then(&question, &options, error)
+				   : stacks_now(&question, options, error);
 
-	return snapshot ? json_pack("{s:o}", "stacks", with_exclusions(snapshot, call, &question))
+	return snapshot ? json_pack("{s:o}", "stacks", question_put_exclusions(&question, snapshot))
 			: NULL;
 }
 
@@ -224,9 +161,9 @@ json_t *method_get_profile(struct call *call, GError **error)
 {
 	g_auto(question_t) question = {0};
 	g_autoptr(profile_t) profile =
-		question_read(&question, call, error) ? ask(call, &question, error) : NULL;
+		question_read(&question, call, error) ? question_ask(&question, error) : NULL;
 
-	if (!profile || !methods_prune(&profile, &question.selection, NULL, error))
+	if (!profile || !question_prune(&question, &profile, NULL, error))
 		return NULL;
 	return json_pack("{s:o}", "profile", profile_to_json(profile));
 }

@@ -63,8 +63,7 @@ json_t *method_find_stall(struct call *call, GError **error)
 	selection.totals_only = true;
 
 	g_autoptr(GError) cause = NULL;
-	g_autoptr(profile_t) profile =
-		capture_query(history_get_capture(call_get_history(call)), &request, &cause);
+	g_autoptr(profile_t) profile = capture_query(call_get_capture(call), &request, &cause);
 
 	selection_clear(&selection);
 	/* What does not match yet may come to. */

@@ -118,12 +118,17 @@ static void add_census(json_t *reply, const struct capture_status *status)
 	json_object_set_new(reply, "worker_pids", workers);
 }
 
-static void set_text(json_t *object, const char *key, const char *text)
+static json_t *text_to_json(const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);
 
+	return json_string(valid);
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
 	if (*text)
-		json_object_set_new(object, key, json_string(valid));
+		json_object_set_new(object, key, text_to_json(text));
 }
 
 static void add_store(json_t *reply, struct history *history)
@@ -149,6 +154,49 @@ static void add_store(json_t *reply, struct history *history)
 	set_count(reply, "store_since_unix_ns", status.usage.since_unix_ns);
 }
 
+/* The file may be closed to other users, so they learn nothing of what it says. */
+static void add_reloads(json_t *reply, const struct reload_status *reloads, bool privileged)
+{
+	json_t *keys = json_array();
+
+	set_count(reply, "config_reloads", reloads->count);
+	if (reloads->error)
+		json_object_set_new(reply, "config_error",
+				    text_to_json(privileged
+							 ? reloads->error
+							 : "run profd --check-config to see why"));
+	for (char **key = reloads->needs_restart; key && *key; key++)
+		json_array_append_new(keys, json_string(*key));
+	json_object_set_new(reply, "config_needs_restart", keys);
+}
+
+static void add_filter(json_t *reply, struct capture *capture, const struct viewer *viewer)
+{
+	struct capture_exclusions exclusions;
+
+	/* Counting visits every thread, which just anyone may not have the main loop do. */
+	capture_get_exclusions(capture, viewer->privileged ? viewer : NULL, &exclusions);
+
+	g_autoptr(filter_rules_t) rules = exclusions.rules;
+	size_t n_rules = rules ? filter_rules_count(rules) : 0;
+
+	set_count(reply, "filter_rule_count", n_rules);
+	if (!viewer->privileged)
+		return;
+
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < n_rules; i++)
+		json_array_append_new(list, text_to_json(filter_rules_describe(rules, i)));
+	json_object_set_new(reply, "filter_rules", list);
+	set_count(reply, "filter_samples", exclusions.samples);
+	set_count(reply, "filter_running_ns", exclusions.running_ns);
+	if (exclusions.is_counted) {
+		set_count(reply, "filter_processes", exclusions.processes);
+		set_count(reply, "filter_threads", exclusions.threads);
+	}
+}
+
 static json_t *losses_to_json(const struct capture_status *status)
 {
 	json_t *losses = json_array();
@@ -165,12 +213,13 @@ static json_t *losses_to_json(const struct capture_status *status)
 
 json_t *method_status(struct call *call, GError **error)
 {
+	const struct methods_context *context = call->service->context;
 	struct capture_status status = {0};
 	struct viewer viewer;
 
 	if (!call_get_viewer(call, &viewer, error))
 		return NULL;
-	capture_get_status(history_get_capture(call_get_history(call)), &status);
+	capture_get_status(call_get_capture(call), &status);
 
 	json_t *reply = json_pack("{s:i, s:s, s:i, s:b, s:i, s:f}", "version", STATUS_VERSION,
 				  "daemon_version", PROFD_VERSION, "pid", getpid(), "privileged",
@@ -190,9 +239,8 @@ json_t *method_status(struct call *call, GError **error)
 	add_store(reply, call_get_history(call));
 	if (viewer.privileged)
 		add_census(reply, &status);
-	settings_put_status(reply,
-			    &((const struct methods_context *)call->service->context)->reloads,
-			    history_get_capture(call_get_history(call)), &viewer);
+	add_reloads(reply, &context->reloads, viewer.privileged);
+	add_filter(reply, call_get_capture(call), &viewer);
 	json_object_set_new(reply, "losses", losses_to_json(&status));
 	return reply;
 }

@@ -2,8 +2,6 @@
 #include "daemon/profile/encoding.h"
 #include "daemon/server/methods.h"
 
-#include <unistd.h>
-
 static bool read_time(struct call *call, const char *name, int64_t *time_ns, GError **error)
 {
 	const json_t *value = call_get_parameter(call, name);
@@ -17,34 +15,16 @@ static bool read_time(struct call *call, const char *name, int64_t *time_ns, GEr
 
 static bool read_request(struct call *call, struct store_run_request *request, GError **error)
 {
-	const json_t *partial = call_get_parameter(call, "partial");
-	struct viewer viewer;
-
-	if (!call_get_viewer(call, &viewer, error))
-		return false;
-	if (!viewer.privileged) {
-		g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_DENIED,
-			    "windows hold every process, so they are for root and the group profd; "
-			    "use sudo, or join the group");
-		return false;
-	}
-	if (partial && !json_is_boolean(partial)) {
-		call_reject_parameter(call, "partial", "it must be true or false", error);
-		return false;
-	}
-	request->partial = json_is_true(partial);
-	return read_time(call, "last_begin_ns", &request->after.begin_ns, error) &&
+	return call_require_privilege(call, "windows hold every process, so they are", error) &&
+	       call_get_flag(call, "partial", &request->partial, error) &&
+	       read_time(call, "last_begin_ns", &request->after.begin_ns, error) &&
 	       read_time(call, "last_end_ns", &request->after.end_ns, error);
 }
 
 static json_t *run_to_json(const struct store_run *run)
 {
-	if (run->profile) {
-		struct profile_info info = *profile_get_info(run->profile);
-
-		info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
-		profile_set_info(run->profile, &info);
-	}
+	if (run->profile)
+		methods_note_cpus(run->profile);
 	return json_pack("{s:I, s:I, s:o*}", "begin_ns", (json_int_t)run->place.begin_ns, "end_ns",
 			 (json_int_t)run->place.end_ns, "profile",
 			 run->profile ? profile_to_json(run->profile) : NULL);

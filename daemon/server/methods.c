@@ -1,9 +1,10 @@
 #include "daemon/server/methods.h"
 
 #include "daemon/profile/encoding.h"
-#include "daemon/profile/prune.h"
 #include "daemon/server/interfaces.h"
 #include "daemon/server/protocol.h"
+
+#include <unistd.h>
 
 static const struct method methods[] = {
 	{"Report", {"selection", "options"}, .blocks = true, method_report},
@@ -57,6 +58,11 @@ struct history *call_get_history(const struct call *call)
 	return ((const struct methods_context *)call->service->context)->history;
 }
 
+struct capture *call_get_capture(const struct call *call)
+{
+	return history_get_capture(call_get_history(call));
+}
+
 struct capture_lease *call_get_lease(const struct call *call)
 {
 	const struct session *session = *call->session;
@@ -79,6 +85,18 @@ bool call_get_viewer(const struct call *call, struct viewer *viewer, GError **er
 	return true;
 }
 
+bool call_require_privilege(const struct call *call, const char *reason, GError **error)
+{
+	struct viewer viewer;
+
+	if (!call_get_viewer(call, &viewer, error))
+		return false;
+	if (!viewer.privileged)
+		g_set_error(error, VARLINK_ERROR, VARLINK_ERROR_DENIED,
+			    "%s for root and the group profd; use sudo, or join the group", reason);
+	return viewer.privileged;
+}
+
 bool call_get_selection(struct call *call, struct selection *selection, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -86,17 +104,6 @@ bool call_get_selection(struct call *call, struct selection *selection, GError *
 	if (selection_from_json(call_get_parameter(call, "selection"), selection, &cause))
 		return true;
 	call_reject_parameter(call, "selection", cause->message, error);
-	return false;
-}
-
-bool methods_prune(struct profile **profile, const struct selection *selection,
-		   struct profile **whole, GError **error)
-{
-	g_autoptr(GError) cause = NULL;
-
-	if (profile_apply_pruning(profile, selection, whole, &cause))
-		return true;
-	methods_translate_error(cause, error);
 	return false;
 }
 
@@ -113,4 +120,12 @@ void methods_translate_error(const GError *cause, GError **error)
 	else if (g_error_matches(cause, CAPTURE_ERROR, CAPTURE_ERROR_LIMIT))
 		code = VARLINK_ERROR_LIMIT;
 	g_set_error_literal(error, VARLINK_ERROR, code, cause->message);
+}
+
+void methods_note_cpus(struct profile *profile)
+{
+	struct profile_info info = *profile_get_info(profile);
+
+	info.n_cpus = MAX(sysconf(_SC_NPROCESSORS_ONLN), 0);
+	profile_set_info(profile, &info);
 }

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "daemon/capture/calls/traces.h"
-#include "daemon/server/settings.h"
 #include "daemon/server/varlink.h"
 #include "daemon/store/history/history.h"
 
 /* The highest rate that a lease gives to a user without privileges. */
 #define METHODS_ORDINARY_MAX_HZ 999
+
+/* It belongs to the main loop. */
+struct reload_status {
+	unsigned int count;  /* of good ones */
+	char *error;	     /* why the last was refused; NULL after a good one */
+	GStrv needs_restart; /* the keys whose new values are not in use; may be NULL */
+};
 
 struct methods_context {
 	struct history *history;
@@ -42,6 +48,7 @@ struct session {
 struct session *call_open_session(struct call *call);
 
 struct history *call_get_history(const struct call *call);
+struct capture *call_get_capture(const struct call *call);
 
 /* NULL if the connection has none. */
 struct capture_lease *call_get_lease(const struct call *call);
@@ -49,12 +56,14 @@ struct capture_lease *call_get_lease(const struct call *call);
 /* Who asks. Fails for a peer that may ask nothing. */
 bool call_get_viewer(const struct call *call, struct viewer *viewer, GError **error);
 
+/* Fails unless the peer may see everything, with @reason and "for root and the group profd". */
+bool call_require_privilege(const struct call *call, const char *reason, GError **error);
+
 /* The parameter "selection". Clear it after use. */
 bool call_get_selection(struct call *call, struct selection *selection, GError **error);
 
 /* Sets @error to the protocol's form of an error from capture. */
 void methods_translate_error(const GError *cause, GError **error);
 
-/* profile_apply_pruning(), with an error fit for a reply. */
-bool methods_prune(struct profile **profile, const struct selection *selection,
-		   struct profile **whole, GError **error);
+/* Sets its number of CPUs to this host's. */
+void methods_note_cpus(struct profile *profile);

@@ -73,6 +73,18 @@ void call_reject_parameter(struct call *call, const char *name, const char *reas
 		    name, reason);
 }
 
+bool call_get_flag(struct call *call, const char *name, bool *flag, GError **error)
+{
+	const json_t *value = call_get_parameter(call, name);
+
+	if (value && !json_is_boolean(value)) {
+		call_reject_parameter(call, name, "it must be true or false", error);
+		return false;
+	}
+	*flag = json_is_true(value);
+	return true;
+}
+
 static void call_reject_interface(struct call *call, const char *name, GError **error)
 {
 	call_blame(call, name);

@@ -68,6 +68,9 @@ void call_clear(struct call *call);
 /* NULL if it is absent or null. */
 const json_t *call_get_parameter(const struct call *call, const char *name);
 
+/* One that is absent or null gives a false @flag. Fails for anything else but a boolean. */
+bool call_get_flag(struct call *call, const char *name, bool *flag, GError **error);
+
 /* Sets @error to say that the parameter @name is wrong, for @reason. */
 void call_reject_parameter(struct call *call, const char *name, const char *reason, GError **error);
 
