@@ -4,9 +4,9 @@ target_link_libraries(profd_symbolizer_channel PUBLIC profd_base)
 
 # The side that runs in the daemon. It parses no ELF, so it links nothing that could.
 add_library(profd_symbolizer STATIC
-  broker.c kernel_symbol.c search_log.c replies.c symbolizer.c target_opener.c
-  probe_replies.c worker_process.c)
-target_link_libraries(profd_symbolizer PUBLIC profd_base PRIVATE profd_symbolizer_channel)
+  broker.c kernel_symbol.c probe_replies.c replies.c search_log.c symbolizer.c target_opener.c
+  trust.c worker_process.c)
+target_link_libraries(profd_symbolizer PUBLIC profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)
 
 # For the programs that the daemon starts.

@@ -3,6 +3,7 @@
 #include "symbolizer/broker.h"
 #include "symbolizer/channel.h"
 #include "symbolizer/replies.h"
+#include "symbolizer/trust.h"
 #include "symbolizer/worker_process.h"
 
 #include <errno.h>
@@ -14,22 +15,7 @@
 enum {
 	DEFAULT_MEMORY_LIMIT_BYTES = 512 << 20,
 	DEFAULT_CALL_TIMEOUT_MS = 10000,
-	MAX_SUSPECTS = 1024,
-	SUSPICION_SECONDS = 600, /* the file may only have met a starved machine */
 	MAX_ERROR_LENGTH = 200,
-};
-
-/* How much of a file the worker is still allowed to read, given what that has done to it. */
-enum trust {
-	TRUST_ALL,
-	TRUST_SYMBOL_TABLES,
-	TRUST_NOTHING,
-};
-
-struct suspect {
-	uint64_t file_id;
-	enum trust trust;
-	gint64 until_us;
 };
 
 struct symbolizer {
@@ -37,7 +23,7 @@ struct symbolizer {
 	struct broker *broker;
 	struct search_log *searches;
 	unsigned int call_timeout_ms;
-	GHashTable *suspects; /* by file ID; emptied when full */
+	struct trust_table *trust;
 	int interrupt_fd;
 	atomic_bool interrupted;
 	_Atomic uint64_t worker_restarts;
@@ -107,7 +93,7 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options, GErr
 	symbolizer->broker = broker_new((const char *const *)debug_dirs, options->debuginfod_cache,
 					symbolizer->searches);
 	symbolizer->call_timeout_ms = timeout_ms;
-	symbolizer->suspects = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	symbolizer->trust = trust_table_new();
 	symbolizer->interrupt_fd = interrupt_fd;
 	return symbolizer;
 }
@@ -119,7 +105,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	worker_process_free(symbolizer->worker);
 	broker_free(symbolizer->broker);
 	search_log_free(symbolizer->searches);
-	g_hash_table_unref(symbolizer->suspects);
+	trust_table_free(symbolizer->trust);
 	close(symbolizer->interrupt_fd);
 	g_free(symbolizer);
 }
@@ -220,30 +206,13 @@ struct code_layout *symbolizer_read_layout(struct symbolizer *symbolizer,
 	return layout;
 }
 
-static enum trust get_trust(const struct symbolizer *symbolizer, uint64_t file_id)
-{
-	const struct suspect *suspect = g_hash_table_lookup(symbolizer->suspects, &file_id);
-
-	return suspect && g_get_monotonic_time() < suspect->until_us ? suspect->trust : TRUST_ALL;
-}
-
-static void lower_trust(struct symbolizer *symbolizer, uint64_t file_id)
-{
-	struct suspect suspect = {file_id, get_trust(symbolizer, file_id) + 1,
-				  g_get_monotonic_time() + SUSPICION_SECONDS * G_TIME_SPAN_SECOND};
-
-	if (g_hash_table_size(symbolizer->suspects) >= MAX_SUSPECTS)
-		g_hash_table_remove_all(symbolizer->suspects);
-	g_hash_table_add(symbolizer->suspects, g_memdup2(&suspect, sizeof(suspect)));
-}
-
 static GByteArray *describe_file(const struct symbolizer *symbolizer,
 				 const struct symbolizer_file *file)
 {
 	GByteArray *payload = g_byte_array_new();
 	struct wire_file wire = {
 		.id = file->id,
-		.skip_dwarf = get_trust(symbolizer, file->id) != TRUST_ALL,
+		.skip_dwarf = trust_get(symbolizer->trust, file->id) != TRUST_ALL,
 		.foreign_root = file->root_fd >= 0,
 	};
 
@@ -294,14 +263,14 @@ static bool prepare_retry(struct symbolizer *symbolizer, uint64_t file_id, bool 
 	    failure->code != SYMBOLIZER_ERROR_BAD_REPLY)
 		return false;
 	if (was_fresh || failure->code == SYMBOLIZER_ERROR_TIMEOUT)
-		lower_trust(symbolizer, file_id);
-	return get_trust(symbolizer, file_id) != TRUST_NOTHING;
+		trust_lower(symbolizer->trust, file_id);
+	return trust_get(symbolizer->trust, file_id) != TRUST_NOTHING;
 }
 
 static bool check_trust(const struct symbolizer *symbolizer, const struct symbolizer_file *file,
 			GError **error)
 {
-	return get_trust(symbolizer, file->id) != TRUST_NOTHING ||
+	return trust_get(symbolizer->trust, file->id) != TRUST_NOTHING ||
 	       symbolizer_fail(error, SYMBOLIZER_ERROR_BAD_FILE,
 			       "the file has crashed or stalled the symbolizer's worker");
 }
@@ -407,10 +376,10 @@ enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,
 {
 	enum symbol_source known;
 
-	if (!g_hash_table_contains(symbolizer->suspects, &file->id) &&
+	if (!trust_was_lowered(symbolizer->trust, file->id) &&
 	    search_log_is_current(symbolizer->searches, file, &known))
 		return known;
-	while (get_trust(symbolizer, file->id) != TRUST_NOTHING) {
+	while (trust_get(symbolizer->trust, file->id) != TRUST_NOTHING) {
 		g_autoptr(GByteArray) payload = describe_file(symbolizer, file);
 		struct message request = message_borrow(WIRE_RESCAN, payload, file->fd);
 		g_auto(message) reply = MESSAGE_INIT;
@@ -434,7 +403,7 @@ void symbolizer_forget(struct symbolizer *symbolizer, uint64_t file_id)
 	struct message request = {WIRE_FORGET, -1, &file_id, sizeof(file_id)};
 	g_auto(message) reply = MESSAGE_INIT;
 
-	g_hash_table_remove(symbolizer->suspects, &file_id);
+	trust_forget(symbolizer->trust, file_id);
 	/* A failed call ends the worker, which lets go of the file just as well. */
 	if (has_worker(symbolizer))
 		call(symbolizer, NULL, request, &reply, NULL);

@@ -374,8 +374,8 @@ static void search_layer(struct search *search, const struct code_map *map, enum
 	}
 }
 
-struct code *code_map_find_kind(const struct code_map *map, enum code_kind kind, uint64_t moment,
-				uint64_t addr, uint64_t *offset)
+static struct code *find_of_kind(const struct code_map *map, enum code_kind kind, uint64_t moment,
+				 uint64_t addr, uint64_t *offset)
 {
 	struct search search = {addr, moment, moment};
 
@@ -406,7 +406,7 @@ struct code *code_map_find(const struct code_map *map, uint64_t moment, uint64_t
 	struct code *code = NULL;
 
 	for (int kind = 0; kind < CODE_KINDS && !code; kind++)
-		code = code_map_find_kind(map, kind, moment, addr, offset);
+		code = find_of_kind(map, kind, moment, addr, offset);
 	return code;
 }
 

@@ -84,10 +84,6 @@ void code_map_delete_range(struct code_map *map, uint64_t moment, uint64_t start
  */
 struct code *code_map_find(const struct code_map *map, uint64_t moment, uint64_t addr,
 			   uint64_t *offset);
-/* The same, among code of one @kind. */
-struct code *code_map_find_kind(const struct code_map *map, enum code_kind kind, uint64_t moment,
-				uint64_t addr, uint64_t *offset);
-
 /*
  * For a moment that is only known to be from @since to @until: the dynamic code that held @addr
  * then; of several with one name, the newest. NULL if there was none, or, with *@contested set, if

@@ -35,23 +35,31 @@ static struct cursor image_part(const struct elf_file *file, uint64_t offset, ui
 	return cursor_split(&rest, size);
 }
 
-static struct cursor search_notes(struct cursor notes, uint64_t alignment, const char *owner,
-				  uint32_t type)
+bool elf_note_next(struct cursor *notes, uint64_t alignment, struct elf_note *note)
 {
 	uint64_t mask = alignment == 8 ? 7 : 3;
 	Elf64_Nhdr header;
 
-	while (cursor_copy(&notes, &header, sizeof(header))) {
-		struct cursor name = cursor_split(&notes, header.n_namesz);
+	cursor_copy(notes, &header, sizeof(header));
 
-		cursor_take(&notes, -(sizeof(header) + header.n_namesz) & mask);
+	struct cursor owner = cursor_split(notes, header.n_namesz);
 
-		struct cursor description = cursor_split(&notes, header.n_descsz);
+	cursor_take(notes, -(sizeof(header) + header.n_namesz) & mask);
+	*note = (struct elf_note){cursor_string(&owner), header.n_type,
+				  cursor_split(notes, header.n_descsz)};
+	/* The last one need not be padded. */
+	cursor_take(notes, MIN(-(uint64_t)header.n_descsz & mask, notes->left));
+	return !notes->failed;
+}
 
-		if (header.n_type == type && strcmp(cursor_string(&name), owner) == 0)
-			return description;
-		cursor_take(&notes, -(uint64_t)header.n_descsz & mask);
-	}
+static struct cursor search_notes(struct cursor notes, uint64_t alignment, const char *owner,
+				  uint32_t type)
+{
+	struct elf_note note;
+
+	while (elf_note_next(&notes, alignment, &note))
+		if (note.type == type && strcmp(note.owner, owner) == 0)
+			return note.description;
 	return notes;
 }
 

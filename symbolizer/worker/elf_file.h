@@ -57,6 +57,15 @@ struct cursor elf_file_at(const struct elf_file *file, uint64_t elf_vaddr);
 /* The value of the dynamic section's entry @tag, or 0. */
 uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag);
 
+struct elf_note {
+	const char *owner;
+	uint32_t type;
+	struct cursor description;
+};
+
+/* Takes the first of @notes. False at their end, and for one that is cut short. */
+bool elf_note_next(struct cursor *notes, uint64_t alignment, struct elf_note *note);
+
 bool elf_file_is_go(const struct elf_file *file);
 
 /* Unmaps the pages that reading has touched. They come back from the page cache when needed. */

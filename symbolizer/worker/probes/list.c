@@ -61,8 +61,7 @@ static bool name_matches(const struct search *search, const char *name)
 	return false;
 }
 
-/* "*Request*" is not meant to find all that takes a Request, so other spellings have to be asked
- * for. */
+/* "*Request*" is not meant to find all that takes a Request: other spellings must be asked for. */
 static bool symbol_matches(const struct search *search, const char *symbol)
 {
 	g_autofree char *name = function_name_new(symbol);

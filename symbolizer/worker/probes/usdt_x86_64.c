@@ -132,31 +132,17 @@ static bool write_probe(const struct elf_file *file, struct cursor note, GByteAr
 	return true;
 }
 
-static struct cursor take_padded(struct cursor *notes, uint32_t size)
-{
-	struct cursor field = cursor_split(notes, size);
-
-	cursor_take(notes, MIN(-size % NOTE_ALIGNMENT, notes->left));
-	return field;
-}
-
 void usdt_list_write(const struct elf_file *file, GByteArray *payload)
 {
 	struct cursor notes = elf_file_raw(file, elf_file_section(file, ".note.stapsdt"));
 	g_autoptr(GByteArray) probes = g_byte_array_new();
 	uint32_t n_probes = 0;
+	struct elf_note note;
 
-	while (arch_is_native(file) && notes.left && n_probes < USDT_MAX_PROBES) {
-		Elf64_Nhdr header;
-
-		cursor_copy(&notes, &header, sizeof(header));
-
-		struct cursor owner = take_padded(&notes, header.n_namesz);
-		struct cursor note = take_padded(&notes, header.n_descsz);
-
-		if (header.n_type == NT_STAPSDT && strcmp(cursor_string(&owner), "stapsdt") == 0)
-			n_probes += write_probe(file, note, probes);
-	}
+	while (arch_is_native(file) && n_probes < USDT_MAX_PROBES &&
+	       elf_note_next(&notes, NOTE_ALIGNMENT, &note))
+		if (note.type == NT_STAPSDT && strcmp(note.owner, "stapsdt") == 0)
+			n_probes += write_probe(file, note.description, probes);
 	layout_write_segments(file, payload);
 	payload_add_u32(payload, n_probes);
 	payload_add(payload, probes->data, probes->len);
