@@ -1,6 +1,6 @@
 /* profd: reads its command line and configuration, prepares the process, and runs the daemon. */
-#include "daemon/capture/priority.h"
 #include "daemon/daemon.h"
+#include "daemon/priority.h"
 #include "daemon/server/protocol.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "daemon/capture/engine.h"
 
-#include "daemon/capture/priority.h"
+#include "daemon/priority.h"
 
 #include <sys/epoll.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/server/scheduler.h"
 
-#include "daemon/capture/priority.h"
+#include "daemon/priority.h"
 
 #include "daemon/server/varlink.h"
 

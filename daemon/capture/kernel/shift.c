@@ -1,7 +1,7 @@
 #include "daemon/capture/kernel/shift.h"
 
 #include "daemon/capture/clock.h"
-#include "daemon/capture/priority.h"
+#include "daemon/priority.h"
 
 #include <unistd.h>
 
