@@ -1,4 +1,4 @@
-#include "daemon/summary/calls.h"
+#include "daemon/summary/calls/calls.h"
 
 #include "client/calls/live.h"
 #include "client/calls/node.h"

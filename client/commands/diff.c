@@ -1,4 +1,4 @@
-#include "daemon/summary/diff.h"
+#include "daemon/summary/diff/diff.h"
 
 #include "client/cli/errors.h"
 #include "client/commands/commands.h"

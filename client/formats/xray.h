@@ -6,7 +6,7 @@
 #pragma once
 
 #include "client/formats/xray_map.h"
-#include "daemon/summary/call_account.h"
+#include "daemon/summary/calls/call_account.h"
 
 struct xray_log {
 	struct call_account *account;

@@ -13,7 +13,7 @@
 #include "daemon/profile/prune.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/processes.h"
-#include "daemon/summary/recollection.h"
+#include "daemon/summary/snapshot/recollection.h"
 #include "daemon/summary/timeline.h"
 
 #define PRIVATE_DURATION_NS (10 * NS_PER_S)

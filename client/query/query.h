@@ -18,5 +18,5 @@ json_t *query_report(struct source *source, const struct report_options *options
 json_t *query_processes(struct source *source, const struct report_options *options,
 			GError **error);
 
-/* A snapshot (daemon/summary/snapshot.h). The source has no command. */
+/* A snapshot (daemon/summary/snapshot/snapshot.h). The source has no command. */
 json_t *query_stacks(struct source *source, bool abridged, GError **error);

@@ -1,4 +1,4 @@
-/* The document of daemon/summary/calls.h. */
+/* The document of daemon/summary/calls/calls.h. */
 #pragma once
 
 #include "client/render/canvas.h"

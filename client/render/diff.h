@@ -1,4 +1,4 @@
-/* The comparison of "profctl diff" (daemon/summary/diff.h). */
+/* The comparison of "profctl diff" (daemon/summary/diff/diff.h). */
 #pragma once
 
 #include "client/render/render.h"

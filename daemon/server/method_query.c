@@ -3,7 +3,7 @@
 #include "daemon/profile/encoding.h"
 #include "daemon/server/question.h"
 #include "daemon/summary/findings/findings.h"
-#include "daemon/summary/recollection.h"
+#include "daemon/summary/snapshot/recollection.h"
 
 /* Long enough for a running thread to have a sample in it. */
 #define STACKS_DEFAULT_LAST_NS NS_PER_S

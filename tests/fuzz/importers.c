@@ -5,7 +5,7 @@
 #include "daemon/profile/binary.h"
 #include "daemon/profile/encoding.h"
 #include "daemon/profile/filter.h"
-#include "daemon/summary/calls.h"
+#include "daemon/summary/calls/calls.h"
 #include "tests/fuzz/support/profiles.h"
 
 #include <unistd.h>

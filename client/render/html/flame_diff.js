@@ -2,7 +2,7 @@
 
 /** @typedef {{weight: number, samples: number, steady: number}} FlameAmount */
 
-/** As in daemon/summary/change.c, whose test for noise FlameDiff repeats for each box. */
+/** As in daemon/summary/diff/change.c, whose test for noise FlameDiff repeats for each box. */
 const FLAME_NOISE_DEVIATIONS = 3;
 const FLAME_LEAST_SPREAD = 0.1;
 

@@ -3,7 +3,7 @@
 #include "daemon/profile/hash.h"
 #include "daemon/profile/row_index.h"
 #include "daemon/profile/selection.h"
-#include "daemon/summary/pairing.h"
+#include "daemon/summary/diff/pairing.h"
 
 #define HELD_UP (WAIT_STUCK | WAIT_UNINTERRUPTIBLE | WAIT_STOPPED)
 

@@ -4,7 +4,7 @@
 #include "client/render/html/html.h"
 #include "daemon/profile/binary.h"
 #include "daemon/summary/processes.h"
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/snapshot/snapshot.h"
 
 const struct render_format *choose_format(unsigned int *choices)
 {

@@ -1,7 +1,7 @@
 #include "client/render/calls.h"
 #include "client/render/elide.h"
 #include "daemon/profile/duration.h"
-#include "daemon/summary/calls.h"
+#include "daemon/summary/calls/calls.h"
 #include "tests/unit/render/rendering.h"
 
 static json_t *summarize(const struct call_table *table, const char *sort, bool reverse,

@@ -1,6 +1,6 @@
 /* Periods and gaps, timelines, the list of processes and comparisons, as they are printed. */
 #include "client/render/elide.h"
-#include "daemon/summary/diff.h"
+#include "daemon/summary/diff/diff.h"
 #include "daemon/summary/processes.h"
 #include "tests/unit/render/rendering.h"
 

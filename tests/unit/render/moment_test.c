@@ -1,4 +1,4 @@
-#include "daemon/summary/recollection.h"
+#include "daemon/summary/snapshot/recollection.h"
 #include "tests/unit/render/rendering.h"
 
 #define SINCE_NS (INT64_C(1800000000) * 1000 * MS)

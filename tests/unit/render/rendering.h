@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/render/render.h"
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/snapshot/snapshot.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>

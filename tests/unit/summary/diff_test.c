@@ -1,4 +1,4 @@
-#include "daemon/summary/diff.h"
+#include "daemon/summary/diff/diff.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>

@@ -1,6 +1,6 @@
 /* What summaries make of the frames of scripts. */
 #include "daemon/profile/prune.h"
-#include "daemon/summary/pairing.h"
+#include "daemon/summary/diff/pairing.h"
 #include "tests/unit/profile/fixture/fixture.h"
 
 #include <criterion/criterion.h>

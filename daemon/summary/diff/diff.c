@@ -1,9 +1,9 @@
-#include "daemon/summary/diff.h"
+#include "daemon/summary/diff/diff.h"
 
 #include "daemon/profile/series.h"
+#include "daemon/summary/diff/lifetime.h"
+#include "daemon/summary/diff/pairing.h"
 #include "daemon/summary/header.h"
-#include "daemon/summary/lifetime.h"
-#include "daemon/summary/pairing.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/summary/change.h"
+#include "daemon/summary/diff/change.h"
 #include "daemon/summary/view.h"
 
 struct paired_function {

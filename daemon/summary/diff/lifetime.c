@@ -1,4 +1,4 @@
-#include "daemon/summary/lifetime.h"
+#include "daemon/summary/diff/lifetime.h"
 
 /* The latest image of the process that all others are images or descendants of; or NULL. */
 static const struct profile_process *find_root(const struct view *view)

@@ -1,4 +1,4 @@
-#include "daemon/summary/calls.h"
+#include "daemon/summary/calls/calls.h"
 
 #include "daemon/profile/call_glob.h"
 #include "daemon/profile/order.h"

@@ -1,4 +1,4 @@
-#include "daemon/summary/call_account.h"
+#include "daemon/summary/calls/call_account.h"
 
 #include "daemon/profile/duration.h"
 #include "daemon/profile/hash.h"

@@ -1,8 +1,8 @@
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/snapshot/snapshot.h"
 
 #include "daemon/summary/findings/findings.h"
 #include "daemon/summary/header.h"
-#include "daemon/summary/recollection.h"
+#include "daemon/summary/snapshot/recollection.h"
 
 /* In the order of the listing. */
 enum urgency {

@@ -1,4 +1,4 @@
-#include "daemon/summary/pairing.h"
+#include "daemon/summary/diff/pairing.h"
 
 /* The names of the modules that are another build in each profile. */
 static GHashTable *find_rebuilt_modules(const struct profile *base, const struct profile *current)

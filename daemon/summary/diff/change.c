@@ -1,4 +1,4 @@
-#include "daemon/summary/change.h"
+#include "daemon/summary/diff/change.h"
 
 #include "daemon/profile/order.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/profile/testimony.h"
-#include "daemon/summary/snapshot.h"
+#include "daemon/summary/snapshot/snapshot.h"
 #include "daemon/summary/view.h"
 
 /*

@@ -1,4 +1,4 @@
-#include "daemon/summary/recollection.h"
+#include "daemon/summary/snapshot/recollection.h"
 
 #include "daemon/profile/prune.h"
 #include "daemon/profile/stalls.h"
