@@ -62,7 +62,7 @@ static bool await_duration(struct remote *remote, const struct interrupts *inter
 		int timeout_ms = (int)MIN((duration_ns - done_ns) / NS_PER_MS + 1, TICK_MS);
 
 		progress_draw("Tracing", done_ns, duration_ns);
-		interrupted = poll(&(struct pollfd){interrupts->fd, POLLIN}, 1, timeout_ms) > 0;
+		interrupted = becomes_readable(interrupts->fd, timeout_ms);
 		answered = check_trace(remote, &running, error);
 		done_ns = (g_get_monotonic_time() - start_us) * 1000;
 	}
@@ -135,26 +135,17 @@ static struct call_table *trace_command(struct remote *remote, const struct live
 	bool traced = await_command(remote, child, &interrupts, options, error);
 
 	interrupts_close(&interrupts);
-
-	g_autofree char *end = child_describe_end(child);
-
-	if (end)
-		notice("%s", end);
+	child_report_end(child);
 	return traced ? stop_trace(remote, error) : NULL;
 }
 
 static struct remote *connect_or_start(const char *socket_path, struct private_daemon **daemon,
 				       GError **error)
 {
-	g_autoptr(GError) cause = NULL;
-	struct remote *remote = remote_connect(socket_path, &cause);
+	struct remote *remote;
 
-	if (remote)
+	if (!remote_try_connect(socket_path, &remote, error) || remote)
 		return remote;
-	if (!g_error_matches(cause, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON)) {
-		g_propagate_error(error, g_steal_pointer(&cause));
-		return NULL;
-	}
 	if (!private_daemon_can_stand_in(socket_path, false, error))
 		return NULL;
 	*daemon = private_daemon_start(&remote, 1, error);
@@ -169,12 +160,8 @@ struct call_table *live_trace(const struct live_options *options, GError **error
 	struct remote *remote = connect_or_start(options->socket_path, &daemon, error);
 	struct call_table *table = NULL;
 
-	/* This tells a daemon that hangs from one that works, before any signal is held back. */
-	json_auto_t *info = remote ? remote_call(remote, "org.varlink.service.GetInfo", NULL,
-						 REMOTE_QUICK_TIMEOUT_MS, error)
-				   : NULL;
-
-	if (info)
+	/* A daemon that hangs must show before any signal is held back. */
+	if (remote && remote_ping(remote, error))
 		table = (options->command ? trace_command : trace_process)(remote, options, error);
 	remote_free(remote);
 	private_daemon_free(daemon);

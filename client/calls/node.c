@@ -16,8 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
-#define PATIENCE_MS 3000      /* before saying that the program has not answered */
+#define PATIENCE_MS 3000 /* before saying that the program has not answered */
 
 /* What node_preload.js takes. Both ask for the counts. */
 #define REQUEST_STOP "s"
@@ -40,16 +39,9 @@ typedef struct run {
 	int signal_to_pass; /* once the counts are safe */
 } run_t;
 
-static bool is_node(const char *path)
-{
-	const char *name = runtime_program_name(path);
-
-	return g_str_equal(name, "node") || g_str_equal(name, "nodejs");
-}
-
 bool node_calls_wanted(char *const *argv)
 {
-	if (is_node(argv[0]))
+	if (node_is_program(argv[0]))
 		return true;
 
 	g_autofree char *path = g_find_program_in_path(argv[0]);
@@ -69,7 +61,7 @@ bool node_calls_wanted(char *const *argv)
 	g_auto(GStrv) words = g_strsplit_set(head + 2, " \t", -1);
 
 	for (char **word = words; *word; word++) {
-		if (is_node(*word))
+		if (node_is_program(*word))
 			return true;
 	}
 	return false;
@@ -80,7 +72,7 @@ const char *node_calls_hint(pid_t pid)
 	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
 	g_autofree char *program = g_file_read_link(link, NULL);
 
-	if (!program || !is_node(program))
+	if (!program || !node_is_program(program))
 		return NULL;
 	return "in a running Node only native functions can be traced; to count JavaScript, start "
 	       "it with: profctl calls -- node app.js";
@@ -245,12 +237,8 @@ static void see_off(struct run *run)
 	if (run->signal_to_pass)
 		kill(child_get_pid(run->child), run->signal_to_pass);
 	if (run->interrupted || !run->asked)
-		becomes_readable(child_get_fd(run->child), COMMAND_GRACE_MS);
-
-	g_autofree char *end = child_describe_end(run->child);
-
-	if (end)
-		notice("%s", end);
+		child_allow_to_end(run->child);
+	child_report_end(run->child);
 }
 
 static bool execute(struct run *run, uint64_t duration_ns, GError **error)
@@ -281,8 +269,7 @@ struct call_table *node_calls_run(char *const *argv, char *const *globs, uint64_
 	if (!has_reply(&run)) {
 		fail(error,
 		     "%s gave no counts: it was killed, is blocked, or ran no script; end the "
-		     "count "
-		     "earlier with --duration or Ctrl-C",
+		     "count earlier with --duration or Ctrl-C",
 		     argv[0]);
 		return NULL;
 	}

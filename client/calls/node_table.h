@@ -1,5 +1,4 @@
-/* The reply of node_preload.js, which describes it, as a table. The program could have written it.
- */
+/* The reply that node_preload.js describes, as a table. The program could have forged it. */
 #pragma once
 
 #include "daemon/profile/calls.h"

@@ -40,12 +40,17 @@ bool blame_usage(GError **error)
 	return false;
 }
 
+bool error_is_no_match(const GError *error)
+{
+	return g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH) ||
+	       g_error_matches(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH);
+}
+
 int error_exit_status(const GError *error)
 {
 	if (g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_USAGE))
 		return EXIT_USAGE;
-	if (g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH) ||
-	    g_error_matches(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH))
+	if (error_is_no_match(error))
 		return EXIT_NO_MATCH;
 	return g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_FINDING) ? EXIT_FINDING
 									  : EXIT_FAILURE;

@@ -22,6 +22,9 @@ bool fail_usage(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Turns *@error, a library's refusal of an option's value, into a usage error. Returns false. */
 bool blame_usage(GError **error);
 
+/* Whether the selection matched nothing, in the daemon or in a file. @error may be NULL. */
+bool error_is_no_match(const GError *error);
+
 int error_exit_status(const GError *error);
 
 /* Prints one line on stderr, whatever the names in it hold. */

@@ -5,7 +5,7 @@
 
 /* Enough to hold the whole minute that "03:12" names, and the one before it. */
 #define AROUND_NS (120 * NS_PER_S)
-#define MAX_OVERSHOOT_NS (12 * 3600 * (int64_t)NS_PER_S)
+#define MAX_OVERSHOOT_NS (12 * (int64_t)NS_PER_HOUR)
 
 enum when_option {
 	WHEN_LAST,

@@ -17,8 +17,8 @@
 
 static const struct option_row trace_rows[] = {
 	{"function", "GLOB...",
-	 "whole names, or module::function: 'dict*' 'libc.so.6::malloc';\nrepeatable; "
-	 "optional for Node and with --input",
+	 "whole names, or module::function: 'dict*' 'libc.so.6::malloc';\n"
+	 "repeatable; optional for Node and with --input",
 	 .repeats = true, .gathers = true},
 	{"pid", "N", "a running process"},
 	{"duration", "TIME", "how long to trace (with --pid, 10s); Ctrl-C prints what there is"},
@@ -37,12 +37,12 @@ static const struct option_row log_rows[] = {
 
 static const struct option_row output_rows[] = {
 	{"sort", "KEY",
-	 "sum (inclusive time; the default), exclusive, count, min, med, 90p,\n99p or max, largest "
-	 "first; funcid or func, ascending"},
+	 "sum (inclusive time; the default), exclusive, count, min, med, 90p,\n"
+	 "99p or max, largest first; funcid or func, ascending"},
 	{"reverse", NULL, "sort the other way round"},
 	{"top", "N|all", "rows to keep after sorting (in text 30, else all)"},
 	{"format", "FORMAT", "text, json or csv"},
-	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
+	{PRESENTER_NO_PAGER_ROW},
 	{NULL},
 };
 
@@ -160,8 +160,7 @@ static bool request_read(struct request *request, bool abridged, GError **error)
 static struct call_table *read_log(const struct request *request, GError **error)
 {
 	const char *path = arguments_get(request->arguments, "input");
-	const char *name = g_str_equal(path, "-") ? "standard input" : path;
-	g_autoptr(GBytes) content = input_read_file(path, name, error);
+	g_autoptr(GBytes) content = input_read_file(path, error);
 	struct calls_import_options options = {
 		.instr_map = arguments_get(request->arguments, "instr-map"),
 		.keep_going = is_given(request, "keep-going"),
@@ -170,7 +169,7 @@ static struct call_table *read_log(const struct request *request, GError **error
 		.per_thread = request->live.per_thread,
 	};
 
-	return content ? calls_import(content, name, &options, error) : NULL;
+	return content ? calls_import(content, input_name(path), &options, error) : NULL;
 }
 
 static json_t *request_answer(const struct request *request, GError **error)

@@ -46,7 +46,8 @@ static void print_overview(FILE *out)
 {
 	fputs("Usage: profctl COMMAND [OPTION...]\n"
 	      "       profctl [--last TIME | --around T] [--format json] [--fail-on KINDS]\n"
-	      "       profctl --help | --version\n\n"
+	      "       profctl --help | --version\n"
+	      "\n"
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)

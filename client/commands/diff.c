@@ -15,9 +15,9 @@
 static const struct option_row output_rows[] = {
 	{"top", "N|all", "how many rows each table has (as text, " G_STRINGIFY(TEXT_ROWS) ")"},
 	{"format", "FORMAT",
-	 "text, json, csv, or html: a page with a differential flame graph\n(the default for -o "
-	 "*.html)"},
-	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
+	 "text, json, csv, or html: a page with a differential flame graph\n"
+	 "(the default for -o *.html)"},
+	{PRESENTER_NO_PAGER_ROW},
 	{NULL},
 };
 

@@ -2,13 +2,13 @@
 
 #include "client/cli/errors.h"
 #include "client/commands/commands.h"
-#include "client/output/output.h"
+#include "client/output/presenter.h"
 #include "client/remote/remote.h"
 #include "client/render/doctor.h"
 #include "client/render/document.h"
 #include "daemon/profile/duration.h"
 
-#define DEFAULT_LAST_NS (300 * NS_PER_S)
+#define DEFAULT_LAST_NS (5 * NS_PER_MINUTE)
 
 static const struct option_row rows[] = {
 	{"last", "DURATION", "how far back to look for code without names (5m)"},
@@ -48,13 +48,8 @@ static bool doctor_run(const struct arguments *arguments, GError **error)
 	patient_gather(&patient, remote_choose_socket(arguments_get(arguments, "socket")), last_ns);
 
 	json_auto_t *document = doctor_examine(&patient);
-	struct render_options style = output_get_render_options(output);
-	FILE *out = output_begin(output, false, error);
 
-	if (!out)
-		return false;
-	render(document, &style, out);
-	if (!output_finish(output, error))
+	if (!presenter_show(&(struct presenter){0}, render, document, output, error))
 		return false;
 	/* The worst comes first. */
 	return get_flag(document, "healthy") ||
@@ -68,11 +63,9 @@ const struct command doctor_command = {
 	.usage = "Usage: profctl doctor [OPTION...]\n"
 		 "\n"
 		 "Checks the kernel, sysctls, privileges, the daemon's health, and whether busy "
-		 "code "
-		 "has names.\n"
+		 "code has names.\n"
 		 "It needs neither the daemon nor root, and changes nothing. The exit status is 1 "
-		 "if "
-		 "something\n"
+		 "if something\n"
 		 "is broken; warnings alone leave it 0.\n",
 	.examples = "  profctl doctor\n"
 		    "  profctl doctor --last 1h\n"

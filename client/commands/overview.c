@@ -1,5 +1,4 @@
-/* profctl without a command: a report on everything, by service, cut down to what one asks first.
- */
+/* profctl without a command: a report on everything, by service, cut down to one screen. */
 #include "client/cli/errors.h"
 #include "client/commands/commands.h"
 #include "client/output/presenter.h"
@@ -10,8 +9,7 @@
 #include "daemon/profile/spelling.h"
 
 #define DEFAULT_LAST "15m"
-#define DEFAULT_LAST_NS (NS_PER_S * 15 * 60)
-#define SHORT_CONTAINER_ID 12
+#define DEFAULT_LAST_NS (15 * NS_PER_MINUTE)
 
 static const struct option_group *const groups[] = {&source_when_options, &presenter_options,
 						    &common_options, NULL};
@@ -42,8 +40,7 @@ static char *spell_period(const struct arguments *arguments)
 	return g_string_free(words, false);
 }
 
-/* A target chooses its own name, so only one that means nothing to a shell or a glob is repeated.
- */
+/* A target chooses its name, so one is repeated only if it means nothing to a shell or a glob. */
 static bool name_is_plain(const char *name)
 {
 	return *name && *name != '-' &&

@@ -9,11 +9,11 @@
 
 static const struct option_row output_rows[] = {
 	{"sort", "KEY",
-	 "running (the default), busy, time, runnable, blocked, spinning,\nwaiting, samples or "
-	 "name"},
+	 "running (the default), busy, time, runnable, blocked, spinning,\n"
+	 "waiting, samples or name"},
 	{"top", "N|all", "how many processes are listed (as text, " G_STRINGIFY(TEXT_ROWS) ")"},
 	{"format", "FORMAT", "text, json or csv"},
-	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
+	{PRESENTER_NO_PAGER_ROW},
 	{NULL},
 };
 
@@ -65,12 +65,13 @@ static bool ps_run(const struct arguments *arguments, GError **error)
 const struct command ps_command = {
 	.name = "ps",
 	.summary = "which processes were busy in a period, living or not",
-	.usage = "Usage: profctl ps [WHO] [WHEN] [OPTION...]\n"
-		 "\n"
-		 "Lists processes by the time that they used in the period; without WHO, all that "
-		 "you may see.\n"
-		 "A PID has a row for each process that had it, and for each program that one "
-		 "ran.\nWith --fleet it ranks hosts instead.\n",
+	.usage =
+		"Usage: profctl ps [WHO] [WHEN] [OPTION...]\n"
+		"\n"
+		"Lists processes by the time that they used in the period; without WHO, all that "
+		"you may see.\n"
+		"A PID has a row for each process that had it, and for each program that one ran.\n"
+		"With --fleet it ranks hosts instead.\n",
 	.examples = "  profctl ps\n"
 		    "  profctl ps --around 03:12\n"
 		    "  profctl ps --unit postgresql --since 'yesterday 23:00' --until 01:00\n"

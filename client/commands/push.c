@@ -76,10 +76,6 @@ static bool push_start(const struct arguments *arguments, GError **error)
 		return fail_usage(error, "push runs no command; use profctl report -- COMMAND");
 	if (!arguments_get(arguments, "to"))
 		return fail_usage(error, "push needs a server; give its URL with --to");
-	if (!g_strcmp0(arguments_get(arguments, "host"), "") ||
-	    !g_strcmp0(arguments_get(arguments, "cluster"), ""))
-		return fail_usage(error,
-				  "--host or --cluster is empty; give a name, or leave it out");
 	if (!g_utf8_validate(arguments_get(arguments, "host") ?: g_get_host_name(), -1, NULL))
 		return fail_usage(error, "the host's name is not valid UTF-8, so no glob would "
 					 "match it; give another with --host");

@@ -6,15 +6,15 @@
 /* Each is handed to report_options_set(). */
 static const struct option_row table_rows[] = {
 	{"section", "LIST",
-	 "of findings, threads, timeline, stalls, modules, functions, details,\nlocks, paths, "
-	 "graph, "
-	 "index (the default); top-down, bottom-up,\nflat, top, entries; or all"},
+	 "of findings, threads, timeline, stalls, modules, functions, details,\n"
+	 "locks, paths, graph, index (the default); top-down, bottom-up,\n"
+	 "flat, top, entries; or all"},
 	{"brief", NULL, "the first screen alone"},
 	{"threads", "N|all", "how many threads get their sections (as text, 5)"},
 	{"group-by", "KEY", "thread, thread-name, process, comm, title, unit, service or all"},
 	{"sort", "KEY",
-	 "busy (the default), time, running, runnable, blocked, spinning,\nwaiting, samples or "
-	 "name"},
+	 "busy (the default), time, running, runnable, blocked, spinning,\n"
+	 "waiting, samples or name"},
 	{"percent-of", "WHOLE", "thread (the default) or process"},
 	{"cutoff", "P[,C[,M]]",
 	 "list rows above P percent, until they add up to C percent,\nbut at least M of them"},

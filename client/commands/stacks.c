@@ -5,8 +5,8 @@
 
 static const struct option_row when_rows[] = {
 	{"at", "T",
-	 "a moment of the past instead: 03:12:07.25, 'yesterday 23:00',\n-90s, RFC 3339 or @EPOCH; "
-	 "local time unless a zone follows"},
+	 "a moment of the past instead: 03:12:07.25, 'yesterday 23:00',\n"
+	 "-90s, RFC 3339 or @EPOCH; local time unless a zone follows"},
 	{"wait-for-stall", "TIME",
 	 "wait for a stall at least this long, and show a moment inside it"},
 	{"duration", "TIME", "with --wait-for-stall: give up after this long, with status 3"},

@@ -16,10 +16,7 @@ static json_t *fetch_status(const char *socket_option, GError **error)
 {
 	g_autoptr(remote_t) remote = remote_connect(remote_choose_socket(socket_option), error);
 
-	if (!remote)
-		return NULL;
-	return remote_call(remote, PROTOCOL_INTERFACE ".Status", NULL, REMOTE_QUICK_TIMEOUT_MS,
-			   error);
+	return remote ? remote_get_status(remote, error) : NULL;
 }
 
 static bool status_run(const struct arguments *arguments, GError **error)

@@ -25,13 +25,11 @@ static const struct choice {
 	{NULL, "state", "running runnable blocked spinning waiting", true},
 	{NULL, "section",
 	 "findings threads timeline stalls modules functions details locks paths graph index "
-	 "top-down "
-	 "bottom-up flat top entries all",
+	 "top-down bottom-up flat top entries all",
 	 true},
 	{NULL, "fail-on",
 	 "deadlock stopped contention gil stall uninterruptible spinning cpu-starvation "
-	 "hot-function "
-	 "poor-data native-python unnamed-jit jvm-frame-pointers any",
+	 "hot-function poor-data native-python unnamed-jit jvm-frame-pointers any",
 	 true},
 };
 

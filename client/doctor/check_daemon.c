@@ -5,7 +5,6 @@
 
 #include <sys/stat.h>
 
-#define MIB (1024.0 * 1024)
 #define MIN_LOST 50
 #define MIN_WORKER_RESTARTS 3
 #define LOWER_THE_LOAD "Lower frequency in /etc/profd.conf, or give profd more CPU time."

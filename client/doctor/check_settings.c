@@ -1,7 +1,6 @@
 /* Where the daemon does less than it could because it was told to, or was told something wrong. */
 #include "client/doctor/checks.h"
 
-#define MIB (1024.0 * 1024)
 #define MAX_LISTED 3
 
 static char *join_some(const json_t *words)

@@ -54,8 +54,7 @@ void check_max_sample_rate(struct exam *exam)
 				"the daemon's %ld Hz to about %ld Hz.",
 				limit, wanted_hz, most_hz),
 			"Run sudo sysctl kernel.perf_event_max_sample_rate=100000. The kernel "
-			"lowers "
-			"it by itself when perf interrupts are slow.");
+			"lowers it by itself when perf interrupts are slow.");
 }
 
 /* User stacks do not pass through the kernel's callchain buffers, so they are not affected. */

@@ -4,6 +4,7 @@
 #include "client/doctor/doctor.h"
 #include "client/render/document.h"
 
+#define MIB (1024.0 * 1024)
 #define EXAM_NO_DAEMON "Only a daemon that answers can tell."
 
 /* In the order of the output. */

@@ -76,8 +76,7 @@ void patient_gather(struct patient *patient, const char *socket_path, uint64_t l
 
 	if (remote) {
 		patient->daemon_pid = remote_get_peer_pid(remote);
-		patient->status = remote_call(remote, PROTOCOL_INTERFACE ".Status", NULL,
-					      REMOTE_QUICK_TIMEOUT_MS, &patient->status_error);
+		patient->status = remote_get_status(remote, &patient->status_error);
 	}
 	if (patient->status)
 		patient->report = fetch_report(remote, last_ns, &patient->report_error);

@@ -5,4 +5,4 @@ add_library(profd_fleet STATIC
   pusher.c question.c row_binary.c schema.c sums.c)
 target_link_libraries(profd_fleet
   PUBLIC profd_source profd_summary
-  PRIVATE profd_output profd_process profd_remote PkgConfig::CURL)
+  PRIVATE profd_output profd_process profd_remote profd_render PkgConfig::CURL)

@@ -2,7 +2,6 @@
 
 #include "client/fleet/row_binary.h"
 
-#define DAY_S 86400
 /* About 25 MB. Forgetting only means that names are sent again. */
 #define MAX_SENT_NAMES (1U << 20)
 
@@ -27,10 +26,10 @@ struct batch_names *batch_names_new(struct batch *batch, const struct profile *p
 {
 	uint32_t n_frames;
 
-	if (!sent->ids || sent->day != time / DAY_S ||
+	if (!sent->ids || sent->day != time / SCHEMA_DAY_S ||
 	    g_hash_table_size(sent->ids) > MAX_SENT_NAMES) {
 		sent_names_clear(sent);
-		*sent = (struct sent_names){time / DAY_S, g_hash_table_new(NULL, NULL)};
+		*sent = (struct sent_names){time / SCHEMA_DAY_S, g_hash_table_new(NULL, NULL)};
 	}
 	profile_frames(profile, &n_frames);
 
@@ -69,7 +68,7 @@ static uint64_t names_finish_row(struct batch_names *names, enum fleet_table tab
 	uint64_t id = GUINT64_FROM_LE(digest[0]) ?: 1;
 
 	if (g_hash_table_add(names->sent->ids, GSIZE_TO_POINTER(id))) {
-		row_put_integer(rows, (uint64_t)names->sent->day * DAY_S, 4);
+		row_put_integer(rows, (uint64_t)names->sent->day * SCHEMA_DAY_S, 4);
 		row_put_integer(rows, names->source, 8);
 		row_put_integer(rows, id, 8);
 		g_string_append_len(rows, content->str, (gssize)content->len);

@@ -13,7 +13,7 @@
 /* Far more than one host can have, and small enough to add up its states. */
 #define MAX_HOST_NS (UINT64_C(1) << 60)
 /* A host that pushed this long before the period, and not in it, has fallen silent. */
-#define MEMORY_NS (3600 * (int64_t)NS_PER_S)
+#define MEMORY_NS ((int64_t)NS_PER_HOUR)
 /* Hosts' minutes do not start together, so each lacks a little of their common period. */
 #define WHOLE_PERCENT 95
 
@@ -127,13 +127,12 @@ static bool census_ask(struct census *census, const struct question *question, G
 		       "host, max(until_unix_ns) FROM %s.windows WHERE %s AND since_unix_ns "
 		       "< %" PRId64 " AND until_unix_ns > %" PRId64 " GROUP BY host",
 		       question->database, earlier->str, since_ns, since_ns - MEMORY_NS) &&
-	       question_select(
-		       question, read_usage, census, error,
-		       "host, sum(samples), sum(lost), sum(toUInt64(running_ns - spinning_ns)), "
-		       "sum(spinning_ns), "
-		       "sum(runnable_ns), sum(toUInt64(blocked_ns - waiting_ns)), sum(waiting_ns), "
-		       "groupUniqArray(comm) FROM %s.samples WHERE %s GROUP BY host",
-		       question->database, question->samples);
+	       question_select(question, read_usage, census, error,
+			       "host, sum(samples), sum(lost), sum(toUInt64(running_ns - "
+			       "spinning_ns)), sum(spinning_ns), sum(runnable_ns), "
+			       "sum(toUInt64(blocked_ns - waiting_ns)), sum(waiting_ns), "
+			       "groupUniqArray(comm) FROM %s.samples WHERE %s GROUP BY host",
+			       question->database, question->samples);
 }
 
 static void census_explain_no_match(const struct census *census, const struct question *question,

@@ -59,7 +59,7 @@ struct clickhouse_options clickhouse_options_read(const char *url,
 	};
 }
 
-bool sql_is_identifier(const char *name)
+static bool sql_is_identifier(const char *name)
 {
 	return g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*$", name, G_REGEX_DOLLAR_ENDONLY, 0);
 }

@@ -53,5 +53,3 @@ bool clickhouse_insert(struct clickhouse *clickhouse, const char *statement, con
 
 /* Appends @text as a literal, which is printable ASCII whatever @text holds. */
 void sql_append_string(GString *sql, const char *text);
-
-bool sql_is_identifier(const char *name);

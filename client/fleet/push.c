@@ -10,10 +10,9 @@
 
 #include <inttypes.h>
 
-#define MINUTE_NS (60 * NS_PER_S)
-#define LONGEST_EVERY_NS (60 * MINUTE_NS)
+#define LONGEST_EVERY_NS NS_PER_HOUR
 #define FIRST_BACKOFF_NS (500 * NS_PER_MS)
-#define LONGEST_BACKOFF_NS (2 * MINUTE_NS)
+#define LONGEST_BACKOFF_NS (2 * NS_PER_MINUTE)
 /* A failure that lasts is told again this often. */
 #define REMINDER_US (INT64_C(600) * G_USEC_PER_SEC)
 /* After a signal, for the windows that are still to be sent. */
@@ -76,7 +75,7 @@ static bool service_run(struct service *service, struct clickhouse *clickhouse, 
 	clickhouse_set_watch(clickhouse, service_is_overdue, service);
 	for (bool is_first = true; !service->deadline_us; is_first = false) {
 		double pause_ns =
-			service_take_turn(service, is_first || service->every_ns < MINUTE_NS);
+			service_take_turn(service, is_first || service->every_ns < NS_PER_MINUTE);
 
 		becomes_readable(service->interrupts.fd, (int)(pause_ns / NS_PER_MS));
 	}
@@ -119,7 +118,7 @@ bool push_run(const struct arguments *arguments, GError **error)
 {
 	struct clickhouse_options where =
 		clickhouse_options_read(arguments_get(arguments, "to"), arguments);
-	struct service service = {.every_ns = MINUTE_NS};
+	struct service service = {.every_ns = NS_PER_MINUTE};
 
 	if (!arguments_get_duration(arguments, "every", &service.every_ns, error))
 		return false;

@@ -4,6 +4,7 @@
 #include "client/fleet/batch.h"
 #include "client/fleet/row_binary.h"
 #include "client/remote/remote.h"
+#include "client/render/document.h"
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 
@@ -41,12 +42,6 @@ uint64_t pusher_count_batches(const struct pusher *pusher)
 	return pusher->n_batches;
 }
 
-/* 0 where there is none. */
-static int64_t integer_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static json_t *pusher_fetch(const struct pusher *pusher, bool partial, GError **error)
 {
 	g_autoptr(remote_t) remote = remote_connect(pusher->options.socket_path, error);
@@ -71,8 +66,8 @@ static GBytes *pusher_ask_last_batches(const struct pusher *pusher, const json_t
 	g_string_printf(sql, "SELECT source, begin_ns, end_ns FROM %s.windows WHERE source IN (",
 			clickhouse_get_database(pusher->options.clickhouse));
 	for (size_t i = 0; i < json_array_size(sources); i++)
-		g_string_append_printf(sql, "%s%" PRId64, i ? "," : "",
-				       integer_of(json_array_get(sources, i), "id"));
+		g_string_append_printf(sql, "%s%lld", i ? "," : "",
+				       get_integer(json_array_get(sources, i), "id"));
 	g_string_append(sql, ") ORDER BY end_ns DESC, begin_ns LIMIT 1 BY source FORMAT RowBinary");
 	return clickhouse_query(pusher->options.clickhouse, sql->str, error);
 }
@@ -95,11 +90,11 @@ static bool pusher_read_cursor(struct pusher *pusher, const json_t *sources, GEr
 		int64_t end_ns = (int64_t)row_get_integer(&rows, 8);
 
 		for (size_t i = found; i < json_array_size(sources); i++) {
-			if (integer_of(json_array_get(sources, i), "id") != id)
+			if (get_integer(json_array_get(sources, i), "id") != id)
 				continue;
 
 			/* After a loss of power, the next boot reuses times that were sent. */
-			int64_t next_ns = integer_of(json_array_get(sources, i + 1), "begin_ns");
+			int64_t next_ns = get_integer(json_array_get(sources, i + 1), "begin_ns");
 
 			found = i;
 			pusher->begin_ns = begin_ns;
@@ -145,17 +140,17 @@ static bool pusher_take_run(struct pusher *pusher, const json_t *reply, GError *
 	const json_t *run = json_object_get(reply, "run");
 	const json_t *sources = json_object_get(reply, "sources");
 	const json_t *profile = json_object_get(run, "profile");
-	int64_t oldest_ns = integer_of(reply, "oldest_ns");
+	int64_t oldest_ns = get_integer(reply, "oldest_ns");
 	struct batch_label label = {pusher->options.host, pusher->options.labels,
-				    .begin_ns = integer_of(run, "begin_ns"),
-				    .end_ns = integer_of(run, "end_ns")};
+				    .begin_ns = get_integer(run, "begin_ns"),
+				    .end_ns = get_integer(run, "end_ns")};
 
 	if (label.end_ns <= MAX(pusher->end_ns, label.begin_ns) || label.begin_ns < 0)
 		return fail(error, "the daemon's windows are out of order; check that it is of the "
 				   "same version as profctl");
 	for (size_t i = 0; i < json_array_size(sources); i++) {
-		if (integer_of(json_array_get(sources, i), "begin_ns") <= label.begin_ns)
-			label.source = integer_of(json_array_get(sources, i), "id");
+		if (get_integer(json_array_get(sources, i), "begin_ns") <= label.begin_ns)
+			label.source = get_integer(json_array_get(sources, i), "id");
 	}
 	if (profile && !pusher_send(pusher, &label, profile, error))
 		return false;
@@ -177,7 +172,7 @@ static enum push_outcome pusher_try(struct pusher *pusher, bool partial, GError 
 
 	json_auto_t *reply = pusher_fetch(pusher, partial, error);
 	const json_t *sources = json_object_get(reply, "sources");
-	int64_t latest = integer_of(json_array_get(sources, json_array_size(sources) - 1), "id");
+	int64_t latest = get_integer(json_array_get(sources, json_array_size(sources) - 1), "id");
 
 	if (!reply)
 		return PUSH_FAILED;
@@ -192,7 +187,7 @@ static enum push_outcome pusher_try(struct pusher *pusher, bool partial, GError 
 	if (!pusher_take_run(pusher, reply, error))
 		return PUSH_FAILED;
 	/* Asking again could go on for ever, if windows come faster than they are sent. */
-	return pusher->end_ns == integer_of(reply, "latest_ns") ? PUSH_DONE : PUSH_MORE;
+	return pusher->end_ns == get_integer(reply, "latest_ns") ? PUSH_DONE : PUSH_MORE;
 }
 
 static void pusher_forget_server(struct pusher *pusher)

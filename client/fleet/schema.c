@@ -2,15 +2,14 @@
 
 #include "client/cli/errors.h"
 #include "client/fleet/row_binary.h"
+#include "daemon/profile/duration.h"
 
 #include <inttypes.h>
 
-#define SECOND_NS INT64_C(1000000000)
 /* Dates this close are the same, as in the daemon's store. */
-#define SLACK_NS (SECOND_NS / 500)
+#define SLACK_NS (2 * (int64_t)NS_PER_MS)
 /* From the `time` of the longest batch to either of its ends. */
 #define REACH_S 480
-#define DAY_S 86400
 
 /* What a selector can ask about. `samples` and `stalls` both begin with these. */
 #define WHO_COLUMNS                                                                     \
@@ -182,21 +181,24 @@ bool schema_insert(struct clickhouse *clickhouse, enum fleet_table table, const 
 	return !rows->len || clickhouse_insert(clickhouse, sql->str, rows, error);
 }
 
-static uint32_t time_clamp(int64_t unix_s)
+/* The DateTime @later_s after @unix_ns, or the nearest that there is. */
+static uint32_t time_after(int64_t unix_ns, int64_t later_s)
 {
-	return CLAMP(unix_s, 0, (int64_t)UINT32_MAX - DAY_S);
+	int64_t unix_s = unix_ns / (int64_t)NS_PER_S + later_s;
+
+	return CLAMP(unix_s, 0, (int64_t)UINT32_MAX - SCHEMA_DAY_S);
 }
 
 uint32_t schema_time_of(int64_t since_unix_ns, int64_t until_unix_ns)
 {
-	return time_clamp((since_unix_ns / 2 + until_unix_ns / 2) / SECOND_NS) / 60 * 60;
+	return time_after(since_unix_ns / 2 + until_unix_ns / 2, 0) / 60 * 60;
 }
 
 void schema_append_near(GString *sql, int64_t since_unix_ns, int64_t until_unix_ns)
 {
 	g_string_append_printf(sql, "time >= toDateTime(%u) AND time <= toDateTime(%u)",
-			       time_clamp(since_unix_ns / SECOND_NS - REACH_S),
-			       time_clamp(until_unix_ns / SECOND_NS + REACH_S));
+			       time_after(since_unix_ns, -REACH_S),
+			       time_after(until_unix_ns, REACH_S));
 }
 
 /*

@@ -10,6 +10,7 @@
 #include "client/fleet/clickhouse.h"
 
 #define SCHEMA_VERSION 1
+#define SCHEMA_DAY_S 86400 /* the span of a partition */
 
 enum fleet_table {
 	FLEET_FRAMES,

@@ -3,11 +3,12 @@
 #include "client/cli/errors.h"
 #include "client/fleet/schema.h"
 #include "client/formats/importing.h"
+#include "daemon/profile/duration.h"
 
 #include <inttypes.h>
 
 #define MAX_STACKS 500000
-#define DAY_NS (86400 * INT64_C(1000000000))
+#define DAY_NS ((int64_t)NS_PER_DAY)
 
 struct frame_slot {
 	uint64_t id;

@@ -2,6 +2,7 @@
 
 #include "client/formats/importing.h"
 #include "client/formats/trace_events.h"
+#include "client/formats/unpack.h"
 #include "client/formats/xray.h"
 #include "daemon/profile/duration.h"
 

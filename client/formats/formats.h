@@ -46,12 +46,6 @@ const struct exporter *exporter_find(const char *name, GError **error);
 bool export_check_weight(const struct profile *profile, enum weight_unit unit, GError **error);
 bool export_check_size(size_t plain_bytes, GError **error);
 
-/* Stops just past the limit, which is enough for import_unpack() to refuse it. NULL sets errno. */
-GBytes *import_read_stream(FILE *stream);
-
-/* @content without its gzip, and as UTF-8 if it was UTF-16. */
-GBytes *import_unpack(GBytes *content, GError **error);
-
 /*
  * Tells the format from the content, gzipped or not. @file_name is only for messages. Where a
  * guess had to be made, *@warning is set to a line for the user, which the caller frees.

@@ -1,3 +1,4 @@
+/* RFC 1952, in memory. */
 #pragma once
 
 #include <glib.h>

@@ -62,6 +62,26 @@ bool import_check_totals(const struct profile *profile, GError **error)
 	return ok;
 }
 
+GHashTable *text_index_new(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+bool text_index_find(GHashTable *table, const char *key, uint32_t *index)
+{
+	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
+
+	if (found)
+		*index = found - 1;
+	return found;
+}
+
+uint32_t text_index_add(GHashTable *table, const char *key, uint32_t index)
+{
+	g_hash_table_insert(table, g_strdup(key), GUINT_TO_POINTER(index + 1));
+	return index;
+}
+
 bool import_us_to_ns(double us, int64_t *ns)
 {
 	if (!(us >= -IMPORT_MAX_US && us <= IMPORT_MAX_US))

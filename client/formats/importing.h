@@ -7,6 +7,8 @@
 /* The exported_states of a profile of CPU time alone. */
 #define IMPORT_CPU_STATES (1U << STATE_RUNNING | 1U << STATE_SPINNING)
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define IMPORT_MAX_STACKS 10000000
 #define IMPORT_MAX_FRAMES 100000000 /* of all samples together */
 #define IMPORT_MAX_NAMES 2000000
@@ -25,6 +27,11 @@ bool import_add_to_total(uint64_t *total, uint64_t amount, GError **error);
 
 /* The same for all of a profile's times and counts, for a format that gives them row by row. */
 bool import_check_totals(const struct profile *profile, GError **error);
+
+/* A table from text to the index of a profile's row. It copies its keys. */
+GHashTable *text_index_new(void);
+bool text_index_find(GHashTable *table, const char *key, uint32_t *index);
+uint32_t text_index_add(GHashTable *table, const char *key, uint32_t index); /* returns @index */
 
 /* False if @us is beyond IMPORT_MAX_US, either way. */
 bool import_us_to_ns(double us, int64_t *ns);

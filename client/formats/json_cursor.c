@@ -1,11 +1,10 @@
 #include "client/formats/json_cursor.h"
 
-#include "daemon/profile/profile.h"
+#include "client/formats/importing.h"
 
 #include <math.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_NUMBER_BYTES 63
 #define REMEDY "copy or record the file again"
 #define PARSE_FLAGS (JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL)
@@ -311,7 +310,8 @@ const char *json_cursor_next_key(json_cursor *cursor)
 	return cursor->key;
 }
 
-bool json_cursor_find(json_cursor *cursor, const char *key)
+/* As json_cursor_require(), but to lack @key is no failure. */
+static bool json_cursor_find(json_cursor *cursor, const char *key)
 {
 	json_cursor_enter(cursor, '{');
 	for (const char *found; (found = json_cursor_next_key(cursor)); json_cursor_skip(cursor)) {

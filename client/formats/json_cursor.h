@@ -61,9 +61,8 @@ const char *json_cursor_next_key(json_cursor *cursor);
 /* For an array that may end in a comma, and may stop with the file instead of a bracket. */
 bool json_cursor_next_open_ended(json_cursor *cursor);
 
-/* Enters the object that comes next and moves to the value of @key. To lack it is no failure. */
-bool json_cursor_find(json_cursor *cursor, const char *key);
-bool json_cursor_require(json_cursor *cursor, const char *key); /* here it is one */
+/* Enters the object that comes next and moves to the value of @key. Fails if it has none. */
+bool json_cursor_require(json_cursor *cursor, const char *key);
 
 /* Every number in the tree is a real, so use json_number_value(). NULL on failure. */
 json_t *json_cursor_read(json_cursor *cursor);

@@ -27,7 +27,8 @@ struct reader {
 	struct profile *profile;
 	const char *file_name;
 	GPtrArray *events;
-	GHashTable *processes, *threads; /* to the index + 1 */
+	GHashTable *processes; /* PID -> process + 1 */
+	GHashTable *threads;   /* by "pid/tid name" */
 	enum {
 		SAMPLE_NONE,
 		SAMPLE_FLAT,
@@ -118,17 +119,15 @@ static uint32_t find_thread(struct reader *reader, const struct perf_heading *he
 {
 	g_autofree char *key =
 		g_strdup_printf("%u/%u %s", heading->pid, heading->tid, heading->comm);
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(reader->threads, key));
+	uint32_t index;
 
-	if (!found) {
-		struct profile_thread thread = {find_process(reader, heading), heading->tid,
-						*heading->comm ? heading->comm : "thread"};
+	if (text_index_find(reader->threads, key, &index))
+		return index;
 
-		found = profile_add_thread(reader->profile, &thread) + 1;
-		g_hash_table_insert(reader->threads, g_steal_pointer(&key),
-				    GUINT_TO_POINTER(found));
-	}
-	return found - 1;
+	struct profile_thread thread = {find_process(reader, heading), heading->tid,
+					*heading->comm ? heading->comm : "thread"};
+
+	return text_index_add(reader->threads, key, profile_add_thread(reader->profile, &thread));
 }
 
 static void add_frame(struct reader *reader, char *text)
@@ -227,12 +226,8 @@ static bool read_line(struct reader *reader, const GString *line, GError **error
 {
 	struct perf_heading heading;
 
-	if (line->len > MAX_LINE_BYTES)
-		return IMPORT_FAIL(error, "it is longer than %d MiB; is this perf script's text?",
-				   MAX_LINE_BYTES >> 20);
-	if (strlen(line->str) != line->len)
-		return IMPORT_FAIL(error,
-				   "it holds a NUL byte, so the file is damaged; copy it again");
+	if (!line_check(line, "perf script's text", error))
+		return false;
 	if (line->len == 0 && reader->sample == SAMPLE_BARE_GRAPH)
 		end_sample(reader);
 	if (line->len == 0 || *line->str == '#')
@@ -339,8 +334,7 @@ struct profile *perf_import(GBytes *content, const char *file_name,
 	g_autoptr(profile_t) profile = profile_new();
 	g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(event_free);
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) threads =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) threads = text_index_new();
 	g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct call));
 	g_autoptr(GString) line = g_string_new(NULL);
 	struct reader reader = {profile, file_name, events, processes, threads, .calls = calls};

@@ -53,20 +53,6 @@ struct reader {
 	size_t n_unsymbolized;
 };
 
-static bool lookup(GHashTable *table, const char *key, uint32_t *index)
-{
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
-
-	*index = found - 1;
-	return found;
-}
-
-static uint32_t remember(GHashTable *table, const char *key, uint32_t index)
-{
-	g_hash_table_insert(table, g_strdup(key), GUINT_TO_POINTER(index + 1));
-	return index;
-}
-
 static void add_mapping(struct reader *reader, const Pprof__Mapping *row)
 {
 	g_autofree char *path = pprof_file_text(reader->file, row->file);
@@ -127,10 +113,10 @@ static uint32_t find_function(struct reader *reader, const struct mapping *mappi
 					    folded_unnamed_module_length(name) > 0};
 	uint32_t index;
 
-	if (lookup(reader->functions, key, &index))
+	if (text_index_find(reader->functions, key, &index))
 		return index;
-	return remember(reader->functions, key,
-			profile_intern_function(reader->profile, &function));
+	return text_index_add(reader->functions, key,
+			      profile_intern_function(reader->profile, &function));
 }
 
 static uint32_t intern_address(struct reader *reader, const struct mapping *mapping,
@@ -302,9 +288,9 @@ static uint32_t add_thread(struct reader *reader, const Pprof__Label *const *lab
 
 	if (!*name && !thread.tid)
 		thread.name = reader->values.thread_name;
-	if (!lookup(reader->processes, key, &thread.process))
-		thread.process = remember(reader->processes, key,
-					  profile_add_process(reader->profile, &process));
+	if (!text_index_find(reader->processes, key, &thread.process))
+		thread.process = text_index_add(reader->processes, key,
+						profile_add_process(reader->profile, &process));
 	return profile_add_thread(reader->profile, &thread);
 }
 
@@ -320,9 +306,9 @@ static uint32_t find_thread(struct reader *reader, const Pprof__Sample *sample)
 		length += g_snprintf(key + length, sizeof(key) - length, "%" PRIx64 " %" PRIx64 " ",
 				     labels[i]->text, labels[i]->number);
 	}
-	if (lookup(reader->threads, key, &index))
+	if (text_index_find(reader->threads, key, &index))
 		return index;
-	return remember(reader->threads, key, add_thread(reader, labels));
+	return text_index_add(reader->threads, key, add_thread(reader, labels));
 }
 
 static uint32_t intern_stack(struct reader *reader, const Pprof__Sample *sample)
@@ -431,11 +417,6 @@ static char *format_warning(const struct reader *reader, const char *file_name)
 			       file_name, guess ?: "", guess ? "; " : "", reader->n_unsymbolized);
 }
 
-static GHashTable *index_table_new(void)
-{
-	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
 struct profile *pprof_import(GBytes *content, const char *file_name,
 			     const struct format_options *options, char **warning, GError **error)
 {
@@ -445,9 +426,9 @@ struct profile *pprof_import(GBytes *content, const char *file_name,
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) function_rows = g_array_new(false, false, sizeof(struct function_row));
-	g_autoptr(GHashTable) functions = index_table_new();
-	g_autoptr(GHashTable) processes = index_table_new();
-	g_autoptr(GHashTable) threads = index_table_new();
+	g_autoptr(GHashTable) functions = text_index_new();
+	g_autoptr(GHashTable) processes = text_index_new();
+	g_autoptr(GHashTable) threads = text_index_new();
 	struct reader reader = {
 		&file,	 profile,	basename(file_name), .mappings = mappings,
 		frames,	 starts,	functions,	     processes,

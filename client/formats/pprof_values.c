@@ -1,6 +1,7 @@
 #include "client/formats/pprof_values.h"
 
 #include "client/render/render.h"
+#include "daemon/profile/duration.h"
 
 #include <string.h>
 
@@ -18,9 +19,9 @@ static const struct {
 	int64_t ns;
 } time_units[] = {
 	{"nanosecond", "ns", 1},
-	{"microsecond", "us", 1000},
-	{"millisecond", "ms", 1000000},
-	{"second", "s", 1000000000},
+	{"microsecond", "us", NS_PER_US},
+	{"millisecond", "ms", NS_PER_MS},
+	{"second", "s", NS_PER_S},
 };
 
 static void read_name(pprof_file *file, int64_t index, char name[NAME_BYTES])

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_FRAMES 2000000
-#define MAX_STACKS 10000000
 #define MAX_PROFILES 1000000
 #define MAX_EXACT_DIGITS 19
 
@@ -24,8 +22,8 @@ static const struct unit {
 	{"bytes"},
 	{"nanoseconds", 1},
 	{"microseconds", NS_PER_US},
-	{"milliseconds", 1000000},
-	{"seconds", 1000000000},
+	{"milliseconds", NS_PER_MS},
+	{"seconds", NS_PER_S},
 };
 
 /* One of ours, or a state. */
@@ -50,7 +48,7 @@ struct reader {
 	GArray *samples, *weights; /* of the current profile */
 	GArray *open_frames;	   /* of its events, from the outermost */
 	GArray *counted;	   /* entries that are kept only if no profile has times */
-	GHashTable *processes;	   /* "pid name" -> process + 1 */
+	GHashTable *processes;	   /* by "pid name" */
 	long double total;
 	uint32_t n_profiles, n_untimed;
 	bool has_times, has_bytes, has_states;
@@ -108,9 +106,9 @@ static bool read_frame(struct reader *reader)
 
 	if (!json_is_string(json_object_get(row, "name")))
 		return json_cursor_fail(reader->cursor, "a frame has no name" REWRITE);
-	if (reader->frames->len == MAX_FRAMES)
+	if (reader->frames->len == IMPORT_MAX_NAMES)
 		return json_cursor_fail(reader->cursor, "there are more than %d frames" SHORTEN,
-					MAX_FRAMES);
+					IMPORT_MAX_NAMES);
 
 	const char *name = json_text_or(row, "name", "[unknown]");
 	const char *kind = json_text_or(row, "kind", "");
@@ -151,16 +149,16 @@ static bool push_frame(struct reader *reader, struct sample *sample, double numb
 		sample->state = frame->state;
 	else
 		sample->stack = profile_intern_stack(reader->profile, sample->stack, frame->frame);
-	return sample->stack <= MAX_STACKS ||
+	return sample->stack <= IMPORT_MAX_STACKS ||
 	       json_cursor_fail(reader->cursor, "there are more than %d stacks" SHORTEN,
-				MAX_STACKS);
+				IMPORT_MAX_STACKS);
 }
 
 static bool has_room(struct reader *reader, const GArray *array)
 {
-	return array->len < MAX_STACKS ||
+	return array->len < IMPORT_MAX_STACKS ||
 	       json_cursor_fail(reader->cursor, "there are more than %d samples" SHORTEN,
-				MAX_STACKS);
+				IMPORT_MAX_STACKS);
 }
 
 static void read_sample(struct reader *reader)
@@ -271,12 +269,10 @@ static uint32_t add_thread(struct reader *reader, const json_t *header)
 				?: json_text_or(header, "name", "[all]"),
 	};
 	g_autofree char *key = g_strdup_printf("%u %s", process.pid, process.comm);
-	uint32_t found = GPOINTER_TO_UINT(g_hash_table_lookup(reader->processes, key));
 
-	thread.process = found ? found - 1 : profile_add_process(reader->profile, &process);
-	if (!found)
-		g_hash_table_insert(reader->processes, g_steal_pointer(&key),
-				    GUINT_TO_POINTER(thread.process + 1));
+	if (!text_index_find(reader->processes, key, &thread.process))
+		thread.process = text_index_add(reader->processes, key,
+						profile_add_process(reader->profile, &process));
 	return profile_add_thread(reader->profile, &thread);
 }
 
@@ -385,11 +381,8 @@ static bool read_profiles(struct reader *reader, GBytes *content, GError **error
 
 static bool finish(struct reader *reader, GError **error)
 {
-	if (reader->total < 0.5) {
-		g_set_error(error, PROFILE_ERROR, PROFILE_ERROR_INVALID,
-			    "it holds no samples; check the command that wrote it");
-		return false;
-	}
+	if (reader->total < 0.5)
+		return IMPORT_FAIL(error, "it holds no samples; check the command that wrote it");
 	if (!reader->has_times)
 		profile_add_entries(reader->profile,
 				    (const struct profile_entry *)reader->counted->data,
@@ -427,8 +420,7 @@ struct profile *speedscope_import(GBytes *content, const char *file_name,
 	g_autoptr(GArray) weights = g_array_new(false, false, sizeof(long double));
 	g_autoptr(GArray) open_frames = g_array_new(false, false, sizeof(struct open_frame));
 	g_autoptr(GArray) counted = g_array_new(false, false, sizeof(struct profile_entry));
-	g_autoptr(GHashTable) processes =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) processes = text_index_new();
 	struct reader reader = {NULL,	 profile,  options, basename(file_name),
 				frames,	 samples,  weights, open_frames,
 				counted, processes};

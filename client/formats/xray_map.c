@@ -1,6 +1,7 @@
 #include "client/formats/xray_map.h"
 
 #include "client/formats/importing.h"
+#include "client/formats/unpack.h"
 #include "client/formats/xray_sleds.h"
 #include "client/formats/yaml_cursor.h"
 #include "symbolizer/symbolizer.h"

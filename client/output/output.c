@@ -89,10 +89,8 @@ static bool output_is_capable_terminal(const struct output *output)
 
 struct render_options output_get_render_options(const struct output *output)
 {
-	const char *no_colour = g_getenv("NO_COLOR");
-
 	return (struct render_options){
-		.colour = output_is_capable_terminal(output) && (!no_colour || !*no_colour),
+		.colour = output_is_capable_terminal(output) && !terminal_refuses_colour(),
 		.unicode = terminal_speaks_utf8(),
 		.width = output_is_terminal(output) ? terminal_get_width(STDOUT_FILENO) : 0,
 	};

@@ -10,8 +10,7 @@
 
 struct output;
 
-/* Checks the destination and touches nothing, so call it before a long wait. NULL or "-": stdout.
- */
+/* Only checks the destination, so call it before a long wait. NULL or "-" is stdout. */
 struct output *output_new(const char *path, GError **error);
 
 /* Without output_finish(), a file keeps what it held. */

@@ -6,11 +6,11 @@
 static const struct option_row rows[] = {
 	{"format", "FORMAT", "text, json or csv; the last two leave nothing out unless told to"},
 	{"fail-on", "KINDS",
-	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\nstall, uninterruptible, "
-	 "spinning, "
-	 "cpu-starvation, hot-function,\npoor-data, native-python, unnamed-jit, "
-	 "jvm-frame-pointers;\nor of any"},
-	{"no-pager", NULL, "on a terminal, do not use $PAGER"},
+	 "exit with 4 on a finding of deadlock, stopped, contention, gil,\n"
+	 "stall, uninterruptible, spinning, cpu-starvation, hot-function,\n"
+	 "poor-data, native-python, unnamed-jit, jvm-frame-pointers;\n"
+	 "or of any"},
+	{PRESENTER_NO_PAGER_ROW},
 	{NULL},
 };
 

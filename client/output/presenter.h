@@ -1,11 +1,13 @@
-/* What the commands with tables share: how their document is shown, and the alert that it may
- * raise. */
+/* How a command shows its document, and the alert that the document may raise. */
 #pragma once
 
 #include "client/cli/arguments.h"
 #include "client/output/output.h"
 
 extern const struct option_group presenter_options;
+
+/* For a command that lists its own options of output. */
+#define PRESENTER_NO_PAGER_ROW "no-pager", NULL, "on a terminal, do not use $PAGER"
 
 struct presenter {
 	const struct render_format *format;

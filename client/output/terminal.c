@@ -30,3 +30,8 @@ bool terminal_speaks_utf8(void)
 	}
 	return false;
 }
+
+bool terminal_refuses_colour(void)
+{
+	return *(g_getenv("NO_COLOR") ?: "") != '\0';
+}

@@ -11,3 +11,6 @@ unsigned int terminal_get_width(int fd);
 
 /* By the name of the locale, which over ssh is often one that this host does not have. */
 bool terminal_speaks_utf8(void);
+
+/* Whether $NO_COLOR is set; see https://no-color.org. */
+bool terminal_refuses_colour(void);

@@ -3,12 +3,14 @@
 #include "client/cli/errors.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define EXIT_NOT_RUN 127
+#define GRACE_MS 2000
 
 struct child {
 	const char *name;
@@ -106,17 +108,20 @@ bool child_release(struct child *child, GError **error)
 	return child_confirm_exec(child, error);
 }
 
-char *child_describe_end(struct child *child)
+void child_allow_to_end(const struct child *child)
+{
+	poll(&(struct pollfd){child->pidfd, POLLIN}, 1, GRACE_MS);
+}
+
+void child_report_end(const struct child *child)
 {
 	int status = 0;
 
 	if (waitpid(child->pid, &status, WNOHANG) == 0)
-		return g_strdup_printf("%s is still running, as PID %d", child->name, child->pid);
-	if (WIFSIGNALED(status))
-		return g_strdup_printf("%s was ended by signal %d (%s)", child->name,
-				       WTERMSIG(status), g_strsignal(WTERMSIG(status)));
-	if (WEXITSTATUS(status) != 0)
-		return g_strdup_printf("%s exited with status %d", child->name,
-				       WEXITSTATUS(status));
-	return NULL;
+		notice("%s is still running, as PID %d", child->name, child->pid);
+	else if (WIFSIGNALED(status))
+		notice("%s was ended by signal %d (%s)", child->name, WTERMSIG(status),
+		       g_strsignal(WTERMSIG(status)));
+	else if (WEXITSTATUS(status) != 0)
+		notice("%s exited with status %d", child->name, WEXITSTATUS(status));
 }

@@ -30,5 +30,8 @@ bool child_release(struct child *child, GError **error);
 void child_open_gate(const struct child *child);
 bool child_confirm_exec(struct child *child, GError **error);
 
-/* Does not block. How it ended or that it has not, as a sentence; NULL if it succeeded. */
-char *child_describe_end(struct child *child);
+/* Gives a child that has had a signal a moment to end. */
+void child_allow_to_end(const struct child *child);
+
+/* Does not block. Says on stderr how it ended or that it has not, unless it succeeded. */
+void child_report_end(const struct child *child);

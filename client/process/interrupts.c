@@ -6,8 +6,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define COMMAND_GRACE_MS 2000 /* for an interrupted command to end */
-
 bool interrupts_open(struct interrupts *interrupts, GError **error)
 {
 	sigset_t signals;
@@ -54,5 +52,5 @@ void interrupts_await_child(const struct interrupts *interrupts, const struct ch
 	/* The terminal signals its whole foreground group, so the command has had that one. */
 	if (signal.ssi_code != SI_KERNEL)
 		kill(child_get_pid(child), (int)signal.ssi_signo);
-	becomes_readable(child_get_fd(child), COMMAND_GRACE_MS);
+	child_allow_to_end(child);
 }

@@ -1,19 +1,25 @@
 #include "client/query/input.h"
 
 #include "client/cli/errors.h"
+#include "client/formats/unpack.h"
 #include "client/source/scope.h"
 #include "daemon/profile/filter.h"
 
 #include <errno.h>
 
-GBytes *input_read_file(const char *path, const char *name, GError **error)
+const char *input_name(const char *path)
+{
+	return g_str_equal(path, "-") ? "standard input" : path;
+}
+
+GBytes *input_read_file(const char *path, GError **error)
 {
 	FILE *stream = g_str_equal(path, "-") ? stdin : fopen(path, "re");
 	GBytes *content = stream ? import_read_stream(stream) : NULL;
 
 	if (!content)
-		fail(error, "cannot read %s: %s; give --input a file that you can read", name,
-		     g_strerror(errno));
+		fail(error, "cannot read %s: %s; give --input a file that you can read",
+		     input_name(path), g_strerror(errno));
 	if (stream && stream != stdin)
 		fclose(stream);
 	return content;
@@ -21,8 +27,8 @@ GBytes *input_read_file(const char *path, const char *name, GError **error)
 
 struct profile *input_read(const struct source *source, GError **error)
 {
-	const char *name = g_str_equal(source->input, "-") ? "standard input" : source->input;
-	g_autoptr(GBytes) content = input_read_file(source->input, name, error);
+	const char *name = input_name(source->input);
+	g_autoptr(GBytes) content = input_read_file(source->input, error);
 	g_autofree char *warning = NULL;
 
 	if (!content)

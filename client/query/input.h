@@ -6,5 +6,8 @@
 /* Reads the source's file, and keeps what its selection picks. */
 struct profile *input_read(const struct source *source, GError **error);
 
-/* The bytes of @path, or of standard input for "-". @name is for messages. */
-GBytes *input_read_file(const char *path, const char *name, GError **error);
+/* What messages call @path. */
+const char *input_name(const char *path);
+
+/* The bytes of @path, or of standard input for "-".  */
+GBytes *input_read_file(const char *path, GError **error);

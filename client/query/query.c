@@ -70,21 +70,10 @@ static bool link_open_private(struct link *link, struct source *source, GError *
 
 static bool link_open(struct link *link, struct source *source, GError **error)
 {
-	g_autoptr(GError) cause = NULL;
-
-	link->remote = remote_connect(source->socket_path, &cause);
-	if (g_error_matches(cause, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON))
-		return link_open_private(link, source, error);
-	if (!link->remote) {
-		g_propagate_error(error, g_steal_pointer(&cause));
+	if (!remote_try_connect(source->socket_path, &link->remote, error))
 		return false;
-	}
-
-	/* This tells a daemon that hangs from one that works, sooner than a query's timeout. */
-	json_auto_t *info = remote_call(link->remote, "org.varlink.service.GetInfo", NULL,
-					REMOTE_QUICK_TIMEOUT_MS, error);
-
-	return info != NULL;
+	return link->remote ? remote_ping(link->remote, error)
+			    : link_open_private(link, source, error);
 }
 
 static bool link_sample(struct link *link, struct source *source, GError **error)
@@ -149,16 +138,23 @@ static struct profile *get_whole_profile(struct source *source, GError **error)
 	return network ? network->ask_fleet_profile(source, error) : NULL;
 }
 
-struct profile *query_pruned(struct source *source, struct profile **whole, GError **error)
+struct profile *query_unpruned(struct source *source, GError **error)
 {
 	struct selection *selection = &source->selection;
 	char **focus = g_steal_pointer(&selection->focus),
 	     **skip = g_steal_pointer(&selection->skip);
-	g_autoptr(profile_t) profile = get_whole_profile(source, error);
+	struct profile *profile = get_whole_profile(source, error);
 
 	selection->focus = focus;
 	selection->skip = skip;
-	if (!profile || !profile_apply_pruning(&profile, selection, whole, error))
+	return profile;
+}
+
+struct profile *query_pruned(struct source *source, struct profile **whole, GError **error)
+{
+	g_autoptr(profile_t) profile = query_unpruned(source, error);
+
+	if (!profile || !profile_apply_pruning(&profile, &source->selection, whole, error))
 		return NULL;
 	return g_steal_pointer(&profile);
 }

@@ -12,6 +12,9 @@ struct profile *query_profile(struct source *source, GError **error);
 /* The same, and in *@whole the profile before --focus and --skip, if they were given. */
 struct profile *query_pruned(struct source *source, struct profile **whole, GError **error);
 
+/* As if neither had been given. */
+struct profile *query_unpruned(struct source *source, GError **error);
+
 json_t *query_report(struct source *source, const struct report_options *options, GError **error);
 
 /* The list of daemon/summary/processes.h; of the fleet, a list of hosts. */

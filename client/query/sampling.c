@@ -7,12 +7,6 @@
 #include "daemon/profile/duration.h"
 #include "daemon/profile/encoding.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
-
 #define TICK_MS 100
 
 bool sample_attach(struct remote *remote, const struct selection *selection,
@@ -29,8 +23,7 @@ bool sample_attach(struct remote *remote, const struct selection *selection,
 
 	if (reply && granted_hz != (int)frequency_hz)
 		notice("--freq %u is above your limit, so sampling at %d Hz; root and the group "
-		       "profd "
-		       "may go higher",
+		       "profd may go higher",
 		       frequency_hz, granted_hz);
 	return reply != NULL;
 }
@@ -109,11 +102,8 @@ static bool run_command(struct child *child, const char *announcement, GError **
 	if (released)
 		interrupts_await_child(&interrupts, child);
 	interrupts_close(&interrupts);
-
-	g_autofree char *end = released ? child_describe_end(child) : NULL;
-
-	if (end)
-		notice("%s", end);
+	if (released)
+		child_report_end(child);
 	return released;
 }
 

@@ -124,6 +124,17 @@ struct remote *remote_connect(const char *socket_path, GError **error)
 	return remote_new(fd, name);
 }
 
+bool remote_try_connect(const char *socket_path, struct remote **remote, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+
+	*remote = remote_connect(socket_path, &cause);
+	if (*remote || g_error_matches(cause, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON))
+		return true;
+	g_propagate_error(error, g_steal_pointer(&cause));
+	return false;
+}
+
 static bool remote_await(const struct remote *remote, short events, GError **error)
 {
 	for (;;) {
@@ -234,4 +245,18 @@ json_t *remote_call(struct remote *remote, const char *method, json_t *parameter
 	    !remote_receive(remote, reply, error))
 		return NULL;
 	return remote_unwrap(remote, reply->str, error);
+}
+
+bool remote_ping(struct remote *remote, GError **error)
+{
+	json_auto_t *info = remote_call(remote, "org.varlink.service.GetInfo", NULL,
+					REMOTE_QUICK_TIMEOUT_MS, error);
+
+	return info != NULL;
+}
+
+json_t *remote_get_status(struct remote *remote, GError **error)
+{
+	return remote_call(remote, PROTOCOL_INTERFACE ".Status", NULL, REMOTE_QUICK_TIMEOUT_MS,
+			   error);
 }

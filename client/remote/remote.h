@@ -5,6 +5,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -19,6 +20,9 @@ const char *remote_choose_socket(const char *option);
 
 /* Fails with CLIENT_ERROR_NO_DAEMON where nothing listens. */
 struct remote *remote_connect(const char *socket_path, GError **error);
+
+/* The same, but where nothing listens it succeeds, and *@remote is NULL. */
+bool remote_try_connect(const char *socket_path, struct remote **remote, GError **error);
 
 /* Takes @fd, a connected socket. Errors speak of @name. */
 struct remote *remote_new(int fd, const char *name);
@@ -45,3 +49,8 @@ const char *remote_get_refusal(const struct remote *remote);
 /* Takes @parameters, which may be NULL. Returns those of the reply. */
 json_t *remote_call(struct remote *remote, const char *method, json_t *parameters,
 		    unsigned int timeout_ms, GError **error);
+
+/* Tells a daemon that hangs from one that works, sooner than a query's timeout would. */
+bool remote_ping(struct remote *remote, GError **error);
+
+json_t *remote_get_status(struct remote *remote, GError **error);

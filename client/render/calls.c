@@ -48,7 +48,8 @@ char *calls_format_time(const json_t *ns)
 			       value, units[unit]);
 }
 
-char *calls_format_count(const json_t *count)
+/* "1,200". */
+static char *format_count(const json_t *count)
 {
 	return g_strchomp(text_format_count(json_integer_value(count), "", ""));
 }
@@ -60,7 +61,7 @@ static char *format_cell(const struct sheet *sheet, const struct column *column,
 	if (column->kind == CELL_ID)
 		return value ? g_strdup_printf("%lld", json_integer_value(value)) : g_strdup("");
 	if (column->kind == CELL_COUNT)
-		return calls_format_count(value);
+		return format_count(value);
 
 	g_autofree char *time = calls_format_time(value);
 
@@ -227,13 +228,6 @@ static void print_thread_names(const struct sheet *sheet)
 			text->str);
 }
 
-static void print_title(struct canvas *canvas, const char *title)
-{
-	canvas_end_line(canvas);
-	canvas_put(canvas, STYLE_STRONG, title);
-	canvas_end_line(canvas);
-}
-
 static void print_histogram(const struct sheet *sheet, const json_t *buckets)
 {
 	struct column columns[] = {
@@ -251,7 +245,7 @@ static void print_histogram(const struct sheet *sheet, const json_t *buckets)
 		for (size_t j = 0; j < G_N_ELEMENTS(columns); j++)
 			column_fit(sheet, &columns[j], bucket);
 	}
-	print_title(canvas, "Latency");
+	canvas_title(canvas, "Latency");
 	put_cells(sheet, columns, G_N_ELEMENTS(columns), NULL);
 	canvas_end_line(canvas);
 	json_array_foreach(buckets, i, bucket) {
@@ -317,7 +311,7 @@ static void print_calltime(const struct sheet *sheet, const char *title, struct 
 	column_fit(sheet, &columns[0], json_object_get(sheet->document, "totals"));
 	if (sheet->per_thread)
 		column_fit_rows(sheet, &columns[1]);
-	print_title(canvas, title);
+	canvas_title(canvas, title);
 	put_cells(sheet, columns, G_N_ELEMENTS(columns), NULL);
 	put_left(canvas, STYLE_FAINT, "File", place_width);
 	put_left(canvas, STYLE_FAINT, "Type", kind_width);

@@ -10,9 +10,6 @@ render_function render_calls_csv;
 /* Three figures and a unit: "85ns", "1.25ms", "297s". "-" for what is not a number. */
 char *calls_format_time(const json_t *ns);
 
-/* "1,200". */
-char *calls_format_count(const json_t *count);
-
 /* What was traced and how far to trust it; and after the tables, what is not in them. */
 void calls_print_header(struct canvas *canvas, const json_t *document);
 void calls_print_footer(struct canvas *canvas, const json_t *document);

@@ -163,6 +163,13 @@ void canvas_labelled(struct canvas *canvas, const char *label, size_t column, en
 	canvas_paragraph(canvas, style, text);
 }
 
+void canvas_title(struct canvas *canvas, const char *title)
+{
+	canvas_end_line(canvas);
+	canvas_put(canvas, STYLE_STRONG, title);
+	canvas_end_line(canvas);
+}
+
 void canvas_skip(struct canvas *canvas, size_t columns)
 {
 	canvas->column += columns;

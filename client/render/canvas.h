@@ -54,6 +54,9 @@ void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
 void canvas_labelled(struct canvas *canvas, const char *label, size_t column, enum style style,
 		     const char *text);
 
+/* An empty line, then @title on its own. */
+void canvas_title(struct canvas *canvas, const char *title);
+
 #define CANVAS_GAP 2
 
 void canvas_skip(struct canvas *canvas, size_t columns);

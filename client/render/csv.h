@@ -1,12 +1,13 @@
-/* A report as one CSV table, whose first column says what each record is. */
+/* Writes CSV in which no name can break a record or run as a formula. */
 #pragma once
 
 #include "client/render/render.h"
 
-void render_csv(const json_t *report, const struct render_options *options, FILE *out);
+render_function render_csv;
+render_function render_stacks_csv;
 
-/* A snapshot as a table with a record for each finding and each thread. */
-void render_stacks_csv(const json_t *snapshot, const struct render_options *options, FILE *out);
+/* A comma and @value, which may be NULL. An array is a call path. */
+void csv_put_value(FILE *out, const json_t *value);
 
 /* For a table whose first columns the caller writes, and whose others are the NULL-ended @keys. */
 void csv_print_headings(FILE *out, const char *first, const char *const *keys);

@@ -2,6 +2,7 @@
 
 #include "client/render/csv.h"
 #include "client/render/fleet.h"
+#include "client/render/limits.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -70,7 +71,7 @@ static void print_side(struct canvas *canvas, const char *label, const json_t *s
 	if (gaps)
 		canvas_labelled(canvas, "", LABEL_COLUMN, STYLE_WARM, gaps);
 	fleet_print_caveats(canvas, side, LABEL_COLUMN);
-	period_print_export(canvas, side, "", LABEL_COLUMN);
+	limits_print_export(canvas, side, "", LABEL_COLUMN);
 }
 
 static bool is_noise(const json_t *row)
@@ -186,8 +187,7 @@ static void print_totals(struct canvas *canvas, const json_t *diff)
 			? "rates per host: 100 is one thread all the time; running, that is one CPU"
 		: rates ? "rates: 100 is one thread all the time, which when running is one CPU"
 			: "shares, as a profile has no period: each state's of all time, the rest "
-			  "of "
-			  "their state");
+			  "of their state");
 	canvas_end_line(canvas);
 	print_headings(canvas, false, "State");
 	json_array_foreach(json_object_get(diff, "states"), i, state) {
@@ -206,7 +206,7 @@ void render_diff_text(const json_t *diff, const struct render_options *options, 
 
 	print_side(&canvas, "Base", json_object_get(diff, "base"));
 	print_side(&canvas, "Current", json_object_get(diff, "current"));
-	period_print_pruning(&canvas, diff, LABEL_COLUMN);
+	limits_print_pruning(&canvas, diff, LABEL_COLUMN);
 	print_totals(&canvas, diff);
 	json_array_foreach(json_object_get(diff, "states"), i, state) {
 		/* Threads wait for a CPU where they run, so that would only say it all again. */

@@ -1,5 +1,4 @@
-/* The document of client/doctor/doctor.h as text: a paragraph for each problem, one for the rest.
- */
+/* The doctor's document as text: a paragraph for each problem, and one for the rest. */
 #pragma once
 
 #include "client/render/render.h"

@@ -1,14 +1,18 @@
 #include "client/render/document.h"
 
-bool report_has_section(const json_t *report, const char *name)
+bool array_has_string(const json_t *array, const char *text)
 {
-	const json_t *names = json_object_get(json_object_get(report, "options"), "sections");
-
-	for (size_t i = 0; i < json_array_size(names); i++) {
-		if (g_strcmp0(json_string_value(json_array_get(names, i)), name) == 0)
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		if (g_strcmp0(json_string_value(json_array_get(array, i)), text) == 0)
 			return true;
 	}
 	return false;
+}
+
+bool report_has_section(const json_t *report, const char *name)
+{
+	return array_has_string(json_object_get(json_object_get(report, "options"), "sections"),
+				name);
 }
 
 GHashTable *thread_functions(const json_t *thread)

@@ -1,10 +1,11 @@
-/* Reads a report. What is missing or of the wrong type reads as empty, so nothing need be checked.
- */
+/* Reads a document. What is missing or mistyped reads as empty, so nothing need be checked. */
 #pragma once
 
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
+
+#define SHORT_CONTAINER_ID 12 /* characters, as Docker shows it */
 
 static inline const char *get_string(const json_t *object, const char *key)
 {
@@ -26,6 +27,7 @@ static inline bool get_flag(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
+bool array_has_string(const json_t *array, const char *text);
 bool report_has_section(const json_t *report, const char *name);
 
 /* Maps each function index of @thread, as a pointer, to its row of the Function Indexes. */

@@ -1,7 +1,6 @@
 #include "client/render/render.h"
 
-/* Format characters include the bidirectional controls, which reorder what is printed after them.
- */
+/* Format characters include the bidirectional controls, which reorder what follows them. */
 static bool can_steer(gunichar character)
 {
 	GUnicodeType type = g_unichar_type(character);

@@ -1,6 +1,7 @@
 #include "client/render/fleet.h"
 
 #include "client/render/csv.h"
+#include "client/render/limits.h"
 #include "client/render/period.h"
 
 #define MAX_HOSTS_NAMED 3
@@ -139,9 +140,7 @@ void fleet_print_functions(const struct page *page)
 
 	if (json_array_size(rows) == 0)
 		return;
-	canvas_end_line(canvas);
-	canvas_put(canvas, STYLE_STRONG, "Busiest Functions, on all hosts together");
-	canvas_end_line(canvas);
+	canvas_title(canvas, "Busiest Functions, on all hosts together");
 	canvas_cell(canvas, STYLE_FAINT, RATE_WIDTH, "%% Share");
 	canvas_cell(canvas, STYLE_FAINT, RATE_WIDTH, "%% CPU");
 	canvas_cell(canvas, STYLE_FAINT, width, "Running");
@@ -239,7 +238,7 @@ void render_hosts_text(const json_t *list, const struct render_options *options,
 	canvas_labelled(&canvas, "Fleet", LABEL_COLUMN, STYLE_STRONG, who);
 	period_print(&canvas, json_object_get(list, "window"), LABEL_COLUMN);
 	fleet_print_caveats(&canvas, list, LABEL_COLUMN);
-	period_print_pruning(&canvas, list, LABEL_COLUMN);
+	limits_print_pruning(&canvas, list, LABEL_COLUMN);
 	canvas_labelled(&canvas, "Running", LABEL_COLUMN, STYLE_PLAIN, typical);
 	print_host_headings(&table);
 	json_array_foreach(hosts, i, host)

@@ -3,7 +3,7 @@
 
 #include "client/render/text.h"
 
-/* "web-1", or "3 hosts: web-1, web-2, web-3". */
+/* "5 hosts: web-1, web-2, web-3 and 2 more". */
 char *fleet_format_hosts(const json_t *fleet);
 
 /* A line for each way in which the answer lacks something, as a label and its text. */

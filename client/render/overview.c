@@ -1,6 +1,7 @@
 #include "client/render/overview.h"
 
 #include "client/render/elide.h"
+#include "client/render/limits.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -15,7 +16,6 @@
 #define TEXT_STEP_BYTES 10
 #define MAX_FINDINGS 16
 #define MAX_NAME_WIDTH 26
-#define SHORT_CONTAINER_ID 12
 #define CPU_WIDTH 6
 #define RUNNABLE_WIDTH 8
 #define COUNT_WIDTH 5
@@ -40,7 +40,7 @@ static void print_header(const struct screen *screen, struct canvas *canvas)
 				processes, is_partial ? " of yours; sudo profctl shows all" : "");
 
 	period_print(canvas, json_object_get(screen->overview, "window"), LABEL_COLUMN);
-	period_print_exclusions(canvas, screen->overview, LABEL_COLUMN);
+	limits_print_exclusions(canvas, screen->overview, LABEL_COLUMN);
 	canvas_labelled(canvas, "Load", LABEL_COLUMN, STYLE_PLAIN, load);
 }
 

@@ -16,15 +16,5 @@ char *period_format(const json_t *window);
 /* What of the period asked for has no samples, as prose; NULL if there is no such part. */
 char *period_format_gaps(const json_t *window);
 
-/* A line under @label, if @document is of a file that holds only a selection. */
-void period_print_export(struct canvas *canvas, const json_t *document, const char *label,
-			 size_t column);
-
-/* Lines for --focus and --skip, if @document has them. */
-void period_print_pruning(struct canvas *canvas, const json_t *document, size_t column);
-
-/* A line, if @document says that the daemon's rules leave processes out. */
-void period_print_exclusions(struct canvas *canvas, const json_t *document, size_t column);
-
 /* A line for each of the two, with the text at @column. */
 void period_print(struct canvas *canvas, const json_t *window, size_t column);

@@ -2,6 +2,7 @@
 
 #include "client/render/csv.h"
 #include "client/render/fleet.h"
+#include "client/render/limits.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
@@ -10,7 +11,6 @@
 #define LABEL_COLUMN 8
 #define CPU_WIDTH 6
 #define MAX_UNIT_WIDTH 16
-#define SHORT_CONTAINER_ID 12
 
 struct table {
 	struct canvas *canvas;
@@ -49,8 +49,7 @@ char *process_format_command(const json_t *process)
 	return strstr(line, comm) ? g_strdup(line) : g_strdup_printf("{%s} %s", comm, line);
 }
 
-/* The time of day if it is within a day of the period's end, else with the date. NULL if unknown.
- */
+/* The time of day, with the date unless within a day of the period's end. NULL if unknown. */
 static char *format_instant(const struct table *table, const json_t *process, const char *key)
 {
 	g_autoptr(GDateTime) time = table->last_day ? get_local_time(process, key) : NULL;
@@ -229,9 +228,9 @@ void render_processes_text(const json_t *list, const struct render_options *opti
 	}
 	lay_out(&table);
 	period_print(&canvas, window, LABEL_COLUMN);
-	period_print_export(&canvas, list, "Saved", LABEL_COLUMN);
-	period_print_pruning(&canvas, list, LABEL_COLUMN);
-	period_print_exclusions(&canvas, list, LABEL_COLUMN);
+	limits_print_export(&canvas, list, "Saved", LABEL_COLUMN);
+	limits_print_pruning(&canvas, list, LABEL_COLUMN);
+	limits_print_exclusions(&canvas, list, LABEL_COLUMN);
 	if (until)
 		canvas_end_line(&canvas);
 	print_headings(&table);

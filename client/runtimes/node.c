@@ -12,6 +12,13 @@
 #define INTERPRETER_FLAG "--interpreted-frames-native-stack"
 #define MARK_VARIABLE "PROFCTL_RUN"
 
+bool node_is_program(const char *path)
+{
+	const char *name = runtime_program_name(path);
+
+	return g_str_equal(name, "node") || g_str_equal(name, "nodejs");
+}
+
 /* Node exits on a flag that it does not allow in NODE_OPTIONS, even with --version. */
 static bool node_allows(const char *program, const char *flags)
 {
@@ -22,8 +29,7 @@ static bool node_allows(const char *program, const char *flags)
 
 void node_prepare(struct launch *launch)
 {
-	const char *name = runtime_program_name(launch->argv[0]);
-	bool is_node = g_str_equal(name, "node") || g_str_equal(name, "nodejs");
+	bool is_node = node_is_program(launch->argv[0]);
 	const char *program = is_node ? launch->argv[0] : "node";
 	const char *own = g_environ_getenv(launch->environment, "NODE_OPTIONS") ?: "";
 	const char *flags = MAP_FLAG " " INTERPRETER_FLAG;
@@ -54,8 +60,7 @@ void node_prepare(struct launch *launch)
 	launch->mark = g_strconcat(MARK_VARIABLE "=", run, NULL);
 }
 
-/* A script's own --log-level looks the same, and then an idle log stays. That is the lesser harm.
- */
+/* A script's own --log-level looks the same, and then an idle log stays: the lesser harm. */
 static bool has_log_flag(const char *arguments)
 {
 	return strstr(arguments, " --prof ") || strstr(arguments, " --prof-") ||

@@ -12,6 +12,9 @@ runtime_prepare java_prepare;
 /* The last part of @path. */
 const char *runtime_program_name(const char *path);
 
+/* Whether @path is called what Node is. */
+bool node_is_program(const char *path);
+
 /* Whether any of @words has @part in it. */
 bool runtime_words_mention(char *const *words, const char *part);
 

@@ -268,9 +268,7 @@ GBytes *answer_metrics(const struct question *question, GError **error)
 
 	g_autoptr(GError) cause = NULL;
 	g_autoptr(remote_t) remote = connect_for(question, &cause);
-	json_auto_t *status = remote ? remote_call(remote, PROTOCOL_INTERFACE ".Status", NULL,
-						   REMOTE_QUICK_TIMEOUT_MS, &cause)
-				     : NULL;
+	json_auto_t *status = remote ? remote_get_status(remote, &cause) : NULL;
 	char *text = status ? status_to_prometheus(status) : NULL;
 
 	translate_error(remote, cause, error);

@@ -7,8 +7,7 @@
 #define MAX_SECONDS 600	   /* well within the timeline, which can be cut anywhere */
 #define MAX_HZ 999	   /* what any user may ask of the daemon */
 
-/* Listed apart from the commands' options, so that none reaches the network by being added there.
- */
+/* Apart from the commands' options, so that none reaches the network by being added there. */
 static const struct option_row rows[] = {
 	{"seconds", "N"},
 	{"freq", "HZ"},

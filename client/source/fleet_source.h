@@ -2,9 +2,10 @@
 #pragma once
 
 #include "client/cli/arguments.h"
+#include "daemon/profile/duration.h"
 
 /* A host pushes a minute when it is over, so the last one alone would often be empty. */
-#define FLEET_DEFAULT_LAST_NS (300 * UINT64_C(1000000000))
+#define FLEET_DEFAULT_LAST_NS (5 * NS_PER_MINUTE)
 
 extern const struct option_group fleet_source_options;
 

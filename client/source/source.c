@@ -31,8 +31,8 @@ static const struct option_row who_rows[] = {
 static const struct option_row when_rows[] = {
 	{"last", "TIME", "the period that ends now, such as 90s or 5m (default 60s)"},
 	{"since", "T",
-	 "from then: 03:12, 'yesterday 23:00', '2026-12-24 03:12', -2h,\n'10 min ago', RFC 3339 or "
-	 "@EPOCH; local time unless a zone follows"},
+	 "from then: 03:12, 'yesterday 23:00', '2026-12-24 03:12', -2h,\n"
+	 "'10 min ago', RFC 3339 or @EPOCH; local time unless a zone follows"},
 	{"until", "T", "up to then, or +TIME after --since; alone, it ends --last's period"},
 	{"around", "T", "the 2 minutes around then, or as long as --last"},
 	{"duration", "TIME", "sample afresh for this long; Ctrl-C prints what there is"},
@@ -44,7 +44,8 @@ static const struct option_row when_rows[] = {
 static const struct option_row file_rows[] = {
 	{"input", "FILE",
 	 "read a file, or stdin for -: a saved profile, pprof, speedscope,\n"
-	 "Chrome trace JSON, .cpuprofile, node --prof logs,\nperf script text or folded stacks"},
+	 "Chrome trace JSON, .cpuprofile, node --prof logs,\n"
+	 "perf script text or folded stacks"},
 	{"weight", "us|samples", "the unit of the numbers in folded stacks"},
 	{"no-thread-frame", NULL, "folded stacks start with a function, not a thread's name"},
 	{NULL},

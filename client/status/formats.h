@@ -1,5 +1,4 @@
-/* Prints the reply of the method Status. A field that is missing or of the wrong type reads as 0.
- */
+/* Prints the reply of the method Status. A missing or mistyped field reads as 0. */
 #pragma once
 
 #include <glib.h>

@@ -64,18 +64,6 @@ static json_t *feed_report(struct top_feed *feed, const struct top_question *que
 	return report;
 }
 
-/* Findings need whole stacks, so each question prunes for itself. */
-static struct profile *load_unpruned(struct source *source, GError **error)
-{
-	char **focus = g_steal_pointer(&source->selection.focus);
-	char **skip = g_steal_pointer(&source->selection.skip);
-	struct profile *profile = query_profile(source, error);
-
-	source->selection.focus = focus;
-	source->selection.skip = skip;
-	return profile;
-}
-
 /* Called with the mutex, which it lets go of meanwhile. */
 static void feed_answer(struct top_feed *feed)
 {
@@ -139,8 +127,9 @@ struct top_feed *top_feed_new(struct source *source, GError **error)
 	g_cond_init(&feed->changed);
 	feed->event_fd = -1;
 	feed->source = source;
+	/* Findings need whole stacks, so each question prunes for itself. */
 	if (source->input || source->command || source->duration_ns)
-		feed->profile = load_unpruned(source, error);
+		feed->profile = query_unpruned(source, error);
 	else
 		feed->link = top_link_new(source, error);
 	if ((!feed->profile && !feed->link) || !feed_start(feed, error))

@@ -1,6 +1,7 @@
 #include "client/top/link.h"
 
 #include "client/cli/errors.h"
+#include "client/query/sampling.h"
 #include "client/remote/private_daemon.h"
 #include "daemon/profile/encoding.h"
 
@@ -18,13 +19,10 @@ struct top_link {
 
 struct top_link *top_link_new(const struct source *source, GError **error)
 {
-	g_autoptr(GError) cause = NULL;
-	struct remote *remote = remote_connect(source->socket_path, &cause);
+	struct remote *remote;
 
-	if (!remote && !g_error_matches(cause, CLIENT_ERROR, CLIENT_ERROR_NO_DAEMON)) {
-		g_propagate_error(error, g_steal_pointer(&cause));
+	if (!remote_try_connect(source->socket_path, &remote, error))
 		return NULL;
-	}
 	if (!remote && !private_daemon_can_stand_in(source->socket_path, source->needs_past, error))
 		return NULL;
 
@@ -95,15 +93,7 @@ static bool link_open(struct top_link *link, GError **error)
 		return false;
 	if (!link_replace(link, remotes[0], remotes[1]))
 		return fail(error, "interrupted");
-	if (!link->is_private)
-		return true;
-
-	json_t *selection = selection_to_json(&link->source->selection);
-	json_auto_t *reply = remote_call(link->lease, PROTOCOL_INTERFACE ".Attach",
-					 json_pack("{s:o}", "selection", selection),
-					 REMOTE_QUERY_TIMEOUT_MS, error);
-
-	return reply != NULL;
+	return !link->is_private || sample_attach(link->lease, &link->source->selection, 0, error);
 }
 
 static json_t *link_ask(struct top_link *link, json_t *parameters, GError **error)

@@ -1,5 +1,6 @@
 #include "client/top/pen.h"
 
+#include "client/output/terminal.h"
 #include "client/render/elide.h"
 #include "client/render/render.h"
 
@@ -21,9 +22,7 @@ static const struct {
 
 void pen_init_colours(void)
 {
-	const char *no_colour = g_getenv("NO_COLOR");
-
-	if ((no_colour && *no_colour) || !has_colors())
+	if (terminal_refuses_colour() || !has_colors())
 		return;
 	start_color();
 

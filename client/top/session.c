@@ -49,12 +49,6 @@ static void session_ask(struct session *session)
 	model->waited_s = session->asked_us ? (now_us - session->asked_us) / G_USEC_PER_SEC : 0;
 }
 
-static bool is_no_match(const GError *error)
-{
-	return g_error_matches(error, CLIENT_ERROR, CLIENT_ERROR_NO_MATCH) ||
-	       g_error_matches(error, PROFILE_ERROR, PROFILE_ERROR_NO_MATCH);
-}
-
 static bool session_take_answer(struct session *session, GError **error)
 {
 	struct top_answer answer;
@@ -62,7 +56,7 @@ static bool session_take_answer(struct session *session, GError **error)
 	if (!top_feed_take(session->feed, &answer))
 		return true;
 
-	bool is_empty = is_no_match(answer.error);
+	bool is_empty = error_is_no_match(answer.error);
 
 	if (answer.error && !session->has_begun && !(is_empty && session->may_appear)) {
 		g_propagate_error(error, answer.error);

@@ -1,6 +1,7 @@
 /* Every file that --input and --instr-map take, and the profile that GetProfile returns. */
 #include "client/formats/calls_import.h"
 #include "client/formats/importing.h"
+#include "client/formats/unpack.h"
 #include "client/formats/xray_map.h"
 #include "daemon/profile/binary.h"
 #include "daemon/profile/encoding.h"

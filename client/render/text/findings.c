@@ -71,10 +71,7 @@ void text_print_findings(const struct page *page, bool even_if_none)
 
 	if (json_array_size(findings) == 0 && !even_if_none)
 		return;
-	canvas_end_line(page->canvas);
-	canvas_put(page->canvas, STYLE_STRONG,
-		   json_array_size(findings) ? "Findings" : "No findings.");
-	canvas_end_line(page->canvas);
+	canvas_title(page->canvas, json_array_size(findings) ? "Findings" : "No findings.");
 	json_array_foreach(findings, i, finding)
 		widest = MAX(widest, canvas_measure(get_string(finding, "kind")));
 	json_array_foreach(findings, i, finding)

@@ -1,10 +1,10 @@
 /* The lines that open a report: who, when, how busy, and how far to trust the rest. */
 #include "client/render/fleet.h"
+#include "client/render/limits.h"
 #include "client/render/period.h"
 #include "client/render/text.h"
 
 #define VALUE_COLUMN 9
-#define SHORT_CONTAINER_ID 12
 
 static void start_line(const struct page *page, const char *label)
 {
@@ -69,14 +69,7 @@ static char *format_total(const struct page *page, const char *key)
 
 static bool lists_state(const json_t *states, const char *state)
 {
-	const json_t *kept;
-	size_t i;
-
-	json_array_foreach(states, i, kept) {
-		if (g_strcmp0(json_string_value(kept), state) == 0)
-			return true;
-	}
-	return !states;
+	return !states || array_has_string(states, state);
 }
 
 /* A state that --state left out, now or when a file was exported, is unknown rather than 0. */
@@ -165,9 +158,9 @@ void text_print_header(const struct page *page)
 		print_who(page);
 	period_print(page->canvas, json_object_get(page->report, "window"), VALUE_COLUMN);
 	fleet_print_caveats(page->canvas, page->report, VALUE_COLUMN);
-	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
-	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
-	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
+	limits_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
+	limits_print_pruning(page->canvas, page->report, VALUE_COLUMN);
+	limits_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
 	print_time(page);
 	print_quality(page);
 	text_print_recent(page);
@@ -194,9 +187,9 @@ void text_print_snapshot_header(const struct page *page)
 		separator = ", ";
 	}
 	print_who(page);
-	period_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
-	period_print_pruning(page->canvas, page->report, VALUE_COLUMN);
-	period_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
+	limits_print_export(page->canvas, page->report, "Saved", VALUE_COLUMN);
+	limits_print_pruning(page->canvas, page->report, VALUE_COLUMN);
+	limits_print_exclusions(page->canvas, page->report, VALUE_COLUMN);
 	start_line(page, is_past ? "At" : "Now");
 	canvas_paragraph(page->canvas, STYLE_PLAIN, text->str);
 	if (is_past)

@@ -1,3 +1,4 @@
+/* The notes of the first screen: busy children, and code without names. */
 #include "client/render/text.h"
 
 #include "daemon/profile/spelling.h"

@@ -1,3 +1,4 @@
+/* The columns, figures and names that the sections share. */
 #include "client/render/text.h"
 
 #include <math.h>
@@ -5,6 +6,8 @@
 
 #define MIN_NAME_WIDTH 16
 #define MAX_MODULE_WIDTH 24
+#define MAX_CHAIN_NAME_WIDTH 48
+#define ARROW " <- "
 
 static const struct time_column {
 	const char *heading;
@@ -135,18 +138,27 @@ void text_put_function(const struct page *page, const json_t *function, const ch
 	}
 }
 
-char *text_format_remark(const json_t *row, bool inlined, bool with_wait_site)
+void text_print_chain(const struct page *page, const json_t *frames, size_t max_lines)
 {
-	const char *syscall = get_string(row, "syscall"), *site = get_string(row, "wait_site");
+	struct canvas *canvas = page->canvas;
+	size_t indent = canvas->column, n_lines = 1, reserved = 2 * strlen(ARROW) + strlen("...");
 
-	/* "read (in read)" says nothing. */
-	if (*site && g_str_equal(syscall, get_string(row, "name")))
-		syscall = "";
-	if (*syscall && *site && with_wait_site)
-		return g_strdup_printf("(%sin %s: %s)", inlined ? "inlined; " : "", syscall, site);
-	if (*syscall || *site)
-		return g_strdup_printf("(in %s)", *syscall ? syscall : site);
-	return inlined ? g_strdup("(inlined)") : NULL;
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		const char *name = json_string_value(json_array_get(frames, i)) ?: "";
+		size_t width = MIN(canvas_measure(name), MAX_CHAIN_NAME_WIDTH);
+
+		if (i > 0 && width > canvas_room(canvas, reserved)) {
+			if (n_lines++ == max_lines) {
+				canvas_put(canvas, STYLE_FAINT, ARROW "...");
+				break;
+			}
+			canvas_end_line(canvas);
+			canvas_move_to(canvas, indent);
+		}
+		canvas_put(canvas, STYLE_FAINT, i ? ARROW : "");
+		canvas_put_name(canvas, STYLE_PLAIN, name, width);
+	}
+	canvas_end_line(canvas);
 }
 
 void text_put_share_headings(const struct page *page)

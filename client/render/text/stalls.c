@@ -181,9 +181,7 @@ void text_print_stalls(const struct page *page)
 	/* That none were looked for is news only if they were asked for by name. */
 	if (!has_section(page) || (!has_news && report_has_section(page->report, "threads")))
 		return;
-	canvas_end_line(page->canvas);
-	canvas_put(page->canvas, STYLE_STRONG, "Stalls");
-	canvas_end_line(page->canvas);
+	canvas_title(page->canvas, "Stalls");
 	if (get_integer(stalls, "count"))
 		print_headings(page->canvas);
 	json_array_foreach(json_object_get(stalls, "groups"), i, group)

@@ -189,35 +189,6 @@ static size_t print_figures(const struct page *page, const struct layout *layout
 	return name_column;
 }
 
-char *text_format_place(const json_t *place, bool first)
-{
-	const char *name = get_string(place, "name"), *caller = get_string(place, "caller");
-	const char *syscall = get_string(place, "syscall");
-	const char *wait = *syscall ? syscall : get_string(place, "wait_site");
-	const json_t *lock = json_object_get(place, "lock");
-	/* The kind alone, such as "poll", says no more than the call does. */
-	bool is_telling = strchr(get_string(lock, "label"), '@') || get_flag(lock, "contended");
-	g_autofree char *awaited = is_telling ? text_format_lock(lock) : NULL;
-	GString *text = g_string_new(name);
-
-	if (awaited && get_flag(lock, "contended")) {
-		g_string_printf(text, "%s, in %s", awaited, *caller ? caller : name);
-		return g_string_free(text, false);
-	}
-	if (g_str_equal(get_string(place, "module"), "kernel"))
-		g_string_prepend(text, "kernel::");
-	else if (get_flag(place, "in_kernel"))
-		g_string_append(text, " (kernel)");
-	/* "read (read)" says nothing more than "read". */
-	if (*wait && !awaited && !strstr(name, wait) && (first || !*caller))
-		g_string_append_printf(text, " (%s)", wait);
-	if (*caller)
-		g_string_append_printf(text, " from %s", caller);
-	if (awaited)
-		g_string_append_printf(text, ", on %s", awaited);
-	return g_string_free(text, false);
-}
-
 static void print_places(const struct page *page, size_t column, enum style style,
 			 const char *label, const json_t *places)
 {
@@ -324,9 +295,7 @@ void text_print_threads(const struct page *page, const GArray *rows)
 {
 	struct layout layout = lay_out(page, rows);
 
-	canvas_end_line(page->canvas);
-	canvas_put(page->canvas, STYLE_STRONG, "Thread Summary");
-	canvas_end_line(page->canvas);
+	canvas_title(page->canvas, "Thread Summary");
 	if (rows->len == 0) {
 		canvas_paragraph(page->canvas, STYLE_PLAIN,
 				 "No thread spent time in the period and states chosen.");

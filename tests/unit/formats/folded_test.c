@@ -191,6 +191,21 @@ Test(folded, damage_is_reported_with_file_line_and_cause)
 	}
 }
 
+Test(folded, a_long_line_is_refused_even_after_a_byte_order_mark)
+{
+	g_autofree char *name = g_strnfill(5 << 20, 'a');
+	g_autofree char *folded = g_strconcat("t;f 1\n\xef\xbb\xbf", name, " 1\n", NULL);
+	g_autofree char *perf = g_strconcat("t 1 1.0: cpu-clock:\n\xef\xbb\xbf#", name, "\n", NULL);
+
+	for (char **text = (char *[]){folded, perf, NULL}; *text; text++) {
+		g_autoptr(GError) error = NULL;
+
+		cr_assert_null(import(*text, (struct format_options){0}, &error));
+		cr_expect(strstr(error->message, "line 2: it is longer than 4 MiB"), "%s",
+			  error->message);
+	}
+}
+
 Test(gzip, members_are_joined_and_a_cut_file_is_refused)
 {
 	g_autoptr(GByteArray) file = g_byte_array_new();
