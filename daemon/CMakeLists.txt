@@ -10,7 +10,7 @@ add_subdirectory(server)
 pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
 
 add_library(profd_config STATIC config.c)
-target_link_libraries(profd_config PUBLIC profd_varlink PRIVATE profd_history)
+target_link_libraries(profd_config PUBLIC profd_capture PRIVATE profd_history profd_varlink)
 
 add_executable(profd daemon.c main.c watchdog.c)
 target_link_libraries(profd PRIVATE

@@ -25,6 +25,6 @@ add_library(profd_server STATIC
   method_stall.c method_windows.c question.c)
 target_include_directories(profd_server PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(profd_server
-  PUBLIC profd_capture profd_history profd_varlink PRIVATE profd_profile profd_summary)
+  PUBLIC profd_capture profd_history profd_varlink PRIVATE profd_profile profd_store profd_summary)
 
 install(FILES io.profd.varlink DESTINATION share/profd)
