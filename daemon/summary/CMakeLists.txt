@@ -1,6 +1,6 @@
 add_library(profd_summary STATIC
-  groups.c header.c holders.c options.c places.c processes.c put.c ranking.c report.c roster.c
-  start_routine.c subject.c tally.c timeline.c times.c trace.c unnamed.c view.c waits.c
+  curve.c groups.c header.c holders.c options.c places.c processes.c put.c ranking.c report.c
+  roster.c start_routine.c subject.c tally.c timeline.c times.c unnamed.c view.c waits.c
   calls/call_account.c calls/calls.c
   diff/change.c diff/diff.c diff/lifetime.c diff/pairing.c
   findings/contention.c findings/cpu_starvation.c findings/deadlock.c findings/findings.c

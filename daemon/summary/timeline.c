@@ -1,8 +1,8 @@
 #include "daemon/summary/timeline.h"
 
+#include "daemon/summary/curve.h"
 #include "daemon/summary/header.h"
 #include "daemon/summary/stalls/describe.h"
-#include "daemon/summary/trace.h"
 
 #define NO_POINT UINT32_MAX
 
@@ -43,16 +43,16 @@ static bool put_total(json_t *object, const struct profile *profile, enum series
 {
 	uint32_t n_points;
 	const struct profile_point *points = profile_points(profile, &n_points);
-	g_auto(trace_t) trace;
+	g_auto(curve_t) curve;
 
-	trace_init(&trace, profile, series);
+	curve_init(&curve, profile, series);
 	for (uint32_t i = 0; i < n_points; i++) {
 		if (points[i].series == series && points[i].state == STATE_RUNNING)
-			trace_add(&trace, &points[i]);
+			curve_add(&curve, &points[i]);
 	}
-	if (!trace.empty)
-		trace_put(&trace, object);
-	return !trace.empty;
+	if (!curve.empty)
+		curve_put(&curve, object);
+	return !curve.empty;
 }
 
 static void point_lists_init(struct point_lists *lists, const struct profile *profile)
@@ -84,11 +84,11 @@ static void point_lists_clear(struct point_lists *lists)
 
 static json_t *describe_states(const struct point_lists *lists, const struct group *group)
 {
-	struct trace traces[N_THREAD_STATES];
+	struct curve curves[N_THREAD_STATES];
 	json_t *states = json_array();
 
 	for (enum thread_state state = 0; state < N_THREAD_STATES; state++)
-		trace_init(&traces[state], lists->profile, SERIES_PERIOD);
+		curve_init(&curves[state], lists->profile, SERIES_PERIOD);
 	for (uint32_t i = 0; i < group->n_entries; i++) {
 		uint32_t thread = group->entries[i]->thread;
 
@@ -96,16 +96,16 @@ static json_t *describe_states(const struct point_lists *lists, const struct gro
 			continue;
 		lists->drawn_for[thread] = group;
 		for (uint32_t at = lists->first[thread]; at != NO_POINT; at = lists->next[at])
-			trace_add(&traces[lists->points[at].state], &lists->points[at]);
+			curve_add(&curves[lists->points[at].state], &lists->points[at]);
 	}
 	for (enum thread_state state = 0; state < N_THREAD_STATES; state++) {
 		json_auto_t *line = json_pack("{ss}", "state", thread_state_name(state));
 
-		if (!traces[state].empty) {
-			trace_put(&traces[state], line);
+		if (!curves[state].empty) {
+			curve_put(&curves[state], line);
 			json_array_append(states, line);
 		}
-		trace_clear(&traces[state]);
+		curve_clear(&curves[state]);
 	}
 	return states;
 }
@@ -157,14 +157,14 @@ void timeline_put(json_t *report, const struct stall_groups *stalls, const struc
 	const struct view *view = stalls->view;
 	const struct profile_axis *axes = profile_get_info(view->profile)->axes;
 
-	if (wants_recent(options) && trace_axis_is_usable(&axes[SERIES_RECENT])) {
+	if (wants_recent(options) && curve_axis_is_usable(&axes[SERIES_RECENT])) {
 		json_auto_t *recent = describe_axis(&axes[SERIES_RECENT]);
 
 		stalls_put_marks(recent, stalls, NULL, &axes[SERIES_RECENT]);
 		if (put_total(recent, view->profile, SERIES_RECENT))
 			json_object_set(report, "recent", recent);
 	}
-	if (wants_timeline(options) && trace_axis_is_usable(&axes[SERIES_PERIOD]))
+	if (wants_timeline(options) && curve_axis_is_usable(&axes[SERIES_PERIOD]))
 		json_object_set_new(report, "timeline",
 				    describe_timeline(stalls, groups,
 						      MIN(groups->n_rows, options->thread_limit)));
