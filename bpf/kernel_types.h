@@ -158,6 +158,7 @@ struct unix_sock {
 
 struct mm_struct {
 	struct rw_semaphore mmap_lock;
+	unsigned long exec_vm;
 	unsigned long start_code, end_code, start_stack;
 	unsigned long arg_start, arg_end, env_end;
 	unsigned long flags;
@@ -244,6 +245,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	int exit_state;
+	int pid;
 	unsigned int in_execve : 1;
 	struct sched_entity se;
 	struct sched_info sched_info;

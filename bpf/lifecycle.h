@@ -118,7 +118,7 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 		memo->reported = false;
 	}
 	LIMIT(size, sizeof(*record));
-	event_send(&record->status, size, watched && program_is_fleeting(task));
+	event_send(&record->status, size, watched && (program_is_fleeting(task) || daemon_rouse()));
 	return 0;
 }
 

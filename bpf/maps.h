@@ -55,6 +55,7 @@ struct surroundings {
 struct thread_memo {
 	struct process_key process;
 	__u64 swept_ns;
+	__u64 moved_ns; /* the last sweep that reported a move */
 	__u64 title_hash;
 	__u64 owner_addr;
 	__u64 python_thread_addr;
@@ -68,6 +69,7 @@ struct thread_memo {
 	__u32 sleeps;
 	__u32 sweeps;
 	__u32 lost;
+	__u32 code_pages; /* of its process, at its last stack */
 	__u8 state;
 	__u8 stack_need;
 	__u8 gil_tid_offset; /* while it waits for a GIL */
@@ -75,6 +77,8 @@ struct thread_memo {
 	bool excluded;	 /* and the daemon no longer follows it */
 	bool with_title; /* settings.record_titles, as of its last sweep */
 	bool observed_as_python;
+	bool is_parked;
+	bool is_lively;
 	bool is_restless;
 	__u8 restlessness; /* rises with each sweep that finds it restless, and falls with the
 			      others */
@@ -147,6 +151,15 @@ static __always_inline bool ring_is_past(void *ring, __u64 quarters)
 {
 	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 4 >
 	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * quarters;
+}
+
+/* Whether to wake the daemon for news of code: one that dozes would be slow to open its file. */
+static __always_inline bool daemon_rouse(void)
+{
+	if (!settings.is_dozing)
+		return false;
+	settings.is_dozing = false;
+	return true;
 }
 
 /* The daemon reads on a timer: waking it for each record would cost more than the record. */

@@ -97,14 +97,14 @@ static __always_inline void python_follow_exec(struct task_struct *task,
 }
 
 /* Whether the daemon should hear of this sample at once, to say where the library was loaded. */
-static __always_inline bool python_is_expected(struct task_struct *task,
+static __always_inline bool python_is_expected(struct task_struct *task, struct thread_memo *memo,
 					       const struct thread_status *status)
 {
 	if (status->running_ns > PYTHON_STARTUP_NS || status->tid != status->process.pid ||
 	    (status->header.flags & (RECORD_PYTHON | RECORD_KERNEL_ONLY)))
 		return false;
 
-	__u64 program_id = program_identify(task);
+	__u64 program_id = program_recall(task, memo);
 
 	return bpf_map_lookup_elem(&python_programs, &program_id) != NULL;
 }

@@ -61,6 +61,8 @@ static __always_inline bool record_send(void *ring, struct scratch *scratch, boo
 {
 	__u64 size = *(volatile __u64 *)&scratch->size;
 
+	if (((struct record_header *)scratch->bytes)->flags & RECORD_NEW_CODE)
+		urgent |= daemon_rouse();
 	return size <= RECORD_MAX_BYTES && ring_send(ring, scratch->bytes, size, urgent);
 }
 

@@ -98,7 +98,7 @@ int sample_cpu(void *context)
 		status->header.flags |= RECORD_KERNEL_ONLY;
 	}
 
-	if (record_send(&samples, scratch, python_is_expected(task, status))) {
+	if (record_send(&samples, scratch, python_is_expected(task, memo, status))) {
 		if (memo)
 			memo->title_hash = title_hash;
 		if (memo && name_hash)

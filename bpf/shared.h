@@ -40,6 +40,7 @@ enum record_flag {
 	RECORD_STOPPED = 1 << 7,   /* by a signal, a debugger or the freezer */
 	RECORD_THROTTLED = 1 << 8, /* its cgroup has used up its CPU quota */
 	RECORD_PYTHON = 1 << 9,	   /* its Python frames were looked for */
+	RECORD_NEW_CODE = 1 << 10, /* its process has mapped code since its last stack */
 };
 
 enum sched_state {
@@ -220,15 +221,26 @@ struct leased_rate {
 	__u32 inherited_period_ns; /* for the children that it forks; 0: none */
 };
 
+/* Where a thread that stays put is parked: see berth.h. */
+struct berth {
+	__u64 start_ns; /* tells its thread from others */
+	__u64 swept_ns; /* 0: free */
+	__u32 switches;
+	__u32 sweeps;
+};
+
 /* The threads that pass one of a sweep reports. */
 enum sweep_reach {
 	SWEEP_MOVED,
-	SWEEP_CALM, /* those that have moved, but for the ones that never stop */
+	SWEEP_CALM, /* those that have moved, but for profd's and those that never stop */
 	SWEEP_ALL,
 };
 
 /* What the daemon changes while the programs run. */
 struct settings {
+	__u64 sweep_began_ns;
+	__u32 own_pid;
+	__u32 is_dozing;	  /* it reads the rings only once a second */
 	__u32 base_period_ns;	  /* 0: only leased processes are sampled */
 	__u32 timer_period_ns;	  /* nominal: that of the fastest rate asked for */
 	__u32 jittered_period_ns; /* the timer's real one, which the kernel misreports */
@@ -265,4 +277,5 @@ struct kernel_name_request {
 struct sweep_target {
 	__u32 pid;
 	__u32 uid;
+	__u32 is_lively; /* it is reason to sweep more often */
 };

@@ -87,6 +87,11 @@ record_add_user_context(struct scratch *scratch, struct task_struct *task, struc
 	context->code_end = task->mm->end_code;
 	context->initial_sp = task->mm->start_stack;
 	context->program_id = program_recall(task, memo);
+	if (memo && memo->code_pages != (__u32)task->mm->exec_vm) {
+		if (memo->code_pages)
+			((struct record_header *)scratch->bytes)->flags |= RECORD_NEW_CODE;
+		memo->code_pages = task->mm->exec_vm;
+	}
 	segment_close(scratch, segment, SEGMENT_USER_CONTEXT, sizeof(*context), 0);
 	return context;
 }

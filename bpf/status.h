@@ -1,17 +1,13 @@
 /* Reads who a task is, and what the kernel has accounted to it. */
 #pragma once
 
+#include "bpf/berth.h"
 #include "bpf/names.h"
 
 #define CGROUP_MAX_DEPTH 24
 
 /* Bounds the harm of a witness that was freed and allocated again between two records. */
 #define SURROUNDINGS_LIFE_NS 1000000000
-
-static __always_inline __u32 task_switches(struct task_struct *task)
-{
-	return task->nvcsw + task->nivcsw;
-}
 
 static __always_inline enum sched_state task_state(struct task_struct *task)
 {
@@ -116,11 +112,14 @@ static __always_inline void status_read_accounts(struct thread_status *status,
 	status->sleeps = task->nvcsw;
 	if (bpf_core_field_exists(task->ioac.syscr))
 		status->io_calls = task->ioac.syscr + task->ioac.syscw;
-	if (memo) {
-		status->sweeps = memo->sweeps;
-		status->lost = memo->lost;
-		status->still_until_ns = memo->swept_ns;
-	}
+	if (!memo)
+		return;
+
+	const struct berth *berth = berth_find(task, memo);
+
+	status->sweeps = berth ? berth->sweeps : memo->sweeps;
+	status->lost = memo->lost;
+	status->still_until_ns = berth ? berth->swept_ns : memo->swept_ns;
 }
 
 static __always_inline __u32 task_state_flags(struct task_struct *task)

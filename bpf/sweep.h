@@ -29,6 +29,9 @@
 #define RESTLESSNESS_MAX 32
 #define RESTLESSNESS_CALM_STEP 2
 
+/* A thread that switches less often than this is taken to be ticking over on a timer. */
+#define LIVELY_SWITCH_NS 125000000ULL
+
 /* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
@@ -139,6 +142,23 @@ static __always_inline int thread_observe(struct task_struct *task, struct threa
 	return SWEEP_NEXT;
 }
 
+/* The daemon's, or one of its workers'. */
+static __always_inline bool thread_is_own(const struct thread_memo *memo)
+{
+	return memo->process.pid == settings.own_pid ||
+	       memo->surroundings.parent_pid == settings.own_pid;
+}
+
+static __always_inline void memo_note_move(struct thread_memo *memo,
+					   const struct thread_status *status)
+{
+	__u32 switches = status->switches - memo->switches;
+
+	memo->is_lively = !memo->reported ||
+			  switches * LIVELY_SWITCH_NS > status->header.time_ns - memo->moved_ns;
+	memo->moved_ns = status->header.time_ns;
+}
+
 /* Sends the thread's status if the daemon's is out of date. False if the ring is full. */
 static __always_inline bool thread_report(struct task_struct *task, struct thread_memo *memo)
 {
@@ -150,6 +170,7 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 	if (!moved && state == SCHED_STATE_BLOCKED && settings.sweep_reach != SWEEP_ALL) {
 		memo->swept_ns = bpf_ktime_get_ns();
 		memo->sweeps++;
+		memo->is_lively = false;
 		return true;
 	}
 	/* The upper half of the ring is kept for events that cannot be tried again. */
@@ -174,6 +195,8 @@ static __always_inline bool thread_report(struct task_struct *task, struct threa
 	if (!moved && state == SCHED_STATE_BLOCKED && memo->name_hash &&
 	    memo->stack_need == STACK_NOT_NEEDED)
 		memo->stack_need = STACK_IF_RENAMED;
+	if (moved)
+		memo_note_move(memo, &status);
 	memo_update(memo, &status);
 	memo->sweeps++;
 	return true;
@@ -197,8 +220,10 @@ static __always_inline bool thread_is_spared(struct task_struct *task, struct th
 		memo->restlessness += memo->restlessness < RESTLESSNESS_MAX;
 	else if (memo->restlessness >= RESTLESSNESS_CALM_STEP)
 		memo->restlessness -= RESTLESSNESS_CALM_STEP;
-	return settings.sweep_reach == SWEEP_CALM && was_restless && memo->is_restless &&
-	       memo->restlessness >= RESTLESSNESS_SPARED && memo->reported;
+	if (settings.sweep_reach != SWEEP_CALM || !memo->reported)
+		return false;
+	return thread_is_own(memo) ||
+	       (was_restless && memo->is_restless && memo->restlessness >= RESTLESSNESS_SPARED);
 }
 
 SEC("iter/task")
@@ -208,10 +233,16 @@ int sweep_threads(struct bpf_iter__task *context)
 
 	if (!task || task->exit_state)
 		return SWEEP_NEXT;
+	if (settings.sweep_reach != SWEEP_ALL && task_state(task) == SCHED_STATE_BLOCKED &&
+	    !task_is_excluded(task) && berth_visit(task))
+		return SWEEP_NEXT;
 
 	struct thread_memo *memo = memo_ensure(task);
 
-	if (!memo || !task_admit(task, memo))
+	if (!memo)
+		return SWEEP_NEXT;
+	berth_leave(task, memo);
+	if (!task_admit(task, memo))
 		return SWEEP_NEXT;
 	/* A thread that sleeps for good would otherwise keep its command line, or never get one. */
 	if (memo->with_title != !!settings.record_titles) {
@@ -223,12 +254,16 @@ int sweep_threads(struct bpf_iter__task *context)
 		return SWEEP_NEXT;
 	if (!thread_report(task, memo))
 		return SWEEP_RETRY;
-
-	struct sweep_target target = {memo->process.pid, task->real_cred->uid.val};
-
+	if (memo->stack_need == STACK_NOT_NEEDED && memo->state == SCHED_STATE_BLOCKED &&
+	    memo->restlessness < RESTLESSNESS_CALM_STEP)
+		berth_take(task, memo);
 	if (memo->stack_need == STACK_NOT_NEEDED || task == bpf_get_current_task_btf() ||
-	    !process_period_ns(target.pid))
+	    !process_period_ns(memo->process.pid))
 		return SWEEP_NEXT;
+
+	struct sweep_target target = {memo->process.pid, task->real_cred->uid.val,
+				      memo->is_lively && !thread_is_own(memo)};
+
 	if (!task_has_user_stack(task) || bpf_map_lookup_elem(&hung, &target.pid))
 		return thread_observe(task, memo, NULL);
 	bpf_seq_write(context->meta->seq, &target, sizeof(target));
@@ -240,7 +275,7 @@ int sweep_stacks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || task->exit_state)
+	if (!task || task->exit_state || berth_if_unmoved(task))
 		return SWEEP_NEXT;
 
 	struct thread_memo *memo = memo_find(task);

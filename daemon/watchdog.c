@@ -15,17 +15,14 @@ struct watchdog {
 static gboolean watchdog_check(void *data)
 {
 	struct watchdog *watchdog = data;
-	struct capture_status status;
-
-	capture_get_status(watchdog->capture, &status);
-
-	bool is_stalled = status.rounds == watchdog->rounds;
+	uint64_t rounds = capture_prod(watchdog->capture);
+	bool is_stalled = rounds == watchdog->rounds;
 
 	if (!is_stalled)
 		sd_notify(false, "WATCHDOG=1");
 	else if (!watchdog->is_stalled)
 		g_message("the capture thread has stalled; systemd restarts profd if that lasts");
-	watchdog->rounds = status.rounds;
+	watchdog->rounds = rounds;
 	watchdog->is_stalled = is_stalled;
 	return G_SOURCE_CONTINUE;
 }

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define FIRST_SWEEP_NS (10 * NS_PER_S)
+#define STATUS_STALE_NS (250 * NS_PER_MS)
+#define STATUS_PATIENCE_NS (20 * NS_PER_MS)
 
 G_DEFINE_QUARK(profd_capture_error, capture_error)
 
@@ -112,6 +114,7 @@ struct capture *capture_new(const struct capture_options *options, GError **erro
 	capture->boot_salt = boot_salt_read(capture->options.proc_root);
 	g_mutex_init(&capture->labels);
 	g_mutex_init(&capture->status_lock);
+	g_cond_init(&capture->published);
 	if (!requirements_check(capture->options.proc_root, options->btf_path, error) ||
 	    !capture_open_mailbox(capture, error) || !capture_open_kernel(capture, error) ||
 	    !capture_open_parts(capture, error)) {
@@ -177,12 +180,28 @@ void capture_free(struct capture *capture)
 		close(capture->epoll_fd);
 	g_mutex_clear(&capture->labels);
 	g_mutex_clear(&capture->status_lock);
+	g_cond_clear(&capture->published);
 	g_free(capture);
+}
+
+uint64_t capture_prod(struct capture *capture)
+{
+	uint64_t rounds = capture->rounds;
+
+	mailbox_wake(capture->mailbox);
+	return rounds;
 }
 
 void capture_get_status(struct capture *capture, struct capture_status *status)
 {
+	uint64_t now_ns = clock_now_ns();
+
 	g_mutex_lock(&capture->status_lock);
+	if (now_ns > capture->published_ns + STATUS_STALE_NS) {
+		mailbox_wake(capture->mailbox);
+		g_cond_wait_until(&capture->published, &capture->status_lock,
+				  (int64_t)((now_ns + STATUS_PATIENCE_NS) / NS_PER_US));
+	}
 	*status = capture->status;
 	g_mutex_unlock(&capture->status_lock);
 	status->uptime_ns = clock_now_ns() - capture->started_ns;

@@ -67,7 +67,6 @@ struct capture_counter {
 
 struct capture_status {
 	uint64_t uptime_ns;
-	uint64_t rounds;	   /* of the capture thread: several a second, whatever happens */
 	uint64_t history_ns;	   /* how far back the timeline reaches */
 	unsigned int frequency_hz; /* the timer's, which leases raise */
 	double sweep_hz;	   /* achieved */
@@ -154,7 +153,10 @@ void capture_note_history(struct capture *capture, uint64_t stored_ns, uint64_t 
 /* The error for a PID or TID that the viewer may not see. */
 void capture_set_denied(const struct selection *selection, GError **error);
 
-/* Does not block. */
+/* Counts the capture thread's rounds, and has it make another at once unless it has stalled. */
+uint64_t capture_prod(struct capture *capture);
+
+/* Waits 20 ms at most, for figures that are fresh. */
 void capture_get_status(struct capture *capture, struct capture_status *status);
 
 /*

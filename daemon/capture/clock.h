@@ -1,12 +1,10 @@
 /* Capture keeps all time on CLOCK_MONOTONIC, the clock of its BPF programs and perf events. */
 #pragma once
 
+#include "daemon/profile/duration.h"
+
 #include <stdint.h>
 #include <time.h>
-
-#define NS_PER_US UINT64_C(1000)
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_S UINT64_C(1000000000)
 
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
@@ -30,4 +28,16 @@ static inline int64_t clock_unix_offset_ns(void)
 static inline uint64_t sub_or_zero(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
+}
+
+/* How long the host has been suspended since it booted, to the millisecond. */
+static inline uint64_t clock_slept_ns(void)
+{
+	/* Being preempted between the readings would look like sleep. */
+	for (;;) {
+		uint64_t before_ns = clock_now_ns(), boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+
+		if (clock_now_ns() - before_ns < NS_PER_MS)
+			return sub_or_zero(boot_ns, before_ns);
+	}
 }

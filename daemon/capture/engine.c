@@ -4,8 +4,11 @@
 
 #include <sys/epoll.h>
 
+/* Each round begins with cold caches, so they are few unless files or clients call for haste. */
+#define ROUND_DOZING_MS 1000
 #define ROUND_MS 200
 #define ROUND_WITH_WAITERS_MS 10
+#define DOZE_AFTER_NS NS_PER_S
 #define MAINTENANCE_NS (500 * NS_PER_MS)
 #define CENSUS_INTERVAL_NS (10 * NS_PER_S)
 #define STOP_GRACE_NS NS_PER_S
@@ -34,6 +37,7 @@ static void on_mapped(void *data, const struct mapping_notice *mapping)
 {
 	struct capture *capture = data;
 
+	capture->stirred_ns = MAX(capture->stirred_ns, mapping->time_ns);
 	spaces_map(capture->spaces, mapping);
 	interpreters_note_mapping(capture->interpreters, mapping);
 }
@@ -146,7 +150,8 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 	capture->losses.count[LOSS_WORKERS] =
 		workers[0].worker_restarts + workers[1].worker_restarts;
 	g_mutex_lock(&capture->status_lock);
-	status->rounds++;
+	capture->published_ns = now_ns;
+	capture->rounds++;
 	status->history_ns = sub_or_zero(now_ns, timeline_since_ns(capture->timeline));
 	status->frequency_hz = (NS_PER_S + 1000) / capture->bpf->bss->settings.timer_period_ns;
 	status->sweep_hz = capture->sweeps.sweep_hz;
@@ -161,6 +166,7 @@ static void engine_publish_status(struct capture *capture, uint64_t now_ns)
 	pins_describe(capture->pins, &capture->sweeps, &status->pins);
 	governor_describe(capture->governor, status);
 	losses_describe(&capture->losses, status);
+	g_cond_broadcast(&capture->published);
 	g_mutex_unlock(&capture->status_lock);
 }
 
@@ -174,14 +180,22 @@ static bool engine_answer(struct capture *capture)
 	return some_wait;
 }
 
-/* Returns whether someone is still waiting for an answer. */
-static bool engine_round(struct capture *capture)
+static bool engine_may_doze(const struct capture *capture, uint64_t now_ns)
+{
+	return now_ns > capture->stirred_ns + DOZE_AFTER_NS;
+}
+
+/* Returns the time until the next. */
+static int engine_round(struct capture *capture)
 {
 	mailbox_collect(capture->mailbox);
 	capture->sweeps = sweeper_get_stats(capture->sweeper);
 
 	uint64_t now_ns = clock_now_ns();
+	bool is_drowsy = engine_may_doze(capture, now_ns);
 
+	/* Before the drain, so that new code which that misses wakes this thread. */
+	capture->bpf->bss->settings.is_dozing = is_drowsy;
 	feed_drain(capture->feed, now_ns, &handlers, capture);
 	mailbox_deliver(capture->mailbox);
 	spaces_open_new_files(capture->spaces, describe_if_sampled, capture);
@@ -191,7 +205,12 @@ static bool engine_round(struct capture *capture)
 	interpreters_resume(capture->interpreters, describe_if_sampled, capture);
 	engine_maintain(capture, now_ns);
 	engine_publish_status(capture, now_ns);
-	return engine_answer(capture);
+	if (engine_answer(capture))
+		return ROUND_WITH_WAITERS_MS;
+	if (stacks_are_waiting(capture->stacks) || jits_are_changing(capture->jits, now_ns) ||
+	    capture->status.leases || capture->status.pins.count)
+		capture->stirred_ns = now_ns;
+	return is_drowsy && engine_may_doze(capture, now_ns) ? ROUND_DOZING_MS : ROUND_MS;
 }
 
 static void engine_sleep(struct capture *capture, int timeout_ms)
@@ -207,7 +226,7 @@ void *engine_run(void *data)
 
 	priority_set_raised(true);
 	while (!capture->stopping)
-		engine_sleep(capture, engine_round(capture) ? ROUND_WITH_WAITERS_MS : ROUND_MS);
+		engine_sleep(capture, engine_round(capture));
 
 	uint64_t deadline_ns = clock_now_ns() + STOP_GRACE_NS;
 

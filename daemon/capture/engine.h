@@ -46,6 +46,7 @@ struct capture {
 	struct sweeper_stats sweeps;
 	struct sweep_log sweep_log;
 	uint64_t maintained_ns;
+	uint64_t stirred_ns; /* the last reason for frequent rounds */
 
 	/* A sweep of all threads finds out which have exited after events were lost. */
 	struct {
@@ -55,7 +56,10 @@ struct capture {
 	} census;
 
 	GMutex status_lock;
+	GCond published;
 	struct capture_status status;
+	uint64_t published_ns;
+	atomic_uint_fast64_t rounds;
 };
 
 /* The capture thread. It returns once the capture is stopping and its jobs are done or overdue. */

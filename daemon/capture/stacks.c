@@ -273,6 +273,11 @@ void stacks_resume(struct stacks *stacks, uint64_t now_ns)
 	python_codes_maintain(stacks->python_codes, now_ns);
 }
 
+bool stacks_are_waiting(const struct stacks *stacks)
+{
+	return stacks->waiting.length > 0;
+}
+
 size_t stacks_count_waiting(const struct stacks *stacks, uint64_t until_ns,
 			    bool (*matters)(const void *data, const struct process *process),
 			    const void *data)

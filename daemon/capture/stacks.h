@@ -36,4 +36,6 @@ size_t stacks_count_waiting(const struct stacks *stacks, uint64_t until_ns,
 			    bool (*matters)(const void *data, const struct process *process),
 			    const void *data);
 
+bool stacks_are_waiting(const struct stacks *stacks);
+
 void stacks_describe(const struct stacks *stacks, struct capture_status *status);

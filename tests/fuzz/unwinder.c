@@ -22,7 +22,7 @@
 /* Stands for the daemon's modules. Every file is open and read already. */
 struct world {
 	struct module *file, *jit, *unreadable;
-	size_t n_sites;
+	struct site_pool site_pool;
 };
 
 typeof(spaces_settle_file) __wrap_spaces_settle_file;
@@ -135,14 +135,14 @@ void fuzz_run(unsigned int choices G_GNUC_UNUSED, struct cursor input)
 
 	take_padded(&segments, status + 1, segments.left);
 	record_parse(&record, status, size);
-	world.file = module_new(MODULE_FILE, "app", "/app", &world.n_sites);
+	world.file = module_new(MODULE_FILE, "app", "/app", &world.site_pool);
 	world.file->layout = layout;
 	world.file->layout_serial++;
-	world.jit = module_new(MODULE_OPAQUE, "[jit]", NULL, &world.n_sites);
-	world.unreadable = module_new(MODULE_OPAQUE, "gone", "/gone", &world.n_sites);
+	world.jit = module_new(MODULE_OPAQUE, "[jit]", NULL, &world.site_pool);
+	world.unreadable = module_new(MODULE_OPAQUE, "gone", "/gone", &world.site_pool);
 	unwind(&world, registers, &record);
 	read_labels(&record, input);
-	CHECK(world.n_sites == 0);
+	CHECK(world.site_pool.count == 0);
 	module_unref(world.file);
 	module_unref(world.jit);
 	module_unref(world.unreadable);

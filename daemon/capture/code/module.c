@@ -27,7 +27,7 @@ static gboolean site_equal(const void *a, const void *b)
 }
 
 struct module *module_new(enum module_kind kind, const char *name, const char *path,
-			  size_t *site_count)
+			  struct site_pool *pool)
 {
 	struct module *module = g_new0(struct module, 1);
 
@@ -36,7 +36,7 @@ struct module *module_new(enum module_kind kind, const char *name, const char *p
 	module->name = g_strdup(name);
 	module->path = g_strdup(path);
 	module->sites = g_hash_table_new(site_hash, site_equal);
-	module->site_count = site_count;
+	module->pool = pool;
 	module->file = (struct symbolizer_file){.fd = -1, .root_fd = -1};
 	return module;
 }
@@ -99,18 +99,37 @@ static struct site *module_new_site(struct module *module, const struct site *li
 	struct site *site = g_memdup2(like, sizeof(*like));
 
 	site->module = module_ref(module);
-	++*module->site_count;
+	module->pool->count++;
 	return site;
+}
+
+static struct site **module_recent_slot(const struct module *module, uint64_t addr)
+{
+	return &module->pool->recent[hash_word(addr + (uintptr_t)module) % RECENT_SITES];
+}
+
+static void site_forget_recent(const struct site *site)
+{
+	struct site **slot = module_recent_slot(site->module, site->addr);
+
+	if (*slot == site)
+		*slot = NULL;
 }
 
 static struct site *module_intern_site(struct module *module, const struct site *wanted)
 {
+	struct site **recent = module_recent_slot(module, wanted->addr);
+
+	if (*recent && (*recent)->module == module && site_equal(*recent, wanted))
+		return site_ref(*recent);
+
 	struct site *site = g_hash_table_lookup(module->sites, wanted);
 
 	if (!site) {
 		site = module_new_site(module, wanted);
 		g_hash_table_add(module->sites, site);
 	}
+	*recent = site;
 	return site_ref(site);
 }
 
@@ -137,9 +156,12 @@ void module_retire_sites(struct module *module,
 	void *site;
 
 	g_hash_table_iter_init(&iter, module->sites);
-	while (g_hash_table_iter_next(&iter, &site, NULL))
-		if (is_stale(site, data))
-			g_hash_table_iter_remove(&iter);
+	while (g_hash_table_iter_next(&iter, &site, NULL)) {
+		if (!is_stale(site, data))
+			continue;
+		site_forget_recent(site);
+		g_hash_table_iter_remove(&iter);
+	}
 }
 
 struct site *site_ref(struct site *site)
@@ -154,9 +176,10 @@ void site_unref(void *data)
 
 	if (!site || --site->refs > 0)
 		return;
+	site_forget_recent(site);
 	if (g_hash_table_lookup(site->module->sites, site) == site)
 		g_hash_table_remove(site->module->sites, site);
-	--*site->module->site_count;
+	site->module->pool->count--;
 	module_unref(site->module);
 	site_name_free(site->name);
 	g_free(site);

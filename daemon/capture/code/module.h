@@ -31,6 +31,15 @@ struct file_key {
 	uint64_t root_inode;
 };
 
+#define RECENT_SITES 4096
+
+/* What the sites of all modules share. All zeros is empty. */
+struct site_pool {
+	size_t count;
+	/* Spares most frames their module's table, and its misses of the cache. */
+	struct site *recent[RECENT_SITES];
+};
+
 struct module {
 	unsigned int refs;
 	enum module_kind kind;
@@ -39,7 +48,7 @@ struct module {
 	char *build_id; /* label */
 	char *problem;	/* label */
 	GHashTable *sites;
-	size_t *site_count; /* over all modules */
+	struct site_pool *pool;
 
 	struct file_key key;
 	uint64_t mtime_ns;
@@ -60,6 +69,7 @@ struct module {
 	unsigned int load_failures;
 
 	GPtrArray *unnamed; /* sites */
+	uint64_t unnamed_since_ns;
 	unsigned int naming_jobs;
 	unsigned int naming_failures;
 	bool named;
@@ -102,7 +112,7 @@ struct site {
 #define SITE_BYTES 170
 
 struct module *module_new(enum module_kind kind, const char *name, const char *path,
-			  size_t *site_count);
+			  struct site_pool *pool);
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 

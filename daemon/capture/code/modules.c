@@ -34,8 +34,8 @@ struct modules {
 	size_t n_open;
 	size_t max_open;
 	GHashTable *open_by_user; /* UID to a count */
-	size_t n_sites;
 	size_t table_bytes;
+	struct site_pool sites;
 };
 
 struct loading {
@@ -76,7 +76,7 @@ static struct module *vdso_new(struct modules *modules)
 		if (strcmp(mapping->clue.path, "[vdso]") != 0)
 			continue;
 
-		struct module *vdso = module_new(MODULE_FILE, "[vdso]", NULL, &modules->n_sites);
+		struct module *vdso = module_new(MODULE_FILE, "[vdso]", NULL, &modules->sites);
 
 		vdso->file.id = ++modules->last_id;
 		vdso->file.uid = vdso->file.gid = NOBODY;
@@ -110,8 +110,8 @@ struct modules *modules_new(const struct code_context *context, struct namer *na
 	modules->pool = job_pool_new(1);
 	modules->files = g_hash_table_new_full(file_key_hash, file_key_equal, NULL, module_drop);
 	modules->opaque = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_drop);
-	modules->kernel = module_new(MODULE_KERNEL, "kernel", NULL, &modules->n_sites);
-	modules->markers = module_new(MODULE_MARKERS, "", NULL, &modules->n_sites);
+	modules->kernel = module_new(MODULE_KERNEL, "kernel", NULL, &modules->sites);
+	modules->markers = module_new(MODULE_MARKERS, "", NULL, &modules->sites);
 	modules->vdso = vdso_new(modules);
 	modules->now_ns = clock_now_ns();
 	return modules;
@@ -195,7 +195,7 @@ struct module *modules_intern_file(struct modules *modules, struct found_file *f
 	}
 	if (!module) {
 		module = module_new(MODULE_FILE, path_name(path), path + found->root_prefix,
-				    &modules->n_sites);
+				    &modules->sites);
 		module->key = found->key;
 		module->mtime_ns = found->mtime_ns;
 		module->has_server = found->has_server;
@@ -216,7 +216,7 @@ struct module *modules_intern_opaque(struct modules *modules, const char *path, 
 
 	if (!module) {
 		module = module_new(MODULE_OPAQUE, path_name(path), path[0] == '/' ? path : NULL,
-				    &modules->n_sites);
+				    &modules->sites);
 		module->problem = g_strdup(problem);
 		g_hash_table_insert(modules->opaque, g_steal_pointer(&key), module);
 	}
@@ -230,7 +230,7 @@ struct module *modules_intern_script(struct modules *modules, const char *name, 
 	struct module *module = g_hash_table_lookup(modules->opaque, key);
 
 	if (!module) {
-		module = module_new(MODULE_SCRIPT, name, path, &modules->n_sites);
+		module = module_new(MODULE_SCRIPT, name, path, &modules->sites);
 		g_hash_table_insert(modules->opaque, g_steal_pointer(&key), module);
 	}
 	return module;
@@ -412,7 +412,7 @@ unsigned int modules_shed(struct modules *modules, uint64_t idle_ns)
 
 size_t modules_site_bytes(const struct modules *modules)
 {
-	return modules->n_sites * SITE_BYTES;
+	return modules->sites.count * SITE_BYTES;
 }
 
 void modules_describe(const struct modules *modules, struct capture_status *status)

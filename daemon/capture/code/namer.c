@@ -6,10 +6,18 @@
 
 #include <stdatomic.h>
 
-#define BATCH_INTERVAL_NS (2 * NS_PER_S)
-#define TRIM_INTERVAL_NS (15 * NS_PER_S)
+#define REVIEW_NS (2 * NS_PER_S)
+#define TRIM_INTERVAL_NS (60 * NS_PER_S)
 #define TRIM_IDLE_MS 120000
 #define RESCAN_CLOSED_NS (5 * NS_PER_S)
+#define RESCAN_UNASKED_NS (60 * NS_PER_S)
+
+/*
+ * The worker pays far more to take up a file again than to name one more address in it. So sites
+ * wait for a query, or for history's next window, unless they would then hold it up.
+ */
+#define BATCH_SITES 1024
+#define BATCH_WAIT_NS (15 * NS_PER_S)
 
 /* The first failure may be no fault of the file's: someone may have killed the worker. */
 #define MAX_FAILURES 2
@@ -18,7 +26,7 @@ struct namer {
 	const struct code_context *context;
 	GThreadPool *pool;
 	GHashTable *waiting; /* modules with unnamed sites, which keep them alive */
-	uint64_t batched_ns;
+	uint64_t reviewed_ns;
 	uint64_t trimmed_ns;
 	atomic_uint shed_idle_ms; /* for the next trim alone; 0: as usual */
 
@@ -98,6 +106,7 @@ static void namer_queue(struct namer *namer, struct site *site)
 
 	if (!module->unnamed) {
 		module->unnamed = g_ptr_array_new_with_free_func(site_unref);
+		module->unnamed_since_ns = namer->reviewed_ns;
 		g_hash_table_add(namer->waiting, module);
 	}
 	g_ptr_array_add(module->unnamed, site_ref(site));
@@ -288,11 +297,14 @@ static void namer_start(struct namer *namer, struct module *module, bool rescan)
 	job_start(&naming->job, namer->pool, namer->context->mailbox);
 }
 
-void namer_expedite(struct namer *namer, struct module *module, uint64_t now_ns)
+void namer_expedite(struct namer *namer, struct module *module, bool for_client, uint64_t now_ns)
 {
+	uint64_t rest_ns = !for_client		 ? RESCAN_UNASKED_NS
+			   : module->file.fd < 0 ? RESCAN_CLOSED_NS
+						 : 0;
 	bool rescan = module->named && module->source < SYMBOL_SOURCE_DWARF &&
 		      module->naming_failures < MAX_FAILURES && !module->naming_jobs &&
-		      (module->file.fd >= 0 || now_ns > module->rescanned_ns + RESCAN_CLOSED_NS);
+		      now_ns >= module->rescanned_ns + rest_ns;
 
 	if (rescan)
 		module->rescanned_ns = now_ns;
@@ -359,17 +371,24 @@ void namer_shed(struct namer *namer, uint64_t idle_ns)
 		namer->trimmed_ns = 0;
 }
 
+/* A module has one batch under way at most, so a slow worker cannot pile up jobs. */
+static bool module_is_due(const struct module *module, uint64_t now_ns)
+{
+	return !module->naming_jobs && ((!module->named && module->kind == MODULE_FILE) ||
+					module->unnamed->len >= BATCH_SITES ||
+					now_ns >= module->unnamed_since_ns + BATCH_WAIT_NS);
+}
+
 void namer_maintain(struct namer *namer, uint64_t now_ns)
 {
-	if (now_ns < namer->batched_ns + BATCH_INTERVAL_NS)
+	if (now_ns < namer->reviewed_ns + REVIEW_NS)
 		return;
-	namer->batched_ns = now_ns;
+	namer->reviewed_ns = now_ns;
 
 	g_autofree void **modules = g_hash_table_get_keys_as_array(namer->waiting, NULL);
 
-	/* A module has one batch under way at most, so a slow worker cannot pile up jobs. */
 	for (void **module = modules; *module; module++)
-		if (!((struct module *)*module)->naming_jobs)
+		if (module_is_due(*module, now_ns))
 			namer_start(namer, *module, false);
 	if (now_ns >= namer->trimmed_ns + TRIM_INTERVAL_NS) {
 		namer->trimmed_ns = now_ns;

@@ -11,14 +11,14 @@ struct namer *namer_new(const struct code_context *context, struct profd_bpf *bp
 void namer_interrupt(struct namer *namer);
 void namer_free(struct namer *namer);
 
-/* Has @site named within a few seconds, unless that has been asked before. */
+/* Has @site named within 20 seconds, unless that has been asked before. */
 void namer_add(struct namer *namer, struct site *site);
 
 /*
- * Starts on @module's sites now, and looks again for its debug file. It is done when the module has
- * no naming jobs.
+ * Starts on @module's sites now, and looks again for its debug file: always @for_client, or else
+ * once a minute. It is done when the module has no naming jobs.
  */
-void namer_expedite(struct namer *namer, struct module *module, uint64_t now_ns);
+void namer_expedite(struct namer *namer, struct module *module, bool for_client, uint64_t now_ns);
 
 /* Forgives @module its failures, and has the sites that they left unnamed named. */
 void namer_retry(struct namer *namer, struct module *module);

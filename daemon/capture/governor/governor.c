@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define MEMORY_CHECK_NS (2 * NS_PER_S)
+#define AMPLE_SHARE 4
 /* As parts of the window: by default a cache is idle after 30 s, and the last minute stays. */
 #define IDLE_PER_WINDOW 10
 #define KEPT_PER_WINDOW 5
@@ -270,6 +271,18 @@ static void governor_take_budgets(struct governor *governor)
 	*current = wanted;
 }
 
+/* Far below its budget, and with no new files to read, memory needs less watching. */
+static bool governor_memory_is_due(const struct governor *governor, uint64_t now_ns)
+{
+	const struct governor_status *status = &governor->status;
+	uint64_t review_ns = status->budgets.window_ns / CPU_POLICY_REVIEWS_PER_WINDOW;
+	bool is_ample = status->memory_charged_bytes < status->budgets.memory_bytes / AMPLE_SHARE &&
+			governor->checked_ns > governor->capture->stirred_ns;
+
+	return now_ns >=
+	       governor->checked_ns + (is_ample ? review_ns : MIN(review_ns, MEMORY_CHECK_NS));
+}
+
 void governor_maintain(struct governor *governor, uint64_t now_ns)
 {
 	struct capture *capture = governor->capture;
@@ -284,7 +297,7 @@ void governor_maintain(struct governor *governor, uint64_t now_ns)
 				      timers_buffer_bytes(capture->timers);
 	if (is_due)
 		governor_review_cpu(governor, now_ns);
-	if (now_ns >= governor->checked_ns + MIN(review_ns, MEMORY_CHECK_NS))
+	if (governor_memory_is_due(governor, now_ns))
 		governor_check_memory(governor, now_ns);
 	governor_apply_rates(governor);
 	governor_announce_cpu(governor, now_ns);

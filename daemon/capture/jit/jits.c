@@ -421,6 +421,19 @@ void jits_maintain(struct jits *jits, uint64_t now_ns)
 	g_hash_table_foreach_remove(jits->followed, followed_maintain, &now_ns);
 }
 
+static gboolean followed_is_changing(G_GNUC_UNUSED void *key, void *value, void *now_ns)
+{
+	const struct followed *followed = value;
+
+	return followed->listing &&
+	       (followed->wanted || *(uint64_t *)now_ns < followed->contested_ns + WATCH_AFTER_NS);
+}
+
+bool jits_are_changing(struct jits *jits, uint64_t now_ns)
+{
+	return g_hash_table_find(jits->followed, followed_is_changing, &now_ns) != NULL;
+}
+
 bool jits_catch_up(struct jits *jits, uint64_t since_ns,
 		   bool (*matters)(const void *data, const struct process *process),
 		   const void *data)

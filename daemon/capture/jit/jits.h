@@ -29,6 +29,9 @@ struct site *jits_locate(struct jits *jits, const struct jit_frame *frame);
 /* Starts the reads that are due. Call it after the waiting stacks have had their turn. */
 void jits_maintain(struct jits *jits, uint64_t now_ns);
 
+/* Whether any process's files have to be read more than once a second. */
+bool jits_are_changing(struct jits *jits, uint64_t now_ns);
+
 /* Whether each process that @matters has had its files looked for since @since_ns. If not, it will.
  */
 bool jits_catch_up(struct jits *jits, uint64_t since_ns,

@@ -6,6 +6,8 @@
 #include <sys/sysmacros.h>
 
 #define N_RINGS 3
+#define CACHE_LINE_BYTES 64
+#define PREFETCHED_BYTES (8 << 10)
 
 struct feed {
 	struct timers *timers;
@@ -164,6 +166,13 @@ static uint64_t feed_collect(struct feed *feed, uint64_t until_ns)
 	return missing_since_ns;
 }
 
+/* A record has left the caches by now, and unwinding would miss them at every frame. */
+static void item_prefetch(const struct item *item)
+{
+	for (size_t at = 0; at < MIN(item->record_size, PREFETCHED_BYTES); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)item->data + at);
+}
+
 void feed_drain(struct feed *feed, uint64_t until_ns, const struct feed_handlers *handlers,
 		void *context)
 {
@@ -173,6 +182,8 @@ void feed_drain(struct feed *feed, uint64_t until_ns, const struct feed_handlers
 	for (size_t i = 0; i < feed->items->len; i++) {
 		const struct item *item = &g_array_index(feed->items, struct item, i);
 
+		if (i + 1 < feed->items->len)
+			item_prefetch(item + 1);
 		if (!in_gap && item->time_ns > missing_since_ns) {
 			in_gap = true;
 			handlers->notices_lost(context, 0);

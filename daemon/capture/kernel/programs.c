@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define SAMPLE_RING_MIN_BYTES (4U << 20)
 #define SAMPLE_RING_MAX_BYTES (32U << 20)
@@ -36,6 +37,7 @@ static int run_once(const struct bpf_program *program)
 static int programs_start(struct profd_bpf *bpf, const struct capture_options *options)
 {
 	size_maps(bpf);
+	bpf->bss->settings.own_pid = getpid();
 	bpf->bss->settings.record_titles = options->record_command_lines;
 	/* The first rules hold from the first event on. */
 	if (options->filter_rules && filter_rules_count(options->filter_rules)) {

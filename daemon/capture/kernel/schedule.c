@@ -4,9 +4,9 @@
 
 #include <glib.h>
 
-/* Shares of one core. The host's budget grows with the processes in which something moves. */
-#define BUDGET_IDLE 0.001
-#define BUDGET_PER_MOVING_PROCESS 0.003
+/* Shares of one core. The host's budget grows with the processes that are lively. */
+#define BUDGET_IDLE 0.0006
+#define BUDGET_PER_LIVELY_PROCESS 0.003
 #define BUDGET_MAX 0.01
 #define SLOWEST_INTERVAL_NS NS_PER_S
 
@@ -15,6 +15,7 @@
 #define SLOWEST_THOROUGH_NS (500 * NS_PER_MS)
 
 #define SMOOTHING 0.1
+#define WAKING_SHARE 0.5
 
 void smooth(double *average, double value)
 {
@@ -38,9 +39,17 @@ void schedule_next(struct schedule *schedule, unsigned int hz, double budget, ui
 	schedule->due_ns = now_ns + jitter_ns(interval_ns);
 }
 
+/* At one sweep a second, smoothing alone would take long to notice that the host has woken. */
+void schedule_note_lively(struct schedule *schedule, unsigned int lively, bool is_thorough)
+{
+	if (is_thorough)
+		smooth(&schedule->lively, lively);
+	schedule->lively = MAX(schedule->lively, lively * WAKING_SHARE);
+}
+
 double schedule_host_budget(const struct schedule *schedule)
 {
-	return MIN(BUDGET_IDLE + BUDGET_PER_MOVING_PROCESS * schedule->moving, BUDGET_MAX);
+	return MIN(BUDGET_IDLE + BUDGET_PER_LIVELY_PROCESS * schedule->lively, BUDGET_MAX);
 }
 
 void thoroughness_next(struct thoroughness *thoroughness, uint64_t began_ns, uint64_t cost_ns,

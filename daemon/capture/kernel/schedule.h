@@ -7,7 +7,7 @@
 struct schedule {
 	uint64_t due_ns;
 	double cost_ns; /* of one sweep, smoothed like the next two */
-	double moving;
+	double lively;	/* processes */
 	double interval_ns;
 	unsigned int slowdown; /* 0 is none, like 1 */
 };
@@ -23,6 +23,9 @@ void smooth(double *average, double value);
 
 /* @budget is a share of one core. */
 void schedule_next(struct schedule *schedule, unsigned int hz, double budget, uint64_t now_ns);
+
+/* A sweep that is not thorough may have passed over some. */
+void schedule_note_lively(struct schedule *schedule, unsigned int lively, bool is_thorough);
 
 /* The share of one core for sweeps of the whole host. */
 double schedule_host_budget(const struct schedule *schedule);

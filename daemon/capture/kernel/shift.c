@@ -42,13 +42,12 @@ static bool sweeper_may_copy(const struct sweeper *sweeper, uint32_t uid)
 	return theirs < MAX_STUCK_PER_USER && sweeper->stuck->len < MAX_STUCK;
 }
 
-/* Sweeps @pids, with the lock released meanwhile. Returns how many other processes had moved. */
+/* Sweeps @pids, with the lock released meanwhile. Returns how many processes were lively. */
 static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_t n_pids,
 				enum sweep_reach reach)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	unsigned int moving = 0;
-	uint32_t own_pid = getpid();
+	unsigned int lively = 0;
 
 	g_array_set_size(shift->targets, 0);
 	sweeper->bpf->bss->settings.sweep_reach = reach;
@@ -59,7 +58,7 @@ static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_
 
 	for (size_t i = 0; i < shift->targets->len && shift_is_on_duty(shift); i++) {
 		shift->copying = g_array_index(shift->targets, struct sweep_target, i);
-		moving += shift->copying.pid != own_pid;
+		lively += shift->copying.is_lively;
 		if (!sweeper_may_copy(sweeper, shift->copying.uid)) {
 			sweeper->stats.put_off++;
 			continue;
@@ -74,31 +73,27 @@ static unsigned int shift_sweep(struct shift *shift, const uint32_t *pids, size_
 		sweeper->stats.put_off += !finished;
 		shift->copying_since_ns = 0;
 	}
-	return moving;
+	return lively;
 }
 
-/* Returns the CPU time that it took. */
-static uint64_t shift_sweep_scheduled(struct shift *shift, struct schedule *schedule,
-				      const uint32_t *pids, size_t n_pids, enum sweep_reach reach)
+/* Adds to @total_ns, and returns, the thread's CPU time since the last call, waking included. */
+static uint64_t shift_charge(struct shift *shift, uint64_t *total_ns)
 {
-	uint64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	unsigned int moving = shift_sweep(shift, pids, n_pids, reach);
-	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - shift->charged_ns;
 
-	/* A sweep that spares restless threads does not know how many processes move. */
-	if (reach != SWEEP_CALM)
-		smooth(&schedule->moving, moving);
-	smooth(&schedule->cost_ns, (double)cost_ns);
+	*total_ns += cost_ns;
+	shift->charged_ns += cost_ns;
 	return cost_ns;
 }
 
-/* Adds to @total_ns the thread's CPU time since the last call, which includes waking up. */
-static void shift_charge(struct shift *shift, uint64_t *total_ns)
+/* For a lease, a pin or the watchlist. */
+static void shift_sweep_listed(struct shift *shift, struct schedule *schedule, GArray *list,
+			       uint64_t *total_ns)
 {
-	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	g_autoptr(GArray) pids = g_array_ref(list);
 
-	*total_ns += cpu_ns - shift->charged_ns;
-	shift->charged_ns = cpu_ns;
+	shift_sweep(shift, (uint32_t *)pids->data, pids->len, SWEEP_MOVED);
+	smooth(&schedule->cost_ns, (double)shift_charge(shift, total_ns));
 }
 
 /* Thorough sweeps cover the watchlist too, so it costs nothing while they keep up. */
@@ -116,30 +111,28 @@ static void sweeper_schedule_watchlist(struct sweeper *sweeper)
 static void shift_sweep_watchlist(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	g_autoptr(GArray) pids = g_array_ref(sweeper->watchlist);
 
-	shift_sweep_scheduled(shift, &sweeper->watchlist_schedule, (uint32_t *)pids->data,
-			      pids->len, SWEEP_MOVED);
+	shift_sweep_listed(shift, &sweeper->watchlist_schedule, sweeper->watchlist,
+			   &sweeper->stats.host_cpu_ns);
 	sweeper_schedule_watchlist(sweeper);
-	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 }
 
-static void shift_sweep_host(struct shift *shift)
+static void shift_sweep_host(struct shift *shift, uint64_t began_ns)
 {
 	struct sweeper *sweeper = shift->sweeper;
 	uint32_t all = 0;
-	uint64_t began_ns = clock_now_ns();
 	bool is_thorough = began_ns >= sweeper->thoroughness.due_ns;
-	uint64_t cost_ns = shift_sweep_scheduled(shift, &sweeper->host, &all, 1,
-						 is_thorough ? SWEEP_MOVED : SWEEP_CALM);
+	unsigned int lively = shift_sweep(shift, &all, 1, is_thorough ? SWEEP_MOVED : SWEEP_CALM);
+	uint64_t cost_ns = shift_charge(shift, &sweeper->stats.host_cpu_ns);
 
+	schedule_note_lively(&sweeper->host, lively, is_thorough);
+	smooth(&sweeper->host.cost_ns, (double)cost_ns);
 	schedule_next(&sweeper->host, sweeper->max_hz, schedule_host_budget(&sweeper->host),
 		      clock_now_ns());
 	if (is_thorough) {
 		thoroughness_next(&sweeper->thoroughness, began_ns, cost_ns, sweeper->cpus);
 		sweeper_schedule_watchlist(sweeper);
 	}
-	shift_charge(shift, &sweeper->stats.host_cpu_ns);
 	sweeper->stats.sweeps++;
 	sweeper->stats.sweep_hz = NS_PER_S / sweeper->host.interval_ns;
 }
@@ -147,13 +140,10 @@ static void shift_sweep_host(struct shift *shift)
 static void shift_sweep_leased(struct shift *shift)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	g_autoptr(GArray) pids = g_array_ref(sweeper->leased);
 	unsigned int hz = sweeper->leased_hz;
 
-	shift_sweep_scheduled(shift, &sweeper->lease, (uint32_t *)pids->data, pids->len,
-			      SWEEP_MOVED);
+	shift_sweep_listed(shift, &sweeper->lease, sweeper->leased, &sweeper->stats.leased_cpu_ns);
 	schedule_next(&sweeper->lease, hz, BUDGET_LEASED, clock_now_ns());
-	shift_charge(shift, &sweeper->stats.leased_cpu_ns);
 }
 
 double sweeper_pins_load(const struct sweeper *sweeper)
@@ -169,7 +159,6 @@ double sweeper_pins_load(const struct sweeper *sweeper)
 static void shift_sweep_pinned(struct shift *shift, struct pinned *pin)
 {
 	struct sweeper *sweeper = shift->sweeper;
-	g_autoptr(GArray) pids = g_array_ref(pin->pids);
 	uint64_t began_ns = clock_now_ns();
 	double wanted_ns = (double)NS_PER_S / pin->hz;
 
@@ -177,13 +166,11 @@ static void shift_sweep_pinned(struct shift *shift, struct pinned *pin)
 	if (pin->swept_ns)
 		smooth(&pin->gap_ns, (double)(began_ns - pin->swept_ns));
 	pin->swept_ns = began_ns;
-	shift_sweep_scheduled(shift, &pin->schedule, (uint32_t *)pids->data, pids->len,
-			      SWEEP_MOVED);
+	shift_sweep_listed(shift, &pin->schedule, pin->pids, &sweeper->stats.pinned_cpu_ns);
 
 	double interval_ns = wanted_ns * MAX(sweeper_pins_load(sweeper), 1);
 
 	pin->schedule.due_ns = began_ns + (uint64_t)(interval_ns * g_random_double_range(0.5, 1.5));
-	shift_charge(shift, &sweeper->stats.pinned_cpu_ns);
 	sweeper->stats.pinned_sweeps++;
 }
 
@@ -232,7 +219,7 @@ static void shift_step(struct shift *shift)
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= sweeper->host.due_ns)
-		shift_sweep_host(shift);
+		shift_sweep_host(shift, now_ns);
 	else if (sweeper->stats.tickets_served < sweeper->tickets_issued &&
 		 now_ns < fast_due_ns + LEASE_SLACK_NS)
 		shift_serve_requests(shift);
@@ -261,6 +248,7 @@ static void *shift_run(void *data)
 	else if (error)
 		sweeper->start_error = g_steal_pointer(&error);
 	sweeper->started = true;
+	shift->charged_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	g_cond_broadcast(&sweeper->changed);
 	while (shift->sweep && shift_is_on_duty(shift))
 		shift_step(shift);

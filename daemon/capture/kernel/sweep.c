@@ -1,5 +1,7 @@
 #include "daemon/capture/kernel/sweep.h"
 
+#include "daemon/capture/clock.h"
+
 #include <errno.h>
 #include <unistd.h>
 
@@ -104,9 +106,11 @@ static void targets_deduplicate(GArray *targets)
 	size_t kept = 0;
 
 	g_array_sort(targets, target_compare);
-	for (size_t i = 0; i < targets->len; i++)
+	for (size_t i = 0; i < targets->len; i++) {
 		if (!kept || all[kept - 1].pid != all[i].pid)
 			all[kept++] = all[i];
+		all[kept - 1].is_lively |= all[i].is_lively;
+	}
 	g_array_set_size(targets, kept);
 }
 
@@ -119,6 +123,7 @@ void sweep_threads(struct sweep *sweep, uint32_t pid, GArray *targets)
 
 	if (fd < 0)
 		return;
+	sweep->bpf->bss->settings.sweep_began_ns = clock_now_ns();
 	while ((size = read(fd, found, sizeof(found))) != 0) {
 		if (size > 0)
 			g_array_append_vals(targets, found, size / sizeof(*found));
@@ -126,7 +131,8 @@ void sweep_threads(struct sweep *sweep, uint32_t pid, GArray *targets)
 			break;
 	}
 	close(fd);
-	targets_deduplicate(targets);
+	if (targets->len > 1)
+		targets_deduplicate(targets);
 }
 
 bool sweep_stacks(struct sweep *sweep, uint32_t pid, bool (*progress)(void *data), void *data)

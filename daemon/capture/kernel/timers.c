@@ -35,6 +35,7 @@ struct timers {
 	struct profd_bpf *bpf;
 	int epoll_fd;
 	GRand *random;
+	double owed_shift;
 	uint64_t jittered_ns;
 	uint64_t checked_ns;
 	unsigned int checks;
@@ -147,14 +148,27 @@ static uint64_t jitter_interval_ns(const struct timers *timers)
 		   JITTER_MIN_PERIODS * (uint64_t)timers->bpf->bss->settings.timer_period_ns);
 }
 
-static void timers_jitter(struct timers *timers, uint64_t now_ns)
+/* Each shift is undone by the next, so that the mean rate holds over short periods too. */
+static double timers_next_shift(struct timers *timers)
+{
+	if (timers->owed_shift != 0) {
+		double shift = timers->owed_shift;
+
+		timers->owed_shift = 0;
+		return shift;
+	}
+	timers->owed_shift = g_rand_double_range(timers->random, JITTER_MIN, JITTER_MAX) *
+			     (g_rand_boolean(timers->random) ? 1 : -1);
+	return -timers->owed_shift;
+}
+
+/* @gap_ns is the likely time until the next change. */
+static void timers_jitter(struct timers *timers, uint64_t now_ns, uint64_t gap_ns)
 {
 	struct settings *settings = &timers->bpf->bss->settings;
-	double shift = g_rand_double_range(timers->random, JITTER_MIN, JITTER_MAX);
 	/* A change restarts the timer, which loses half a period on average. */
-	double restart = 0.5 * settings->timer_period_ns / jitter_interval_ns(timers);
-	double speed = 1 + restart + (g_rand_boolean(timers->random) ? shift : -shift);
-	uint64_t period_ns = settings->timer_period_ns / speed;
+	double restart = 0.5 * settings->timer_period_ns / gap_ns;
+	uint64_t period_ns = settings->timer_period_ns / (1 + restart + timers_next_shift(timers));
 
 	settings->jittered_period_ns = period_ns;
 	timers->jittered_ns = now_ns;
@@ -168,7 +182,7 @@ void timers_set_period(struct timers *timers, uint32_t period_ns)
 	if (period_ns == timers->bpf->bss->settings.timer_period_ns)
 		return;
 	timers->bpf->bss->settings.timer_period_ns = period_ns;
-	timers_jitter(timers, clock_now_ns());
+	timers_jitter(timers, clock_now_ns(), jitter_interval_ns(timers));
 }
 
 /* An event dies with its CPU and stays dead when the CPU returns: its clock then stands still. */
@@ -202,16 +216,16 @@ static bool cpus_may_have_changed(struct timers *timers)
 /* A suspend takes CPUs down and up again without an event. */
 static bool host_was_suspended(struct timers *timers)
 {
-	uint64_t before_ns = timers->suspended_ns, boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+	uint64_t before_ns = timers->suspended_ns;
 
-	timers->suspended_ns = sub_or_zero(boot_ns, clock_now_ns());
+	timers->suspended_ns = clock_slept_ns();
 	return timers->suspended_ns > before_ns + CPU_CHECK_NS;
 }
 
 void timers_maintain(struct timers *timers, uint64_t now_ns)
 {
 	if (now_ns >= timers->jittered_ns + jitter_interval_ns(timers))
-		timers_jitter(timers, now_ns);
+		timers_jitter(timers, now_ns, now_ns - timers->jittered_ns);
 	if (now_ns < timers->checked_ns + CPU_CHECK_NS)
 		return;
 	timers->checked_ns = now_ns;

@@ -77,7 +77,8 @@ static bool query_await_names(void *data, bool time_is_up)
 		if (module->kind == MODULE_KERNEL && !query->scope.viewer.privileged)
 			continue;
 		if (!query->expedited)
-			namer_expedite(query->capture->namer, module, now_ns);
+			namer_expedite(query->capture->namer, module, !query->request->is_patient,
+				       now_ns);
 		if (module->naming_jobs)
 			g_hash_table_add(query->late, module);
 	}

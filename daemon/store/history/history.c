@@ -76,17 +76,6 @@ static void history_heed_damage(struct history *history)
 	store_doubt_names(history->store);
 }
 
-int64_t history_read_slept_ns(void)
-{
-	/* Being preempted between the readings would look like sleep. */
-	for (;;) {
-		uint64_t before_ns = clock_now_ns(), boot_ns = clock_read_ns(CLOCK_BOOTTIME);
-
-		if (clock_now_ns() - before_ns < OFFSET_NOISE_NS)
-			return MAX((int64_t)(boot_ns - before_ns), 0);
-	}
-}
-
 static bool history_open_store(struct history *history, GError **error)
 {
 	if (history->store)
@@ -163,7 +152,7 @@ static bool history_write_window(struct history *history, uint64_t until_ns, boo
 	const struct profile_info *info = profile_get_info(window);
 	uint64_t since_ns = info->since_unix_ns - request.unix_offset_ns;
 
-	store_set_slept_ns(history->store, history_read_slept_ns());
+	store_set_slept_ns(history->store, (int64_t)clock_slept_ns());
 	if (since_ns < until_ns && !store_append(history->store, window, since_ns, until_ns, error))
 		return false;
 	history->written_ns = until_ns;

@@ -27,8 +27,5 @@ struct history {
 
 struct damage_listener history_listen_for_damage(struct history *history);
 
-/* How long the host has been suspended in this boot. */
-int64_t history_read_slept_ns(void);
-
 /* Has the writer deal with what a reader ran into, unless that store has been replaced since. */
 void history_note_read_error(struct history *history, const GError *error, uint64_t generation);

@@ -34,7 +34,7 @@ static void question_set_period(struct question *question, const struct selectio
 	bool up_to_now = until_ns == now_ns;
 
 	store->by_age = !selection->since_unix_ns && !selection->until_unix_ns;
-	store->slept_ns = history_read_slept_ns();
+	store->slept_ns = (int64_t)clock_slept_ns();
 	store->damage = history_listen_for_damage(question->history);
 	store->unix_offset_ns = question->timeline.unix_offset_ns = offset_ns;
 	store->since_unix_ns = selection->since_unix_ns

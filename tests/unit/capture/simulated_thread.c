@@ -6,7 +6,7 @@ struct sim *sim_new(enum lock_kind idle_kind)
 {
 	struct sim *sim = g_new0(struct sim, 1);
 
-	sim->module = module_new(MODULE_FILE, "app", NULL, &sim->n_sites);
+	sim->module = module_new(MODULE_FILE, "app", NULL, &sim->site_pool);
 	sim->texts = texts_new();
 	sim->detector = detector_new();
 	sim->random = g_rand_new_with_seed(1);
@@ -24,7 +24,7 @@ void sim_free(struct sim *sim)
 	module_unref(sim->module);
 	texts_free(sim->texts);
 	g_rand_free(sim->random);
-	cr_assert_eq(sim->n_sites, 0);
+	cr_assert_eq(sim->site_pool.count, 0);
 	g_free(sim);
 }
 
@@ -180,8 +180,8 @@ void stall_for_child(struct sim *sim, uint64_t length_ns)
 	sim->now.child->thread = thread_new(process, &status);
 	/* The child outlives this function, and counts as one of the sites for the check of leaks.
 	 */
-	process->identity_count = &sim->n_sites;
-	sim->n_sites += n_identities;
+	process->identity_count = &sim->site_pool.count;
+	sim->site_pool.count += n_identities;
 	process_unref(process);
 	sim_block(sim, PATH_NESTED_POLL, LOCK_POLL, length_ns);
 	child_assign(&sim->now.child, NULL);

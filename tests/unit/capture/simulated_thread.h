@@ -35,7 +35,7 @@ struct found {
 };
 
 struct sim {
-	size_t n_sites;
+	struct site_pool site_pool;
 	struct module *module;
 	struct texts *texts;
 	struct detector *detector;

@@ -6,7 +6,7 @@
 #define START_NS (1000 * NS_PER_S)
 
 struct rig {
-	size_t n_sites;
+	struct site_pool site_pool;
 	size_t n_identities;
 	GMutex labels;
 	struct module *module;
@@ -22,7 +22,7 @@ static void rig_open(struct rig *rig, size_t max_bytes)
 
 	struct process *process = process_new(&status.process, &rig->n_identities);
 
-	rig->module = module_new(MODULE_OPAQUE, "app", NULL, &rig->n_sites);
+	rig->module = module_new(MODULE_OPAQUE, "app", NULL, &rig->site_pool);
 	rig->thread = thread_new(process, &status);
 	rig->timeline = timeline_new(max_bytes, START_NS);
 	process_unref(process);
@@ -33,7 +33,7 @@ static void rig_close(struct rig *rig)
 	timeline_free(rig->timeline);
 	thread_unref(rig->thread);
 	module_unref(rig->module);
-	cr_assert_eq(rig->n_sites + rig->n_identities, 0);
+	cr_assert_eq(rig->site_pool.count + rig->n_identities, 0);
 }
 
 static void rig_sample(struct rig *rig, uint64_t time_ns, uint64_t weight_ns, uint64_t addr)
@@ -141,8 +141,8 @@ static uint64_t rig_fill(struct rig *rig, uint64_t seconds, int hz, size_t max_b
 			rig_sample(rig, now_ns + i * NS_PER_US, NS_PER_MS, second * hz + i);
 		now_ns += NS_PER_S;
 		rig_span(rig, now_ns, NS_PER_S, 0);
-		timeline_maintain(rig->timeline, now_ns, rig->n_sites * SITE_BYTES);
-		cr_assert_leq(timeline_bytes(rig->timeline) + rig->n_sites * SITE_BYTES,
+		timeline_maintain(rig->timeline, now_ns, rig->site_pool.count * SITE_BYTES);
+		cr_assert_leq(timeline_bytes(rig->timeline) + rig->site_pool.count * SITE_BYTES,
 			      max_bytes + max_bytes / 8);
 	}
 	return now_ns;
