@@ -14,6 +14,6 @@ target_link_libraries(profd_config PUBLIC profd_capture PRIVATE profd_history pr
 
 add_executable(profd daemon.c main.c watchdog.c)
 target_link_libraries(profd PRIVATE
-  profd_config profd_server profd_history profd_fetcher PkgConfig::SYSTEMD)
+  profd_config profd_server profd_history profd_fetcher profd_pages PkgConfig::SYSTEMD)
 add_dependencies(profd profd-fetch)
 install(TARGETS profd RUNTIME DESTINATION bin)

@@ -5,6 +5,7 @@
 #include "daemon/server/server.h"
 #include "daemon/watchdog.h"
 #include "symbolizer/fetch/fetcher.h"
+#include "symbolizer/pages.h"
 
 #include <glib-unix.h>
 #include <signal.h>
@@ -265,6 +266,8 @@ bool daemon_run(const struct daemon_options *options, GError **error)
 
 		struct watchdog *watchdog = watchdog_new(daemon.capture);
 
+		if (!options->on_demand)
+			pages_release_loaded(LOADED_PAGES_READ_ONLY);
 		g_main_loop_run(loop);
 		watchdog_free(watchdog);
 		sd_notify(false, "STOPPING=1");

@@ -9,6 +9,9 @@ add_library(profd_symbolizer STATIC
 target_link_libraries(profd_symbolizer PUBLIC profd_symbolizer_channel)
 add_dependencies(profd_symbolizer profd-symbolizer)
 
+add_library(profd_pages STATIC pages.c)
+target_link_libraries(profd_pages PUBLIC profd_base)
+
 # For the programs that the daemon starts.
 pkg_check_modules(LIBCAP REQUIRED IMPORTED_TARGET libcap)
 add_library(profd_privileges STATIC privileges.c)

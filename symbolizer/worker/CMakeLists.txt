@@ -12,7 +12,7 @@ add_library(profd_symbolizer_worker STATIC
   arch_x86_64.c disassembler_x86_64.c plt_x86_64.c)
 target_link_libraries(profd_symbolizer_worker
   PUBLIC profd_symbolizer_channel PkgConfig::WORKER_LIBRARIES ${IBERTY_LIBRARY}
-  ${CAPSTONE_LIBRARY} profd_privileges)
+  ${CAPSTONE_LIBRARY} profd_pages profd_privileges)
 
 # Relocating the tables of Capstone's other architectures would cost each worker 1.5 MB. With their
 # entry points defined, the linker leaves them in the archive.

@@ -11,6 +11,10 @@ enum {
 	/* What libdw holds for a unit whose DIEs were read: mostly abbreviations. An estimate. */
 	LIBDW_BYTES_PER_UNIT = 32 << 10,
 	MAX_NAMESPACE_DEPTH = 16,
+
+	/* The DIEs stay for so many times as long as they took to inflate. */
+	KEPT_PER_INFLATION = 500,
+	MIN_SHRINKING_BYTES = 1 << 20,
 };
 
 /* The main file, or its supplement. */
@@ -36,7 +40,14 @@ struct debug_info {
 	size_t cached_bytes;
 	size_t libdw_bytes;
 	size_t max_cached_bytes;
+
+	gint64 inflation_us;
+	gint64 needed_us; /* when the DIEs last were, beyond those of the units already read */
+	bool is_shrunk;
 };
+
+/* The largest sections, and libdw alone reads them. */
+static const char *const die_sections[] = {".debug_info", ".debug_abbrev"};
 
 static bool is_needed(const struct elf_section *section)
 {
@@ -82,10 +93,24 @@ static bool source_load(struct source *source, struct elf_file *file, size_t max
 	return true;
 }
 
+static bool refill_dies(struct debug_info *info)
+{
+	struct elf_file *file = info->main.file;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
+		if (!elf_file_refill(file, elf_file_section(file, die_sections[i])))
+			return false;
+	info->is_shrunk = false;
+	info->needed_us = g_get_monotonic_time();
+	return true;
+}
+
 static Dwarf *open_dwarf(struct debug_info *info)
 {
 	if (info->main.dwarf)
 		return info->main.dwarf;
+	if (info->is_shrunk && !refill_dies(info))
+		return NULL;
 	info->main.dwarf = dwarf_begin_elf(info->main.file->elf, DWARF_C_READ, NULL);
 	if (info->main.dwarf && info->supplement.file) {
 		info->supplement.dwarf =
@@ -137,7 +162,13 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 	info->max_cached_bytes = options->max_cached_bytes;
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = range_index_new();
-	if (load_sources(info, options))
+
+	gint64 began_us = g_get_monotonic_time();
+	bool is_loaded = load_sources(info, options);
+
+	info->needed_us = g_get_monotonic_time();
+	info->inflation_us = info->needed_us - began_us;
+	if (is_loaded)
 		index_units(info);
 	if (info->units->len)
 		return info;
@@ -230,6 +261,7 @@ static bool read_unit(struct debug_info *info, struct unit *unit)
 	unit->lines = get_line_table(info, &info->main, &die);
 	info->cached_bytes += scope_tree_bytes(unit->scopes);
 	info->libdw_bytes += LIBDW_BYTES_PER_UNIT;
+	info->needed_us = g_get_monotonic_time();
 	return true;
 }
 
@@ -264,6 +296,34 @@ static void describe_scope(struct debug_info *info, const struct unit *unit, str
 	scope->function = die_name_new(&die, info->functions);
 	scope->decl_file = find_decl_file(info, unit, &die);
 	info->cached_bytes += scope->function ? strlen(scope->function) : 0;
+}
+
+/* So that any other address in the units read so far needs no DIE. */
+static void describe_read_units(struct debug_info *info)
+{
+	for (guint i = 0; i < info->units->len; i++) {
+		const struct unit *unit = &g_array_index(info->units, struct unit, i);
+		struct scope *scope;
+
+		for (size_t j = 0; unit->scopes && (scope = scope_tree_at(unit->scopes, j)); j++)
+			if (!scope->is_described)
+				describe_scope(info, unit, scope);
+	}
+}
+
+bool debug_info_shrink(struct debug_info *info, gint64 now_us)
+{
+	struct elf_file *file = info->main.file;
+
+	if (info->is_shrunk || file->inflated_bytes < MIN_SHRINKING_BYTES ||
+	    now_us < info->needed_us + KEPT_PER_INFLATION * info->inflation_us)
+		return false;
+	describe_read_units(info);
+	close_dwarf(info);
+	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
+		elf_section_empty(elf_file_section(file, die_sections[i]));
+	info->is_shrunk = true;
+	return true;
 }
 
 /* Every unit that defined an inline function claims the copy that was kept, which is the first. */

@@ -31,4 +31,10 @@ void debug_info_list_inlined(struct debug_info *info, gint64 deadline_us, GHashT
 /* Ends a batch. The units that were read are dropped too if they exceed @max_cached_bytes. */
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes);
 
+/*
+ * Gives back the DIEs of a compressed file, once no new unit has been needed for far longer than it
+ * takes to inflate them again. Returns whether it has just done so.
+ */
+bool debug_info_shrink(struct debug_info *info, gint64 now_us);
+
 size_t debug_info_bytes(const struct debug_info *info);

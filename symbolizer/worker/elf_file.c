@@ -1,6 +1,7 @@
 #include "symbolizer/worker/elf_file.h"
 
 #include "symbolizer/error.h"
+#include "symbolizer/pages.h"
 #include "symbolizer/worker/inflate.h"
 
 #include <sys/mman.h>
@@ -242,6 +243,12 @@ static void substitute_contents(struct elf_section *section)
 	}
 }
 
+static bool inflate_as(uint32_t type, struct cursor raw, void *contents, size_t size)
+{
+	return (type == ELFCOMPRESS_ZLIB && inflate_zlib(raw, contents, size)) ||
+	       (type == ELFCOMPRESS_ZSTD && inflate_zstd(raw, contents, size));
+}
+
 struct cursor elf_file_contents(struct elf_file *file, struct elf_section *section,
 				size_t max_inflated_bytes)
 {
@@ -258,13 +265,31 @@ struct cursor elf_file_contents(struct elf_file *file, struct elf_section *secti
 	bool fits = size <= max_inflated_bytes && file->inflated_bytes <= max_inflated_bytes - size;
 	g_autofree void *contents = fits && !raw.failed ? g_try_malloc(size) : NULL;
 
-	if (!contents || !((type == ELFCOMPRESS_ZLIB && inflate_zlib(raw, contents, size)) ||
-			   (type == ELFCOMPRESS_ZSTD && inflate_zstd(raw, contents, size))))
+	if (!contents || !inflate_as(type, raw, contents, size))
 		return (struct cursor){.failed = true};
 	section->inflated = cursor_over(g_steal_pointer(&contents), size);
 	file->inflated_bytes += size;
 	substitute_contents(section);
 	return section->inflated;
+}
+
+void elf_section_empty(const struct elf_section *section)
+{
+	if (section && section->inflated.next)
+		pages_release(section->inflated.next, section->inflated.left);
+}
+
+bool elf_file_refill(const struct elf_file *file, const struct elf_section *section)
+{
+	if (!section || !section->inflated.next)
+		return true;
+
+	struct cursor raw = elf_file_raw(file, section);
+	uint64_t size;
+	uint32_t type = read_compression_header(file, section, &raw, &size);
+
+	return size == section->inflated.left &&
+	       inflate_as(type, raw, (void *)section->inflated.next, size);
 }
 
 struct cursor elf_file_at(const struct elf_file *file, uint64_t elf_vaddr)

@@ -51,6 +51,13 @@ struct cursor elf_file_raw(const struct elf_file *file, const struct elf_section
 struct cursor elf_file_contents(struct elf_file *file, struct elf_section *section,
 				size_t max_inflated_bytes);
 
+/*
+ * Gives back the memory of a section that was inflated, and inflates it again in the same place. In
+ * between it must not be read. Both do nothing to any other section, or to NULL.
+ */
+void elf_section_empty(const struct elf_section *section);
+bool elf_file_refill(const struct elf_file *file, const struct elf_section *section);
+
 /* The bytes that are loaded at @elf_vaddr, up to the end of their segment. */
 struct cursor elf_file_at(const struct elf_file *file, uint64_t elf_vaddr);
 

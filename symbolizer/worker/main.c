@@ -1,4 +1,5 @@
 /* profd-symbolizer: the process that parses untrusted files. See symbolizer/protocol.h. */
+#include "symbolizer/pages.h"
 #include "symbolizer/worker/batch.h"
 #include "symbolizer/worker/grants.h"
 #include "symbolizer/worker/layout.h"
@@ -7,10 +8,8 @@
 #include "symbolizer/worker/probes/usdt.h"
 #include "symbolizer/worker/sandbox.h"
 
-#include <link.h>
 #include <malloc.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -160,21 +159,6 @@ static bool serve_one(struct worker *worker)
 	return channel_send(&channel, &reply, NULL);
 }
 
-/* Loading has touched megabytes of relocation records, Capstone's above all, for the last time. */
-static int release_loader_pages(struct dl_phdr_info *object, size_t size G_GNUC_UNUSED,
-				void *data G_GNUC_UNUSED)
-{
-	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-		if (segment->p_type == PT_LOAD && segment->p_offset == 0 &&
-		    segment->p_flags == PF_R)
-			madvise((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz,
-				MADV_DONTNEED);
-	}
-	return 0;
-}
-
 int main(int argc, char **argv)
 {
 	struct worker worker = {0};
@@ -193,11 +177,15 @@ int main(int argc, char **argv)
 		fprintf(stderr, "profd-symbolizer: %s\n", error->message);
 		return 1;
 	}
-	dl_iterate_phdr(release_loader_pages, NULL);
+	pages_release_loaded(LOADED_PAGES_OF_LINKER);
 	worker.debug_dirs = argv + 3;
 	worker.modules = module_cache_new(worker.memory_limit_bytes);
-	while (serve_one(&worker))
+	while (serve_one(&worker)) {
+		set_alarm(worker.call_timeout_ms / 1000 + GRACE_SECONDS);
+		module_cache_shrink(worker.modules);
+		set_alarm(0);
 		malloc_trim(0);
+	}
 	module_cache_free(worker.modules);
 	return 0;
 }

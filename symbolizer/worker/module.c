@@ -197,3 +197,9 @@ void module_rest(struct module *module)
 	elf_file_release_pages(module->debug);
 	elf_file_release_pages(module->supplement);
 }
+
+void module_shrink(struct module *module, gint64 now_us)
+{
+	if (module->dwarf && debug_info_shrink(module->dwarf, now_us))
+		module_rest(module);
+}

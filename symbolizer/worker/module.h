@@ -40,3 +40,6 @@ struct symbol module_find_variable(struct module *module, uint64_t elf_vaddr);
 
 /* Ends a batch: gives back the memory that is cheap to do without. */
 void module_rest(struct module *module);
+
+/* Gives back what is dear to get again, if it has long done without. */
+void module_shrink(struct module *module, gint64 now_us);

@@ -100,6 +100,14 @@ void module_cache_forget(struct module_cache *cache, uint64_t id)
 	entry_free(take_entry(cache, id));
 }
 
+void module_cache_shrink(struct module_cache *cache)
+{
+	gint64 now_us = g_get_monotonic_time();
+
+	for (GList *link = cache->entries.head; link; link = link->next)
+		module_shrink(((struct entry *)link->data)->module, now_us);
+}
+
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms)
 {
 	gint64 cutoff_us = g_get_monotonic_time() - idle_ms * G_TIME_SPAN_MILLISECOND;

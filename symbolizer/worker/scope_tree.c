@@ -141,6 +141,11 @@ size_t scope_tree_bytes(const struct scope_tree *tree)
 	return tree->scopes->len * sizeof(struct scope) + tree->ranges->len * sizeof(struct range);
 }
 
+struct scope *scope_tree_at(const struct scope_tree *tree, size_t index)
+{
+	return index < tree->scopes->len ? &g_array_index(tree->scopes, struct scope, index) : NULL;
+}
+
 struct scope *scope_tree_find(const struct scope_tree *tree, uint64_t elf_vaddr)
 {
 	const struct range *range = range_index_find(tree->ranges, elf_vaddr);

@@ -24,6 +24,9 @@ struct scope_tree *scope_tree_new(Dwarf_Die *unit);
 void scope_tree_free(struct scope_tree *tree);
 size_t scope_tree_bytes(const struct scope_tree *tree);
 
+/* NULL past the last. */
+struct scope *scope_tree_at(const struct scope_tree *tree, size_t index);
+
 /* The innermost scope at @elf_vaddr, and the one around a scope; NULL for none. */
 struct scope *scope_tree_find(const struct scope_tree *tree, uint64_t elf_vaddr);
 struct scope *scope_tree_caller(const struct scope_tree *tree, const struct scope *scope);

@@ -28,6 +28,8 @@ struct namer {
 	GHashTable *waiting; /* modules with unnamed sites, which keep them alive */
 	uint64_t reviewed_ns;
 	uint64_t trimmed_ns;
+	uint64_t image_low_addr; /* as much of the kernel's own image as names have shown */
+	uint64_t image_high_addr;
 	atomic_uint shed_idle_ms; /* for the next trim alone; 0: as usual */
 
 	/* The pool's. */
@@ -110,6 +112,10 @@ static void namer_queue(struct namer *namer, struct site *site)
 		g_hash_table_add(namer->waiting, module);
 	}
 	g_ptr_array_add(module->unnamed, site_ref(site));
+	/* A kernel module or a BPF program may soon give way to another. */
+	if (module->kind == MODULE_KERNEL &&
+	    (site->addr < namer->image_low_addr || site->addr > namer->image_high_addr))
+		module->unnamed_since_ns = 0;
 }
 
 void namer_add(struct namer *namer, struct site *site)
@@ -196,6 +202,19 @@ static void naming_run_file(struct job *job)
 
 static void namer_start(struct namer *namer, struct module *module, bool rescan);
 
+static bool site_is_outside_kernel_image(const struct site *site, G_GNUC_UNUSED void *unused)
+{
+	return !site->name || strcmp(site->name->kernel_module, "kernel") != 0;
+}
+
+static void namer_note_kernel_site(struct namer *namer, const struct site *site)
+{
+	if (site_is_outside_kernel_image(site, NULL))
+		return;
+	namer->image_low_addr = MIN(namer->image_low_addr ?: site->addr, site->addr);
+	namer->image_high_addr = MAX(namer->image_high_addr, site->addr);
+}
+
 static void naming_publish(struct naming *naming)
 {
 	GMutex *labels = naming->namer->context->labels;
@@ -207,6 +226,8 @@ static void naming_publish(struct naming *naming)
 
 		site_name_free(site->name);
 		site->name = naming->names[i];
+		if (module->kind == MODULE_KERNEL)
+			namer_note_kernel_site(naming->namer, site);
 	}
 	if (!module->build_id)
 		module->build_id = g_steal_pointer(&naming->build_id);
@@ -249,11 +270,6 @@ static void namer_note_source(struct namer *namer, struct module *module, enum s
 	while (g_hash_table_iter_next(&iter, &site, NULL))
 		namer_queue(namer, site);
 	namer_start(namer, module, false);
-}
-
-static bool site_is_outside_kernel_image(const struct site *site, G_GNUC_UNUSED void *unused)
-{
-	return !site->name || strcmp(site->name->kernel_module, "kernel") != 0;
 }
 
 static void naming_finish(struct job *job)

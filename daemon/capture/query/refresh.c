@@ -116,6 +116,7 @@ static void refresh_request_sweep(struct refresh *refresh)
 	const struct process *named = lookup_process(capture->tracker, scope->selection);
 	g_autoptr(GArray) pids = g_array_new(false, true, sizeof(uint32_t));
 	g_autoptr(GHashTable) holder_tids = g_hash_table_new(NULL, NULL);
+	size_t n_living = 0;
 	GHashTableIter iter;
 	void *value;
 
@@ -126,12 +127,13 @@ static void refresh_request_sweep(struct refresh *refresh)
 				      ? process == named
 				      : process == named || scope_picks(scope, process);
 
+		n_living += !process->ended_ns;
 		if (!process->ended_ns && wanted && scope_may_see(scope, process))
 			g_array_append_val(pids, process->key.pid);
 	}
 	refresh_for_each_thread(refresh, thread_note_holder, holder_tids);
 	g_array_append_vals(pids, refresh->holder_pids, refresh->n_holders);
-	if (scope->viewer.privileged && pids->len > MAX_SWEPT_SINGLY)
+	if (scope->viewer.privileged && (pids->len > MAX_SWEPT_SINGLY || pids->len >= n_living))
 		g_array_set_size(g_array_set_size(pids, 0), 1);
 	refresh->begun_ns = clock_now_ns();
 	refresh->ticket = sweeper_request(capture->sweeper, (uint32_t *)pids->data, pids->len);

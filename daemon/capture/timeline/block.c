@@ -15,6 +15,14 @@
 #define MAX_FACTS (32U << 10)
 #define MAX_STALLS (16U << 10)
 #define MAX_MOMENT_BYTES 96
+#define MARK_BYTES (16U << 10)
+
+/* A place in the log at which a reader can begin. */
+struct mark {
+	size_t log_bytes;
+	uint64_t last_us;
+	uint64_t end_ns; /* of all that comes before */
+};
 
 /* Mapped whole, but only the pages written to take memory. */
 struct arrays {
@@ -45,6 +53,8 @@ struct block {
 	struct row_index node_index; /* all three are gone once it is sealed */
 	GHashTable *facts_index;
 	GHashTable *title_index;
+	uint32_t n_marks;
+	struct mark marks[MAX_LOG_BYTES / MARK_BYTES];
 };
 
 struct node_search {
@@ -252,6 +262,9 @@ void block_intern(struct block *block, struct moment *moment, struct thread *thr
 
 void block_log(struct block *block, const struct moment *moment)
 {
+	if (block->log_bytes >= (size_t)(block->n_marks + 1) * MARK_BYTES)
+		block->marks[block->n_marks++] =
+			(struct mark){block->log_bytes, block->last_us, block->end_ns};
 	number_put(block, (uint64_t)moment->thread << 3 | moment->state << 1 | moment->kind);
 	time_put(block, moment->until_ns);
 	if (moment->kind == MOMENT_STACK) {
@@ -279,14 +292,18 @@ void block_add_stall(struct block *block, struct stall_note *note)
 	block->stall_bytes += sizeof(void *) + stall_note_bytes(note->n_parts);
 }
 
-struct block_view block_view(struct block *block)
+struct block_view block_view(struct block *block, uint64_t since_ns)
 {
 	const struct arrays *arrays = block->arrays;
+	struct mark start = {0};
 
+	for (uint32_t i = 0; i < block->n_marks && block->marks[i].end_ns < since_ns; i++)
+		start = block->marks[i];
 	return (struct block_view){
 		.block = block_ref(block),
-		.log = arrays->log,
-		.log_bytes = block->log_bytes,
+		.log = arrays->log + start.log_bytes,
+		.log_bytes = block->log_bytes - start.log_bytes,
+		.log_base_us = start.last_us,
 		.nodes = arrays->nodes,
 		.n_nodes = block->n_nodes,
 		.sites = arrays->sites,
@@ -302,7 +319,7 @@ struct block_view block_view(struct block *block)
 
 struct block_reader block_read(const struct block_view *view)
 {
-	return (struct block_reader){view->log, view->log + view->log_bytes, 0};
+	return (struct block_reader){view->log, view->log + view->log_bytes, view->log_base_us};
 }
 
 bool block_next(struct block_reader *reader, struct moment *moment)

@@ -46,6 +46,7 @@ struct block_view {
 	struct block *block;
 	const uint8_t *log;
 	size_t log_bytes;
+	uint64_t log_base_us;
 	const struct node *nodes;
 	uint32_t n_nodes;
 	struct site *const *sites;
@@ -87,7 +88,7 @@ void block_add_stall(struct block *block, struct stall_note *note);
 /* Frees what only adding needs. */
 void block_seal(struct block *block);
 
-/* The view holds a reference. */
-struct block_view block_view(struct block *block);
+/* The view holds a reference. Its log may lack moments that ended before @since_ns. */
+struct block_view block_view(struct block *block, uint64_t since_ns);
 struct block_reader block_read(const struct block_view *view);
 bool block_next(struct block_reader *reader, struct moment *moment);

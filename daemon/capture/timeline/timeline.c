@@ -138,7 +138,7 @@ static void views_add(GArray *views, struct block *block, uint64_t since_ns)
 	if (block_end_ns(block) < since_ns)
 		return;
 
-	struct block_view view = block_view(block);
+	struct block_view view = block_view(block, since_ns);
 
 	g_array_append_val(views, view);
 }
