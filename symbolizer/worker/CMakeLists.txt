@@ -1,5 +1,5 @@
 pkg_check_modules(WORKER_LIBRARIES REQUIRED IMPORTED_TARGET
-  libelf libdw>=0.188 zlib libzstd liblzma libseccomp)
+  libelf libdw>=0.188 libdeflate zlib libzstd liblzma libseccomp)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(CAPSTONE_LIBRARY NAMES libcapstone.a capstone REQUIRED)
 

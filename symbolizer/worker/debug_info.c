@@ -6,6 +6,7 @@
 #include "symbolizer/worker/scope_tree.h"
 
 #include <dwarf.h>
+#include <time.h>
 
 enum {
 	/* What libdw holds for a unit whose DIEs were read: mostly abbreviations. An estimate. */
@@ -13,7 +14,7 @@ enum {
 	MAX_NAMESPACE_DEPTH = 16,
 
 	/* The DIEs stay for so many times as long as they took to inflate. */
-	KEPT_PER_INFLATION = 500,
+	KEPT_PER_INFLATION = 1000,
 	MIN_SHRINKING_BYTES = 1 << 20,
 };
 
@@ -145,6 +146,14 @@ static void index_units(struct debug_info *info)
 	close_dwarf(info);
 }
 
+static gint64 read_cpu_us(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
 static bool load_sources(struct debug_info *info, const struct debug_info_options *options)
 {
 	size_t max_bytes = options->max_inflated_bytes;
@@ -163,11 +172,11 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = range_index_new();
 
-	gint64 began_us = g_get_monotonic_time();
+	gint64 before_us = read_cpu_us();
 	bool is_loaded = load_sources(info, options);
 
 	info->needed_us = g_get_monotonic_time();
-	info->inflation_us = info->needed_us - began_us;
+	info->inflation_us = read_cpu_us() - before_us;
 	if (is_loaded)
 		index_units(info);
 	if (info->units->len)

@@ -1,14 +1,19 @@
 #include "symbolizer/worker/inflate.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
+/* libdeflate is more than twice as fast as zlib, given the whole of the input and the output. */
 bool inflate_zlib(struct cursor input, void *output, size_t size)
 {
-	uLongf n_written = size;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole =
+		inflater && libdeflate_zlib_decompress(inflater, input.next, input.left, output,
+						       size, NULL) == LIBDEFLATE_SUCCESS;
 
-	return uncompress(output, &n_written, input.next, input.left) == Z_OK && n_written == size;
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
 }
 
 bool inflate_zstd(struct cursor input, void *output, size_t size)

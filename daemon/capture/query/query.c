@@ -51,7 +51,8 @@ static bool query_borrow_timeline(void *data, bool time_is_up)
 	query->sweep_interval_ns =
 		sweep_log_interval_ns(&query->capture->sweep_log, query->since_ns, query->until_ns);
 	refresh_peek_stalls(&query->refresh);
-	query->views = timeline_view(timeline, query->since_ns);
+	query->views = timeline_view(
+		timeline, sub_or_zero(query->since_ns, request->testimonies ? RECALL_REACH_NS : 0));
 	query->rules = wait_rules_ref(query->capture->rules);
 	lookup_explain(query->capture->tracker, &query->scope, &query->reason);
 	return true;

@@ -86,7 +86,7 @@ struct block *block_new(uint32_t serial)
 	return block;
 }
 
-struct block *block_ref(struct block *block)
+static struct block *block_ref(struct block *block)
 {
 	block->refs++;
 	return block;

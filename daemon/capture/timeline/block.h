@@ -66,7 +66,6 @@ struct block_reader {
 };
 
 struct block *block_new(uint32_t serial);
-struct block *block_ref(struct block *block);
 void block_unref(void *data);
 
 /* For @n_scenes that have @n_sites in all. */

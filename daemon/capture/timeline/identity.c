@@ -11,7 +11,7 @@ struct tenure *tenure_ref(struct tenure *tenure)
 	return tenure;
 }
 
-void tenure_unref(struct tenure *tenure)
+static void tenure_unref(struct tenure *tenure)
 {
 	if (tenure && --tenure->refs == 0)
 		g_free(tenure);

@@ -123,7 +123,6 @@ void process_set_ancestors(struct process *process, struct tenure *const *ancest
 
 struct tenure *tenure_new(uint32_t pid);
 struct tenure *tenure_ref(struct tenure *tenure);
-void tenure_unref(struct tenure *tenure);
 
 guint process_key_hash(const void *data);
 gboolean process_key_equal(const void *a, const void *b);
