@@ -22,13 +22,10 @@ static __always_inline struct syscall syscall_of(const __u64 *regs)
 				{regs[14], regs[13], regs[12], regs[7]}};
 }
 
-/* Sets @subject to the descriptor, the number of descriptors, the child or the futex. */
-static __always_inline enum wait_call syscall_classify(const struct syscall *call, __u64 *subject)
+/* As its first argument. */
+static __always_inline bool syscall_uses_descriptor(__s64 number)
 {
-	*subject = call->args[0];
-	switch (call->number) {
-	case __NR_futex:
-		return WAIT_CALL_FUTEX;
+	switch (number) {
 	case __NR_read:
 	case __NR_readv:
 	case __NR_pread64:
@@ -54,7 +51,19 @@ static __always_inline enum wait_call syscall_classify(const struct syscall *cal
 	case __NR_sendto:
 	case __NR_sendmsg:
 	case __NR_sendmmsg:
-		return WAIT_CALL_DESCRIPTOR;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Sets @subject to the descriptor, the number of descriptors, the child or the futex. */
+static __always_inline enum wait_call syscall_classify(const struct syscall *call, __u64 *subject)
+{
+	*subject = call->args[0];
+	switch (call->number) {
+	case __NR_futex:
+		return WAIT_CALL_FUTEX;
 	case __NR_fcntl:
 		return call->args[1] == F_SETLKW || call->args[1] == F_OFD_SETLKW
 			       ? WAIT_CALL_FILE_LOCK
@@ -85,6 +94,7 @@ static __always_inline enum wait_call syscall_classify(const struct syscall *cal
 	case __NR_clone3:
 		return WAIT_CALL_CLONE3;
 	default:
-		return WAIT_CALL_NONE;
+		return syscall_uses_descriptor(call->number) ? WAIT_CALL_DESCRIPTOR
+							     : WAIT_CALL_NONE;
 	}
 }

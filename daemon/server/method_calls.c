@@ -92,7 +92,7 @@ json_t *method_get_calls(struct call *call, GError **error)
 {
 	struct trace *trace = call_get_trace(call, error);
 
-	return trace ? json_pack("{s:o}", "calls", trace_read(trace)) : NULL;
+	return trace ? json_pack("{s:o}", "calls", trace_read_table(trace)) : NULL;
 }
 
 json_t *method_stop_trace(struct call *call, GError **error)

@@ -12,6 +12,7 @@ import churn
 import export
 import first_report
 import fleet
+import floor
 import history
 import no_stalls
 import overhead
@@ -35,6 +36,7 @@ Scenario = Callable[[Settings], list[str]]
 COSTS: dict[str, Scenario] = {
     "overhead": overhead.run,
     "per-sample": rates.run_per_sample,
+    "floor": floor.run,
     "idle": quiet_hosts.run_idle,
     "sleepers": quiet_hosts.run_sleepers,
     "build": parallel_build.run,
@@ -44,6 +46,7 @@ COSTS: dict[str, Scenario] = {
 SCENARIOS: dict[str, Scenario] = {
     "stacks": whole_stacks.run,
     **COSTS,
+    "settled": overhead.run_settled,
     "first-report": first_report.run,
     "waits": waits.run,
     "history": history.run_pgbench,

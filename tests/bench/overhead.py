@@ -16,6 +16,8 @@ from perf import Perf
 from scenario import FREQUENCY_HZ, Row, Settings, table, time_ms
 
 REPORTS = 11
+# In periods: with one of a minute, the timeline has begun to drop its oldest.
+SETTLING_PERIODS = 16
 
 
 @dataclass(frozen=True)
@@ -128,4 +130,28 @@ def run(settings: Settings) -> list[str]:
         *table(f"PostgreSQL under pgbench, {settings.seconds:g} s at {FREQUENCY_HZ} Hz", rows),
         f"  CPU is a share of all {CPUS} CPUs. Steady is the daemon's second period.",
         "  perf samples only the server, which pays for the copying of stacks: that is left out.",
+    ]
+
+
+def run_settled(settings: Settings) -> list[str]:
+    with Processes() as spawn:
+        start_pgbench(spawn)
+        with meter.default_daemon(settings) as daemon:
+            early_mb = [
+                median(meter.watch_memory_mb(daemon.pid, settings.seconds))
+                for _ in range(SETTLING_PERIODS)
+            ]
+            before = meter.read(daemon)
+            readings_mb = meter.watch_memory_mb(daemon.pid, 2 * settings.seconds)
+            usage = meter.read(daemon) - before
+
+    rows = [
+        Row("  CPU", "%", usage.percent(usage.total_ns), below=0.25),
+        *usage.part_rows(),
+        Row("  memory", "MB", median(readings_mb), below=40),
+        Row("    its highest reading", "MB", max(readings_mb)),
+    ]
+    return [
+        *table(f"pgbench, after {SETTLING_PERIODS * settings.seconds:g} s", rows, rival=""),
+        f"  MB in each period before: {' '.join(f'{mb:.0f}' for mb in early_mb)}.",
     ]

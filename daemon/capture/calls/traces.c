@@ -279,7 +279,7 @@ void trace_stop(struct trace *trace)
 		g_cond_wait(&traces->changed, &traces->lock);
 }
 
-json_t *trace_read(struct trace *trace)
+json_t *trace_read_table(struct trace *trace)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->probing_lock);
 

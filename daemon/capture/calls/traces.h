@@ -58,4 +58,4 @@ void trace_release(struct trace *trace);
 void trace_stop(struct trace *trace);
 
 /* The table so far as the socket carries it, also after the end. It may block. */
-json_t *trace_read(struct trace *trace);
+json_t *trace_read_table(struct trace *trace);

@@ -1,0 +1,5 @@
+bpf_compile(bare)
+add_executable(bare bare.c bare.bpf.o)
+set_source_files_properties(bare.bpf.o PROPERTIES HEADER_FILE_ONLY ON)
+target_link_libraries(bare PRIVATE profd_base PkgConfig::LIBBPF)
+set_target_properties(bare PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
