@@ -55,7 +55,7 @@ struct surroundings {
 struct thread_memo {
 	struct process_key process;
 	__u64 swept_ns;
-	__u64 moved_ns; /* the last sweep that reported a move */
+	__u64 paced_ns; /* how far its switches would have lasted a thread that ticks over */
 	__u64 title_hash;
 	__u64 owner_addr;
 	__u64 python_thread_addr;

@@ -29,8 +29,13 @@
 #define RESTLESSNESS_MAX 32
 #define RESTLESSNESS_CALM_STEP 2
 
-/* A thread that switches less often than this is taken to be ticking over on a timer. */
+/*
+ * A thread that switches less often than this is taken to be ticking over on a timer. It is lively
+ * once it is a few switches ahead of that pace.
+ */
 #define LIVELY_SWITCH_NS 125000000ULL
+#define LIVELY_LEAD_NS (3 * LIVELY_SWITCH_NS)
+#define LIVELY_MAX_LEAD_NS (8 * LIVELY_SWITCH_NS)
 
 /* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
 struct {
@@ -152,11 +157,15 @@ static __always_inline bool thread_is_own(const struct thread_memo *memo)
 static __always_inline void memo_note_move(struct thread_memo *memo,
 					   const struct thread_status *status)
 {
-	__u32 switches = status->switches - memo->switches;
+	__u64 now_ns = status->header.time_ns;
+	__u64 paced_ns = memo->paced_ns + (status->switches - memo->switches) * LIVELY_SWITCH_NS;
 
-	memo->is_lively = !memo->reported ||
-			  switches * LIVELY_SWITCH_NS > status->header.time_ns - memo->moved_ns;
-	memo->moved_ns = status->header.time_ns;
+	if (!memo->reported || paced_ns < now_ns)
+		paced_ns = now_ns;
+	if (paced_ns > now_ns + LIVELY_MAX_LEAD_NS)
+		paced_ns = now_ns + LIVELY_MAX_LEAD_NS;
+	memo->paced_ns = paced_ns;
+	memo->is_lively = !memo->reported || paced_ns >= now_ns + LIVELY_LEAD_NS;
 }
 
 /* Sends the thread's status if the daemon's is out of date. False if the ring is full. */

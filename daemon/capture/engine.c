@@ -114,13 +114,19 @@ static size_t engine_other_bytes(const struct capture *capture)
 	       texts_bytes(capture->code.texts);
 }
 
+static bool engine_may_doze(const struct capture *capture, uint64_t now_ns)
+{
+	return now_ns > capture->stirred_ns + DOZE_AFTER_NS;
+}
+
 static void engine_maintain(struct capture *capture, uint64_t now_ns)
 {
 	GArray *watchlist;
 
 	if (stalls_take_watchlist(capture->stalls, &watchlist))
 		sweeper_set_watchlist(capture->sweeper, watchlist);
-	timers_maintain(capture->timers, now_ns);
+	timers_maintain(capture->timers, capture->status.cpu_samples,
+			engine_may_doze(capture, now_ns), now_ns);
 	sweeper_watch(capture->sweeper, now_ns);
 	leases_maintain(capture->leases, now_ns);
 	pins_maintain(capture->pins, now_ns);
@@ -178,11 +184,6 @@ static bool engine_answer(struct capture *capture)
 	governor_note_answering(capture->governor,
 				clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
 	return some_wait;
-}
-
-static bool engine_may_doze(const struct capture *capture, uint64_t now_ns)
-{
-	return now_ns > capture->stirred_ns + DOZE_AFTER_NS;
 }
 
 /* Returns the time until the next. */

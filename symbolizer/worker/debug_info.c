@@ -1,35 +1,35 @@
 #include "symbolizer/worker/debug_info.h"
 
 #include "symbolizer/worker/die_name.h"
-#include "symbolizer/worker/line_table.h"
+#include "symbolizer/worker/line_cache.h"
 #include "symbolizer/worker/range_index.h"
 #include "symbolizer/worker/scope_tree.h"
 
 #include <dwarf.h>
-#include <time.h>
 
 enum {
 	/* What libdw holds for a unit whose DIEs were read: mostly abbreviations. An estimate. */
 	LIBDW_BYTES_PER_UNIT = 32 << 10,
 	MAX_NAMESPACE_DEPTH = 16,
 
-	/* The DIEs stay for so many times as long as they took to inflate. */
-	KEPT_PER_INFLATION = 1000,
-	MIN_SHRINKING_BYTES = 1 << 20,
+	/* A file with so many bytes of DIEs takes a quarter of a second to digest. */
+	DIGEST_MAX_BYTES = 16 << 20,
+	DIGEST_MAX_US = 3 * G_USEC_PER_SEC,
+	/* What libdw frees between so many units is used again, instead of leaving holes. */
+	DIGEST_UNITS_AT_ONCE = 256,
 };
 
 /* The main file, or its supplement. */
 struct source {
 	struct elf_file *file;
-	struct line_sections sections;
-	GHashTable *line_tables; /* by offset */
-	Dwarf *dwarf;		 /* NULL at rest */
+	struct line_cache *lines;
+	Dwarf *dwarf; /* NULL at rest */
 };
 
 struct unit {
 	uint64_t die_offset;
 	struct scope_tree *scopes; /* NULL until the unit is read */
-	struct line_table *lines;  /* may be NULL even then */
+	struct unit_lines *lines;  /* may be NULL even then */
 };
 
 struct debug_info {
@@ -38,13 +38,12 @@ struct debug_info {
 	const struct function_table *functions;
 	GArray *units;
 	GArray *ranges; /* of the units */
-	size_t cached_bytes;
+	size_t scopes_bytes;
 	size_t libdw_bytes;
 	size_t max_cached_bytes;
-
-	gint64 inflation_us;
-	gint64 needed_us; /* when the DIEs last were, beyond those of the units already read */
-	bool is_shrunk;
+	bool is_digested; /* every unit has been read and described, and stays */
+	bool lacks_dies;
+	bool is_indigestible;
 };
 
 /* The largest sections, and libdw alone reads them. */
@@ -75,8 +74,6 @@ static struct cursor contents_of(struct elf_file *file, const char *name, size_t
 static bool source_load(struct source *source, struct elf_file *file, size_t max_bytes)
 {
 	source->file = file;
-	source->line_tables =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)line_table_free);
 	for (size_t i = 0; i < file->n_sections; i++) {
 		struct elf_section *section = &file->sections[i];
 
@@ -88,9 +85,11 @@ static bool source_load(struct source *source, struct elf_file *file, size_t max
 		else if (elf_file_contents(file, section, max_bytes).failed)
 			return false;
 	}
-	source->sections.line = contents_of(file, ".debug_line", max_bytes);
-	source->sections.line_str = contents_of(file, ".debug_line_str", max_bytes);
-	source->sections.str = contents_of(file, ".debug_str", max_bytes);
+	source->lines = line_cache_new(&(struct line_sections){
+		.line = contents_of(file, ".debug_line", max_bytes),
+		.line_str = contents_of(file, ".debug_line_str", max_bytes),
+		.str = contents_of(file, ".debug_str", max_bytes),
+	});
 	return true;
 }
 
@@ -101,8 +100,7 @@ static bool refill_dies(struct debug_info *info)
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
 		if (!elf_file_refill(file, elf_file_section(file, die_sections[i])))
 			return false;
-	info->is_shrunk = false;
-	info->needed_us = g_get_monotonic_time();
+	info->lacks_dies = false;
 	return true;
 }
 
@@ -110,7 +108,7 @@ static Dwarf *open_dwarf(struct debug_info *info)
 {
 	if (info->main.dwarf)
 		return info->main.dwarf;
-	if (info->is_shrunk && !refill_dies(info))
+	if (info->lacks_dies && !refill_dies(info))
 		return NULL;
 	info->main.dwarf = dwarf_begin_elf(info->main.file->elf, DWARF_C_READ, NULL);
 	if (info->main.dwarf && info->supplement.file) {
@@ -134,8 +132,11 @@ static void index_units(struct debug_info *info)
 	Dwarf *dwarf = open_dwarf(info);
 	Dwarf_CU *handle = NULL;
 	Dwarf_Die die;
+	uint8_t type;
 
-	while (dwarf_get_units(dwarf, handle, &handle, NULL, NULL, &die, NULL) == 0) {
+	while (dwarf_get_units(dwarf, handle, &handle, NULL, &type, &die, NULL) == 0) {
+		/* A .dwo file can be opened only while naming. */
+		info->is_indigestible |= type == DW_UT_skeleton;
 		if (die.addr && die_index_ranges(&die, info->ranges, info->units->len)) {
 			struct unit unit = {.die_offset = dwarf_dieoffset(&die)};
 
@@ -144,14 +145,6 @@ static void index_units(struct debug_info *info)
 	}
 	range_index_seal(info->ranges);
 	close_dwarf(info);
-}
-
-static gint64 read_cpu_us(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
 }
 
 static bool load_sources(struct debug_info *info, const struct debug_info_options *options)
@@ -171,13 +164,7 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 	info->max_cached_bytes = options->max_cached_bytes;
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = range_index_new();
-
-	gint64 before_us = read_cpu_us();
-	bool is_loaded = load_sources(info, options);
-
-	info->needed_us = g_get_monotonic_time();
-	info->inflation_us = read_cpu_us() - before_us;
-	if (is_loaded)
+	if (load_sources(info, options))
 		index_units(info);
 	if (info->units->len)
 		return info;
@@ -185,15 +172,12 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 	return NULL;
 }
 
-static void drop_units(struct debug_info *info)
+static void drop_scopes(struct debug_info *info)
 {
 	for (guint i = 0; i < info->units->len; i++)
 		g_clear_pointer(&g_array_index(info->units, struct unit, i).scopes,
 				scope_tree_free);
-	g_hash_table_remove_all(info->main.line_tables);
-	if (info->supplement.line_tables)
-		g_hash_table_remove_all(info->supplement.line_tables);
-	info->cached_bytes = 0;
+	info->scopes_bytes = 0;
 }
 
 void debug_info_free(struct debug_info *info)
@@ -201,48 +185,40 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	close_dwarf(info);
-	drop_units(info);
-	g_clear_pointer(&info->main.line_tables, g_hash_table_unref);
-	g_clear_pointer(&info->supplement.line_tables, g_hash_table_unref);
+	drop_scopes(info);
+	line_cache_free(info->main.lines);
+	line_cache_free(info->supplement.lines);
 	g_array_unref(info->units);
 	g_array_unref(info->ranges);
 	g_free(info);
 }
 
+static size_t lines_bytes(const struct debug_info *info)
+{
+	return line_cache_bytes(info->main.lines) + line_cache_bytes(info->supplement.lines);
+}
+
+/* What a rest could drop. */
+static size_t cached_bytes(const struct debug_info *info)
+{
+	return lines_bytes(info) + (info->is_digested ? 0 : info->scopes_bytes);
+}
+
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes)
 {
 	close_dwarf(info);
-	if (info->cached_bytes > max_cached_bytes)
-		drop_units(info);
+	if (cached_bytes(info) <= max_cached_bytes)
+		return;
+	line_cache_drop_tables(info->main.lines);
+	line_cache_drop_tables(info->supplement.lines);
+	if (!info->is_digested)
+		drop_scopes(info);
 }
 
 size_t debug_info_bytes(const struct debug_info *info)
 {
-	return info->cached_bytes + info->units->len * sizeof(struct unit) +
+	return lines_bytes(info) + info->scopes_bytes + info->units->len * sizeof(struct unit) +
 	       info->ranges->len * sizeof(struct range);
-}
-
-static struct line_table *get_line_table(struct debug_info *info, struct source *source,
-					 Dwarf_Die *unit_die)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
-
-	if (dwarf_formudata(dwarf_attr(unit_die, DW_AT_stmt_list, &attribute), &offset) != 0)
-		return NULL;
-
-	struct line_table *table =
-		g_hash_table_lookup(source->line_tables, GSIZE_TO_POINTER(offset));
-
-	if (!table) {
-		const char *dir =
-			dwarf_formstring(dwarf_attr(unit_die, DW_AT_comp_dir, &attribute));
-
-		table = line_table_new(&source->sections, offset, dir);
-		g_hash_table_insert(source->line_tables, GSIZE_TO_POINTER(offset), table);
-		info->cached_bytes += line_table_bytes(table);
-	}
-	return table;
 }
 
 /* @contents is the root of the unit's DIEs: @die itself, unless they are in a .dwo file. */
@@ -267,29 +243,31 @@ static bool read_unit(struct debug_info *info, struct unit *unit)
 	if (!open_unit(info, unit, &die, &contents))
 		return false;
 	unit->scopes = scope_tree_new(&contents);
-	unit->lines = get_line_table(info, &info->main, &die);
-	info->cached_bytes += scope_tree_bytes(unit->scopes);
+	unit->lines = line_cache_locate(info->main.lines, &die);
+	info->scopes_bytes += scope_tree_bytes(unit->scopes);
 	info->libdw_bytes += LIBDW_BYTES_PER_UNIT;
-	info->needed_us = g_get_monotonic_time();
 	return true;
 }
 
 /* The file's number counts in the unit that holds the attribute, which dwz and LTO make another. */
-static const char *find_decl_file(struct debug_info *info, const struct unit *unit, Dwarf_Die *die)
+static void describe_declaration(struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
+				 struct scope *scope)
 {
-	struct line_table *table = unit->lines;
 	Dwarf_Attribute attribute;
 	Dwarf_Word index;
 	Dwarf_Die holder;
 
 	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) != 0 ||
+	    index > UINT32_MAX ||
 	    !dwarf_cu_die(attribute.cu, &holder, NULL, NULL, NULL, NULL, NULL, NULL))
-		return NULL;
+		return;
+	scope->decl_file = index;
 	if (dwarf_cu_getdwarf(attribute.cu) == info->main.dwarf)
-		table = get_line_table(info, &info->main, &holder);
+		scope->decl_lines = line_cache_locate(info->main.lines, &holder);
 	else if (dwarf_cu_getdwarf(attribute.cu) == info->supplement.dwarf)
-		table = get_line_table(info, &info->supplement, &holder);
-	return table ? line_table_file(table, index) : NULL;
+		scope->decl_lines = line_cache_locate(info->supplement.lines, &holder);
+	else
+		scope->decl_lines = unit->lines;
 }
 
 static void describe_scope(struct debug_info *info, const struct unit *unit, struct scope *scope)
@@ -303,35 +281,50 @@ static void describe_scope(struct debug_info *info, const struct unit *unit, str
 	    !dwarf_offdie(dwarf_cu_getdwarf(contents.cu), scope->die_offset, &die))
 		return;
 	scope->function = die_name_new(&die, info->functions);
-	scope->decl_file = find_decl_file(info, unit, &die);
-	info->cached_bytes += scope->function ? strlen(scope->function) : 0;
+	describe_declaration(info, unit, &die, scope);
+	info->scopes_bytes += scope->function ? strlen(scope->function) : 0;
 }
 
-/* So that any other address in the units read so far needs no DIE. */
-static void describe_read_units(struct debug_info *info)
+static void digest_unit(struct debug_info *info, struct unit *unit)
 {
-	for (guint i = 0; i < info->units->len; i++) {
-		const struct unit *unit = &g_array_index(info->units, struct unit, i);
-		struct scope *scope;
+	struct scope *scope;
 
-		for (size_t j = 0; unit->scopes && (scope = scope_tree_at(unit->scopes, j)); j++)
-			if (!scope->is_described)
-				describe_scope(info, unit, scope);
+	if (!unit->scopes && !read_unit(info, unit))
+		return;
+	for (size_t i = 0; (scope = scope_tree_at(unit->scopes, i)); i++)
+		if (!scope->is_described)
+			describe_scope(info, unit, scope);
+}
+
+/* From the last, so that libdw lists all the units at once and not among what is kept. */
+static bool digest_units(struct debug_info *info, size_t max_bytes)
+{
+	gint64 deadline_us = g_get_monotonic_time() + DIGEST_MAX_US;
+
+	for (guint i = info->units->len; i-- > 0;) {
+		if (info->scopes_bytes > max_bytes || g_get_monotonic_time() > deadline_us)
+			return false;
+		digest_unit(info, &g_array_index(info->units, struct unit, i));
+		if (i % DIGEST_UNITS_AT_ONCE == 0)
+			close_dwarf(info);
 	}
+	return true;
 }
 
-bool debug_info_shrink(struct debug_info *info, gint64 now_us)
+bool debug_info_digest(struct debug_info *info)
 {
-	struct elf_file *file = info->main.file;
+	const struct elf_section *dies = elf_file_section(info->main.file, die_sections[0]);
 
-	if (info->is_shrunk || file->inflated_bytes < MIN_SHRINKING_BYTES ||
-	    now_us < info->needed_us + KEPT_PER_INFLATION * info->inflation_us)
+	if (info->lacks_dies || !dies->inflated.left || dies->inflated.left > DIGEST_MAX_BYTES ||
+	    info->is_indigestible)
 		return false;
-	describe_read_units(info);
+	info->is_indigestible = !info->is_digested && !digest_units(info, dies->inflated.left);
+	if (info->is_indigestible)
+		return true;
 	close_dwarf(info);
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
-		elf_section_empty(elf_file_section(file, die_sections[i]));
-	info->is_shrunk = true;
+		elf_section_empty(elf_file_section(info->main.file, die_sections[i]));
+	info->is_digested = info->lacks_dies = true;
 	return true;
 }
 
@@ -348,22 +341,10 @@ static struct unit *find_unit(struct debug_info *info, uint64_t elf_vaddr)
 
 	struct unit *unit = &g_array_index(info->units, struct unit, first);
 
-	if (!unit->scopes && info->cached_bytes + info->libdw_bytes > info->max_cached_bytes)
+	if ((!unit->scopes || info->is_digested) &&
+	    cached_bytes(info) + info->libdw_bytes > info->max_cached_bytes)
 		debug_info_rest(info, 0);
 	return unit->scopes || read_unit(info, unit) ? unit : NULL;
-}
-
-static bool find_line(struct debug_info *info, const struct unit *unit, uint64_t elf_vaddr,
-		      struct symbol_frame *frame)
-{
-	if (!unit->lines)
-		return false;
-
-	size_t bytes_before = line_table_bytes(unit->lines);
-	bool is_found = line_table_find(unit->lines, elf_vaddr, &frame->file, &frame->line);
-
-	info->cached_bytes += line_table_bytes(unit->lines) - bytes_before;
-	return is_found;
 }
 
 size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
@@ -376,7 +357,7 @@ size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
 	if (!unit)
 		return 0;
 
-	bool has_line = find_line(info, unit, elf_vaddr, &frame);
+	bool has_line = unit_lines_find(unit->lines, elf_vaddr, &frame.file, &frame.line);
 
 	for (struct scope *scope = scope_tree_find(unit->scopes, elf_vaddr); scope;
 	     scope = scope_tree_caller(unit->scopes, scope)) {
@@ -385,13 +366,11 @@ size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
 			if (!scope->is_described)
 				describe_scope(info, unit, scope);
 			frame.function = scope->function;
-			frame.decl_file = scope->decl_file;
+			frame.decl_file = unit_lines_file(scope->decl_lines, scope->decl_file);
 			frames[n_frames++] = frame;
 		}
 		frame.line = scope->call_line;
-		frame.file = scope->caller && unit->lines
-				     ? line_table_file(unit->lines, scope->call_file)
-				     : NULL;
+		frame.file = scope->caller ? unit_lines_file(unit->lines, scope->call_file) : NULL;
 	}
 	if (n_frames == 0 && has_line)
 		frames[n_frames++] = frame;

@@ -32,9 +32,10 @@ void debug_info_list_inlined(struct debug_info *info, gint64 deadline_us, GHashT
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes);
 
 /*
- * Gives back the DIEs of a compressed file, once no new unit has been needed for far longer than it
- * takes to inflate them again. Returns whether it has just done so.
+ * For a compressed file of moderate size, such as libc's: reads every unit, and gives back the
+ * inflated DIEs, which are several times larger. That also spares each later batch libdw's listing
+ * of the units. Returns whether there was anything to do.
  */
-bool debug_info_shrink(struct debug_info *info, gint64 now_us);
+bool debug_info_digest(struct debug_info *info);
 
 size_t debug_info_bytes(const struct debug_info *info);

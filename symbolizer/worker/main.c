@@ -180,12 +180,8 @@ int main(int argc, char **argv)
 	pages_release_loaded(LOADED_PAGES_OF_LINKER);
 	worker.debug_dirs = argv + 3;
 	worker.modules = module_cache_new(worker.memory_limit_bytes);
-	while (serve_one(&worker)) {
-		set_alarm(worker.call_timeout_ms / 1000 + GRACE_SECONDS);
-		module_cache_shrink(worker.modules);
-		set_alarm(0);
+	while (serve_one(&worker))
 		malloc_trim(0);
-	}
 	module_cache_free(worker.modules);
 	return 0;
 }

@@ -198,8 +198,10 @@ void module_rest(struct module *module)
 	elf_file_release_pages(module->supplement);
 }
 
-void module_shrink(struct module *module, gint64 now_us)
+bool module_digest(struct module *module)
 {
-	if (module->dwarf && debug_info_shrink(module->dwarf, now_us))
-		module_rest(module);
+	if (!module->dwarf || !debug_info_digest(module->dwarf))
+		return false;
+	module_rest(module);
+	return true;
 }

@@ -100,14 +100,6 @@ void module_cache_forget(struct module_cache *cache, uint64_t id)
 	entry_free(take_entry(cache, id));
 }
 
-void module_cache_shrink(struct module_cache *cache)
-{
-	gint64 now_us = g_get_monotonic_time();
-
-	for (GList *link = cache->entries.head; link; link = link->next)
-		module_shrink(((struct entry *)link->data)->module, now_us);
-}
-
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms)
 {
 	gint64 cutoff_us = g_get_monotonic_time() - idle_ms * G_TIME_SPAN_MILLISECOND;
@@ -115,5 +107,8 @@ unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms)
 
 	while ((oldest = g_queue_peek_tail(&cache->entries)) && oldest->used_us <= cutoff_us)
 		entry_free(g_queue_pop_tail(&cache->entries));
+	for (GList *link = cache->entries.head; link; link = link->next)
+		if (module_digest(((struct entry *)link->data)->module))
+			break;
 	return cache->entries.length;
 }

@@ -13,8 +13,9 @@ struct scope {
 
 	/* For the tree's owner to fill in. The tree frees @function. */
 	bool is_described;
+	uint32_t decl_file;
+	struct unit_lines *decl_lines; /* in which @decl_file counts */
 	char *function;
-	const char *decl_file;
 };
 
 struct scope_tree;

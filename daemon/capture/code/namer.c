@@ -8,6 +8,7 @@
 
 #define REVIEW_NS (2 * NS_PER_S)
 #define TRIM_INTERVAL_NS (60 * NS_PER_S)
+#define FIRST_TRIM_NS (5 * NS_PER_S)
 #define TRIM_IDLE_MS 120000
 #define RESCAN_CLOSED_NS (5 * NS_PER_S)
 #define RESCAN_UNASKED_NS (60 * NS_PER_S)
@@ -27,7 +28,7 @@ struct namer {
 	GThreadPool *pool;
 	GHashTable *waiting; /* modules with unnamed sites, which keep them alive */
 	uint64_t reviewed_ns;
-	uint64_t trimmed_ns;
+	uint64_t trim_due_ns;
 	uint64_t image_low_addr; /* as much of the kernel's own image as names have shown */
 	uint64_t image_high_addr;
 	atomic_uint shed_idle_ms; /* for the next trim alone; 0: as usual */
@@ -73,6 +74,7 @@ struct namer *namer_new(const struct code_context *context, struct profd_bpf *bp
 	namer.pool = job_pool_new(1);
 	namer.waiting = g_hash_table_new(NULL, NULL);
 	namer.bpf = bpf;
+	namer.trim_due_ns = clock_now_ns() + FIRST_TRIM_NS;
 	return g_memdup2(&namer, sizeof(namer));
 }
 
@@ -384,7 +386,7 @@ void namer_shed(struct namer *namer, uint64_t idle_ns)
 {
 	/* While one such trim waits behind a slow worker, no more are queued. */
 	if (!atomic_exchange(&namer->shed_idle_ms, CLAMP(idle_ns / NS_PER_MS, 1, TRIM_IDLE_MS)))
-		namer->trimmed_ns = 0;
+		namer->trim_due_ns = 0;
 }
 
 /* A module has one batch under way at most, so a slow worker cannot pile up jobs. */
@@ -406,8 +408,8 @@ void namer_maintain(struct namer *namer, uint64_t now_ns)
 	for (void **module = modules; *module; module++)
 		if (module_is_due(*module, now_ns))
 			namer_start(namer, *module, false);
-	if (now_ns >= namer->trimmed_ns + TRIM_INTERVAL_NS) {
-		namer->trimmed_ns = now_ns;
+	if (now_ns >= namer->trim_due_ns) {
+		namer->trim_due_ns = now_ns + TRIM_INTERVAL_NS;
 		chore_start(namer, chore_trim, &(struct symbolizer_file){.fd = -1, .root_fd = -1},
 			    false);
 	}

@@ -16,6 +16,7 @@
 
 #define SMOOTHING 0.1
 #define WAKING_SHARE 0.5
+#define LIVELY_MEMORY_NS (2.0 * NS_PER_S)
 
 void smooth(double *average, double value)
 {
@@ -42,9 +43,12 @@ void schedule_next(struct schedule *schedule, unsigned int hz, double budget, ui
 /* At one sweep a second, smoothing alone would take long to notice that the host has woken. */
 void schedule_note_lively(struct schedule *schedule, unsigned int lively, bool is_thorough)
 {
+	double counted = MIN(lively, BUDGET_MAX / BUDGET_PER_LIVELY_PROCESS);
+
 	if (is_thorough)
-		smooth(&schedule->lively, lively);
-	schedule->lively = MAX(schedule->lively, lively * WAKING_SHARE);
+		schedule->lively += MIN(schedule->interval_ns / LIVELY_MEMORY_NS, 1) *
+				    (counted - schedule->lively);
+	schedule->lively = MAX(schedule->lively, counted * WAKING_SHARE);
 }
 
 double schedule_host_budget(const struct schedule *schedule)

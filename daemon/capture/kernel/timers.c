@@ -24,6 +24,9 @@
 #define JITTER_MAX 0.12
 #define JITTER_MIN_PERIODS 25
 #define JITTER_MIN_NS (250 * NS_PER_MS)
+/* A change interrupts every CPU, so on an idle host it waits for that many samples, or this long.
+ */
+#define JITTER_MAX_NS (10 * NS_PER_S)
 
 struct timer {
 	int fd; /* -1 while the CPU is offline */
@@ -37,6 +40,7 @@ struct timers {
 	GRand *random;
 	double owed_shift;
 	uint64_t jittered_ns;
+	uint64_t jittered_samples;
 	uint64_t checked_ns;
 	unsigned int checks;
 	unsigned int readings_owed;
@@ -222,10 +226,15 @@ static bool host_was_suspended(struct timers *timers)
 	return timers->suspended_ns > before_ns + CPU_CHECK_NS;
 }
 
-void timers_maintain(struct timers *timers, uint64_t now_ns)
+void timers_maintain(struct timers *timers, uint64_t n_samples, bool is_dozing, uint64_t now_ns)
 {
-	if (now_ns >= timers->jittered_ns + jitter_interval_ns(timers))
-		timers_jitter(timers, now_ns, now_ns - timers->jittered_ns);
+	bool is_idle = is_dozing && n_samples < timers->jittered_samples + JITTER_MIN_PERIODS;
+	uint64_t gap_ns = sub_or_zero(now_ns, timers->jittered_ns);
+
+	if (gap_ns >= MAX(jitter_interval_ns(timers), is_idle ? JITTER_MAX_NS : 0)) {
+		timers->jittered_samples = n_samples;
+		timers_jitter(timers, now_ns, gap_ns);
+	}
 	if (now_ns < timers->checked_ns + CPU_CHECK_NS)
 		return;
 	timers->checked_ns = now_ns;

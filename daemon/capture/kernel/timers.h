@@ -16,8 +16,8 @@ void timers_free(struct timers *timers);
 
 void timers_set_period(struct timers *timers, uint32_t period_ns);
 
-/* Varies the period, and follows CPUs that come and go. Call it a few times a second. */
-void timers_maintain(struct timers *timers, uint64_t now_ns);
+/* Varies the period, and follows CPUs that come and go. @n_samples counts from the start. */
+void timers_maintain(struct timers *timers, uint64_t n_samples, bool is_dozing, uint64_t now_ns);
 
 /*
  * Moves the notices up to @until_ns to the end of @notices. Each ends with its time. Returns the
