@@ -198,10 +198,8 @@ void module_rest(struct module *module)
 	elf_file_release_pages(module->supplement);
 }
 
-bool module_digest(struct module *module)
+void module_digest(struct module *module)
 {
-	if (!module->dwarf || !debug_info_digest(module->dwarf))
-		return false;
-	module_rest(module);
-	return true;
+	if (module->dwarf && debug_info_digest(module->dwarf))
+		module_rest(module);
 }

@@ -41,5 +41,5 @@ struct symbol module_find_variable(struct module *module, uint64_t elf_vaddr);
 /* Ends a batch: gives back the memory that is cheap to do without. */
 void module_rest(struct module *module);
 
-/* For a module that is here to stay. Returns whether that took any work. */
-bool module_digest(struct module *module);
+/* For a module that is here to stay. */
+void module_digest(struct module *module);

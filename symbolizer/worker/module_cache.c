@@ -2,6 +2,7 @@
 
 enum {
 	MAX_MODULES = 512,
+	DIGESTING_US = 1000000, /* after so long, the others wait for the next trim */
 	RESTING_SHARE = 4, /* of the memory limit, as a divisor: for all but the module in use */
 };
 
@@ -102,13 +103,14 @@ void module_cache_forget(struct module_cache *cache, uint64_t id)
 
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms)
 {
-	gint64 cutoff_us = g_get_monotonic_time() - idle_ms * G_TIME_SPAN_MILLISECOND;
+	gint64 now_us = g_get_monotonic_time(),
+	       cutoff_us = now_us - idle_ms * G_TIME_SPAN_MILLISECOND;
 	const struct entry *oldest;
 
 	while ((oldest = g_queue_peek_tail(&cache->entries)) && oldest->used_us <= cutoff_us)
 		entry_free(g_queue_pop_tail(&cache->entries));
-	for (GList *link = cache->entries.head; link; link = link->next)
-		if (module_digest(((struct entry *)link->data)->module))
-			break;
+	for (GList *link = cache->entries.head;
+	     link && g_get_monotonic_time() < now_us + DIGESTING_US; link = link->next)
+		module_digest(((struct entry *)link->data)->module);
 	return cache->entries.length;
 }

@@ -17,5 +17,5 @@ struct module *module_cache_get(struct module_cache *cache, uint64_t id, int fd,
 
 void module_cache_forget(struct module_cache *cache, uint64_t id);
 
-/* Drops the idle ones and digests one of the rest. Returns how many are left. */
+/* Drops the idle ones and digests the rest. Returns how many are left. */
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms);
