@@ -54,7 +54,7 @@ def run_flood(settings: Settings) -> list[str]:
             # An idle CPU takes no samples, so the rate has to make up for pgbench's pauses.
             trial = meter.watch(daemon, settings.seconds / 12)
             shortfall = LARGE_HOST_SAMPLES_PER_S / (trial.samples / trial.wall_ns * 1e9)
-            hz = min(MAX_HZ, math.ceil(hz * shortfall * 1.03))
+            hz = min(MAX_HZ, math.ceil(hz * shortfall * 1.1))
             daemon.reload(f"frequency = {hz}")
 
             before = meter.read(daemon)
