@@ -1,13 +1,12 @@
 #include "client/formats/v8_log_native.h"
 
 #include "client/formats/importing.h"
+#include "client/render/regular_file.h"
 #include "symbolizer/jit/code_map.h"
 #include "symbolizer/symbolizer.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PAGE_BYTES 4096
@@ -122,21 +121,6 @@ static void give_up(struct binary *binary, const char *problem)
 	g_clear_pointer(&binary->layout, code_layout_free);
 }
 
-/* The log may name a device or a FIFO, on which O_PATH has no effect. */
-static int open_regular(const char *path)
-{
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
-	struct stat status;
-
-	if (handle < 0)
-		return -1;
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode))
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	close(handle);
-	return fd;
-}
-
 static void open_binary(struct v8_binaries *binaries, struct binary *binary)
 {
 	g_autoptr(GError) error = NULL;
@@ -146,7 +130,7 @@ static void open_binary(struct v8_binaries *binaries, struct binary *binary)
 		return give_up(binary, "it is not a file");
 	if (binaries->n_opened == MAX_OPENED)
 		return give_up(binary, "the log has samples in too many files");
-	binary->file.fd = open_regular(binary->path);
+	binary->file.fd = regular_file_open(binary->path, NULL);
 	if (binary->file.fd < 0)
 		return give_up(binary, "the file cannot be opened here");
 	binaries->n_opened++;

@@ -1,9 +1,9 @@
 #include "client/render/canvas.h"
 
 #include "client/render/elide.h"
+#include "client/render/numeral.h"
 #include "client/render/render.h"
 
-#include <math.h>
 #include <stdint.h>
 
 /* More than any line holds. */
@@ -113,23 +113,9 @@ void canvas_cell(struct canvas *canvas, enum style style, size_t width, const ch
 void canvas_number_cell(struct canvas *canvas, enum style style, size_t width, int decimals,
 			double value)
 {
-	char text[sizeof("1000000000.")], *at = text + sizeof(text);
-	double scaled = value;
+	struct numeral numeral;
 
-	for (int i = 0; i < decimals; i++)
-		scaled *= 10;
-	/* Near a tie, the rounding of @scaled itself could decide. */
-	if (signbit(value) || !(scaled < 1e9) || fabs(scaled - floor(scaled) - 0.5) < 1e-4) {
-		canvas_cell(canvas, style, width, "%.*f", decimals, value);
-		return;
-	}
-	*--at = '\0';
-	for (long digits = lround(scaled); digits || decimals >= 0; digits /= 10) {
-		*--at = (char)('0' + digits % 10);
-		if (--decimals == 0)
-			*--at = '.';
-	}
-	canvas_text_cell(canvas, style, width, at);
+	canvas_text_cell(canvas, style, width, numeral_decimal(&numeral, decimals, value, ""));
 }
 
 void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
@@ -137,19 +123,20 @@ void canvas_paragraph(struct canvas *canvas, enum style style, const char *text)
 	g_autofree char *safe = render_escape(text);
 	g_auto(GStrv) words = g_strsplit(safe, " ", -1);
 	g_autoptr(GString) line = g_string_new(NULL);
-	size_t indent = canvas->column;
+	size_t indent = canvas->column, line_width = 0;
 
 	for (char **word = words; *word; word++) {
 		g_autofree char *fitted = elide_end(*word, canvas_room(canvas, 0));
 
-		if (line->len &&
-		    text_width(line->str) + text_width(fitted) >= canvas_room(canvas, 0)) {
+		if (line->len && line_width + text_width(fitted) >= canvas_room(canvas, 0)) {
 			put_safe(canvas, style, line->str);
 			canvas_end_line(canvas);
 			canvas_move_to(canvas, indent);
 			g_string_truncate(line, 0);
+			line_width = 0;
 		}
-		g_string_append_printf(line, "%s%s", line->len ? " " : "", fitted);
+		line_width += (line->len > 0) + text_width(fitted);
+		g_string_append(g_string_append(line, line->len ? " " : ""), fitted);
 	}
 	put_safe(canvas, style, line->str);
 	canvas_end_line(canvas);
@@ -182,7 +169,7 @@ void canvas_move_to(struct canvas *canvas, size_t column)
 
 void canvas_end_line(struct canvas *canvas)
 {
-	fputc('\n', canvas->out);
+	fputc_unlocked('\n', canvas->out);
 	canvas->column = canvas->written_column = 0;
 }
 

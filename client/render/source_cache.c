@@ -1,6 +1,7 @@
 #include "client/render/source_cache.h"
 
-#include <fcntl.h>
+#include "client/render/regular_file.h"
+
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,31 +33,11 @@ void source_cache_free(struct source_cache *cache)
 	g_free(cache);
 }
 
-/* O_PATH first, because merely opening a FIFO or a device can block or have effects. */
-static int open_regular(const char *path, size_t *size)
-{
-	int handle = open(path, O_PATH | O_CLOEXEC), fd = -1;
-	struct stat status;
-
-	if (handle < 0)
-		return -1;
-	/* Files of /proc, some of which block or consume what is read, have size 0. */
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-	    status.st_size <= MAX_SOURCE_BYTES) {
-		g_autofree char *reopened = g_strdup_printf("/proc/self/fd/%d", handle);
-
-		fd = open(reopened, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		*size = status.st_size;
-	}
-	close(handle);
-	return fd;
-}
-
 static void load(struct source_cache *cache, const char *path)
 {
 	size_t size = 0;
 	/* A relative path was relative to where the build ran; here it would name another file. */
-	int fd = g_path_is_absolute(path) ? open_regular(path, &size) : -1;
+	int fd = g_path_is_absolute(path) ? regular_file_open(path, &size) : -1;
 
 	g_free(cache->path);
 	g_free(cache->content);
@@ -64,9 +45,9 @@ static void load(struct source_cache *cache, const char *path)
 	if (fd < 0)
 		return;
 
-	g_autofree char *content = g_malloc(size);
+	g_autofree char *content = size <= MAX_SOURCE_BYTES ? g_malloc(size) : NULL;
 
-	if (read(fd, content, size) == (ssize_t)size && !memchr(content, '\0', size)) {
+	if (content && read(fd, content, size) == (ssize_t)size && !memchr(content, '\0', size)) {
 		cache->content = g_steal_pointer(&content);
 		cache->size = size;
 	}

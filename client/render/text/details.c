@@ -13,7 +13,7 @@ struct listing {
 
 static void put_figures(const struct page *page, const json_t *row, enum style style, size_t indent)
 {
-	canvas_cell(page->canvas, style, PERCENT_WIDTH, "%.2f", get_number(row, "percent"));
+	canvas_number_cell(page->canvas, style, PERCENT_WIDTH, 2, get_number(row, "percent"));
 	text_put_times(page, row, RUNNABLE_AS_BLOCKED);
 	canvas_skip(page->canvas, indent * CANVAS_GAP);
 }

@@ -1,4 +1,5 @@
 /* Call Graph: each function between its callers, above, and its callees, below. */
+#include "client/render/numeral.h"
 #include "client/render/text.h"
 
 #define OF_FUNCTION_WIDTH 9
@@ -24,7 +25,7 @@ static void print_headings(const struct page *page, struct graph *graph)
 	canvas_move_to(page->canvas, graph->index_width + CANVAS_GAP);
 	text_put_share_headings(page);
 	graph->of_function = page->canvas->column;
-	canvas_cell(page->canvas, STYLE_FAINT, OF_FUNCTION_WIDTH, "%% of func");
+	canvas_text_cell(page->canvas, STYLE_FAINT, OF_FUNCTION_WIDTH, "% of func");
 	canvas_put(page->canvas, STYLE_FAINT, "Name");
 	canvas_end_line(page->canvas);
 }
@@ -32,6 +33,7 @@ static void print_headings(const struct page *page, struct graph *graph)
 static void print_edges(const struct page *page, const struct graph *graph, const json_t *edges)
 {
 	struct canvas *canvas = page->canvas;
+	struct numeral numeral;
 	const json_t *edge;
 	size_t i;
 
@@ -43,7 +45,8 @@ static void print_edges(const struct page *page, const struct graph *graph, cons
 				   get_number(edge, "percent"));
 		canvas_skip(canvas, EDGE_INDENT);
 		if (n_functions)
-			canvas_printf(canvas, STYLE_FAINT, "... %lld more", n_functions);
+			canvas_put(canvas, STYLE_FAINT,
+				   numeral_integer(&numeral, "... ", n_functions, " more"));
 		else
 			put_function(page, graph, edge);
 		canvas_end_line(canvas);
@@ -53,9 +56,11 @@ static void print_edges(const struct page *page, const struct graph *graph, cons
 static void print_entry(const struct page *page, const struct graph *graph, const json_t *entry)
 {
 	struct canvas *canvas = page->canvas;
+	struct numeral numeral;
 
 	print_edges(page, graph, json_object_get(entry, "callers"));
-	canvas_printf(canvas, STYLE_STRONG, "[%lld]", get_integer(entry, "index"));
+	canvas_put(canvas, STYLE_STRONG,
+		   numeral_integer(&numeral, "[", get_integer(entry, "index"), "]"));
 	canvas_move_to(canvas, graph->index_width + CANVAS_GAP);
 	text_put_shares(page, entry);
 	canvas_number_cell(canvas, STYLE_STRONG, OF_FUNCTION_WIDTH, 2,

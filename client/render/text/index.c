@@ -1,12 +1,15 @@
 /* Function Indexes, down the left column and then down the right. */
+#include "client/render/numeral.h"
 #include "client/render/text.h"
 
 #define INDEX_WIDTH 6
 
 static void put_entry(const struct page *page, const json_t *function, size_t width)
 {
-	canvas_cell(page->canvas, STYLE_FAINT, INDEX_WIDTH, "[%lld]",
-		    get_integer(function, "index"));
+	struct numeral numeral;
+
+	canvas_text_cell(page->canvas, STYLE_FAINT, INDEX_WIDTH,
+			 numeral_integer(&numeral, "[", get_integer(function, "index"), "]"));
 	canvas_put_name(page->canvas, STYLE_PLAIN, get_string(function, "name"),
 			width - INDEX_WIDTH - 2 * CANVAS_GAP);
 }

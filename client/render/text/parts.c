@@ -1,4 +1,5 @@
 /* The columns, figures and names that the sections share. */
+#include "client/render/numeral.h"
 #include "client/render/text.h"
 
 #include <math.h>
@@ -54,36 +55,46 @@ void text_put_time_headings(const struct page *page, enum runnable_time runnable
 	}
 }
 
+static const char *spell_seconds(struct numeral *numeral, const struct page *page, double ns)
+{
+	double seconds = ns / 1e9, least = pow(10, -page->decimals);
+
+	if (ns <= 0)
+		return "-";
+	if (seconds >= least / 2)
+		return numeral_decimal(numeral, page->decimals, seconds, "s");
+	g_snprintf(numeral->text, sizeof(numeral->text), "<%.*fs", page->decimals, least);
+	return numeral->text;
+}
+
 void text_put_times(const struct page *page, const json_t *row, enum runnable_time runnable)
 {
+	struct numeral numeral;
+
 	if (page->has_samples)
-		canvas_cell(page->canvas, STYLE_PLAIN, page->samples_width, "%lld",
-			    get_integer(row, "samples"));
+		canvas_text_cell(page->canvas, STYLE_PLAIN, page->samples_width,
+				 numeral_integer(&numeral, "", get_integer(row, "samples"), ""));
 	for (size_t i = 0; i < G_N_ELEMENTS(time_columns); i++) {
 		size_t width = time_column_width(page, &time_columns[i], runnable);
-		double ns = get_number(row, time_columns[i].key);
 
 		if (!width)
 			continue;
+
+		double ns = get_number(row, time_columns[i].key);
+
 		if (runnable == RUNNABLE_AS_BLOCKED &&
 		    g_str_equal(time_columns[i].key, "blocked_ns"))
 			ns += get_number(row, "runnable_ns");
-
-		g_autofree char *seconds = text_format_seconds(page, ns);
-
-		canvas_text_cell(page->canvas, ns > 0 ? STYLE_PLAIN : STYLE_FAINT, width, seconds);
+		canvas_text_cell(page->canvas, ns > 0 ? STYLE_PLAIN : STYLE_FAINT, width,
+				 spell_seconds(&numeral, page, ns));
 	}
 }
 
 char *text_format_seconds(const struct page *page, double ns)
 {
-	double seconds = ns / 1e9, least = pow(10, -page->decimals);
+	struct numeral numeral;
 
-	if (ns <= 0)
-		return g_strdup("-");
-	if (seconds < least / 2)
-		return g_strdup_printf("<%.*fs", page->decimals, least);
-	return g_strdup_printf("%.*fs", page->decimals, seconds);
+	return g_strdup(spell_seconds(&numeral, page, ns));
 }
 
 char *text_format_count(json_int_t count, const char *one, const char *many)
@@ -115,8 +126,9 @@ void text_put_function(const struct page *page, const json_t *function, const ch
 	struct canvas *canvas = page->canvas;
 	const char *name = get_string(function, "name"), *module = get_string(function, "module");
 	json_int_t index = get_integer(function, "index");
-	char suffix[32] = "";
-	size_t reserved = index ? g_snprintf(suffix, sizeof(suffix), " [%lld]", index) : 0;
+	struct numeral numeral;
+	const char *suffix = index ? numeral_integer(&numeral, " [", index, "]") : "";
+	size_t reserved = strlen(suffix);
 	size_t end = canvas->column + width;
 	size_t module_width = MIN(canvas_measure(module), MAX_MODULE_WIDTH);
 

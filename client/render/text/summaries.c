@@ -20,9 +20,9 @@ static void put_figures(const struct page *page, const json_t *row)
 {
 	double percent = get_number(row, "percent");
 
-	canvas_cell(page->canvas, text_heat(percent), PERCENT_WIDTH, "%.2f", percent);
-	canvas_cell(page->canvas, STYLE_PLAIN, CUMULATIVE_WIDTH, "%.2f",
-		    get_number(row, "cumulative_percent"));
+	canvas_number_cell(page->canvas, text_heat(percent), PERCENT_WIDTH, 2, percent);
+	canvas_number_cell(page->canvas, STYLE_PLAIN, CUMULATIVE_WIDTH, 2,
+			   get_number(row, "cumulative_percent"));
 	text_put_times(page, row, RUNNABLE_AS_BLOCKED);
 }
 

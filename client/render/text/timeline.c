@@ -26,10 +26,9 @@ static size_t count_marks(const json_t *line)
 }
 
 /* The highest of the buckets under one mark; -1 if none of them was recorded. */
-static json_int_t find_level(const json_t *line, size_t mark)
+static json_int_t find_level(const json_t *peaks, size_t mark, size_t n_marks)
 {
-	const json_t *peaks = json_object_get(line, "peaks");
-	size_t n_buckets = json_array_size(peaks), n_marks = count_marks(line);
+	size_t n_buckets = json_array_size(peaks);
 	json_int_t level = -1;
 
 	for (size_t i = mark * n_buckets / n_marks; i < (mark + 1) * n_buckets / n_marks; i++) {
@@ -43,10 +42,11 @@ static void put_marks(struct canvas *canvas, enum style style, const json_t *lin
 		      json_int_t least_scale)
 {
 	const char *const *marks = canvas->unicode ? unicode_marks : ascii_marks;
+	const json_t *peaks = json_object_get(line, "peaks");
 	double scale = (double)MAX(get_integer(line, "peak_percent"), least_scale);
 
 	for (size_t i = 0, n_marks = count_marks(line); i < n_marks; i++) {
-		json_int_t level = find_level(line, i);
+		json_int_t level = find_level(peaks, i, n_marks);
 		int height = (int)CLAMP((double)level / scale * N_HEIGHTS + 0.5, 1, N_HEIGHTS);
 
 		if (level < 0)

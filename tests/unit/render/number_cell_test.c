@@ -1,4 +1,5 @@
 #include "client/render/canvas.h"
+#include "client/render/numeral.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -24,4 +25,25 @@ Test(number_cell, rounds_as_printf_does)
 		for (int i = 0; i < 2000; i++)
 			expect_as_printf(decimals, i * 7 / 1e3);
 	}
+}
+
+Test(numeral, writes_integers_as_printf_does)
+{
+	const long long values[] = {0, 7, 10, 4711, -1, LLONG_MAX, LLONG_MIN};
+	struct numeral numeral;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+		g_autofree char *expected = g_strdup_printf(" [%lld]", values[i]);
+
+		cr_assert_str_eq(numeral_integer(&numeral, " [", values[i], "]"), expected);
+	}
+}
+
+Test(numeral, has_room_for_the_largest_decimal)
+{
+	g_autofree char *expected = g_strdup_printf("%.8fs", -DBL_MAX);
+	struct numeral numeral;
+
+	cr_assert_str_eq(numeral_decimal(&numeral, 8, -DBL_MAX, "s"), expected);
+	cr_assert_str_eq(numeral_decimal(&numeral, 2, 0.031, "s"), "0.03s");
 }
