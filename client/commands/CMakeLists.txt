@@ -3,5 +3,5 @@ add_library(profd_commands STATIC
   status.c top.c)
 target_link_libraries(profd_commands
   PUBLIC profd_cli
-  PRIVATE profd_calls profd_completion profd_doctor profd_html profd_output profd_query
-          profd_status profd_top)
+  PRIVATE profd_calls profd_completion profd_doctor profd_html profd_output profd_process
+          profd_query profd_status profd_top)

@@ -1,6 +1,7 @@
 #include "client/cli/errors.h"
 #include "client/commands/commands.h"
 #include "client/output/presenter.h"
+#include "client/process/json_region.h"
 #include "client/query/query.h"
 
 /* Each is handed to report_options_set(). */
@@ -55,6 +56,8 @@ static bool report_run(const struct arguments *arguments, GError **error)
 
 	if (!source)
 		return false;
+
+	json_region_open();
 
 	g_autoptr(output_t) output = output_new(arguments_get(arguments, "output"), error);
 	/* Never freed: the process is about to end, and that would be a tenth of its work. */

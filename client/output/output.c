@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* What a pipe holds. Each write wakes its reader, which on a busy host takes our CPU. */
+#define BUFFER_BYTES (64 << 10)
+
 struct output {
 	char *path;	  /* as given; NULL for stdout */
 	char *final_path; /* of the file to be replaced; NULL when writing in place */
@@ -18,6 +21,7 @@ struct output {
 	pid_t pager_pid;
 	int fd;
 	FILE *stream;
+	char *buffer;
 	int write_errno; /* of the first failure, which stdio would not keep */
 };
 
@@ -153,6 +157,8 @@ FILE *output_begin(struct output *output, bool page, GError **error)
 		output_fail(output, errno, error);
 		return NULL;
 	}
+	output->buffer = g_realloc(output->buffer, BUFFER_BYTES);
+	setvbuf(output->stream, output->buffer, _IOFBF, BUFFER_BYTES);
 	/* Not sooner: the profiled command and the pager would inherit this. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -189,6 +195,7 @@ void output_free(struct output *output)
 	output_close(output);
 	if (output->draft_path)
 		unlink(output->draft_path);
+	g_free(output->buffer);
 	g_free(output->path);
 	g_free(output->final_path);
 	g_free(output->draft_path);

@@ -235,14 +235,15 @@ json_t *remote_call(struct remote *remote, const char *method, json_t *parameter
 		    unsigned int timeout_ms, GError **error)
 {
 	json_auto_t *request = json_pack("{s:s, s:o*}", "method", method, "parameters", parameters);
-	g_autofree char *text = json_dumps(request, JSON_COMPACT);
+	size_t length = json_dumpb(request, NULL, 0, JSON_COMPACT);
+	g_autofree char *text = g_malloc0(length + 1);
 	g_autoptr(GString) reply = g_string_new(NULL);
 
+	json_dumpb(request, text, length, JSON_COMPACT);
 	g_clear_pointer(&remote->refusal, g_free);
 	remote->timeout_ms = timeout_ms;
 	remote->deadline_us = g_get_monotonic_time() + (int64_t)timeout_ms * 1000;
-	if (!remote_send(remote, text, strlen(text) + 1, error) ||
-	    !remote_receive(remote, reply, error))
+	if (!remote_send(remote, text, length + 1, error) || !remote_receive(remote, reply, error))
 		return NULL;
 	return remote_unwrap(remote, reply->str, error);
 }

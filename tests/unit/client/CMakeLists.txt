@@ -1,1 +1,1 @@
-profd_unit_tests(client profd_output profd_remote profd_source profd_status)
+profd_unit_tests(client profd_output profd_process profd_remote profd_source profd_status)
