@@ -163,12 +163,26 @@ static void connection_write(struct connection *connection)
 	connection_await_request(connection);
 }
 
-static void connection_run_call(void *data)
+/* Returns the method's answer, which has been encoded. */
+static json_t *connection_run_call(struct connection *connection)
+{
+	json_t *answer;
+
+	connection->reply = call_run(&connection->call,
+				     account_get_limits(connection->account)->reply_bytes, &answer);
+	return answer;
+}
+
+static void answer_free(void *answer)
+{
+	json_decref(answer);
+}
+
+static void connection_run_job(void *data)
 {
 	struct connection *connection = data;
 
-	connection->reply =
-		call_run(&connection->call, account_get_limits(connection->account)->reply_bytes);
+	connection->job.remains = connection_run_call(connection);
 }
 
 static void connection_finish_call(void *data)
@@ -212,7 +226,7 @@ static void connection_start_call(struct connection *connection)
 				 from_now_us(host->timeouts.call_ms));
 		account_submit(connection->account, &connection->job);
 	} else {
-		connection_run_call(connection);
+		json_decref(connection_run_call(connection));
 		connection_finish_call(connection);
 	}
 }
@@ -311,7 +325,8 @@ struct connection *connection_new(const struct connection_host *host, int fd,
 	connection->account = account;
 	connection->input = g_byte_array_new();
 	connection->call = (struct call){host->service, &connection->peer, &connection->session};
-	connection->job = (struct job){connection_run_call, connection_finish_call, connection};
+	connection->job = (struct job){connection_run_job, connection_finish_call, connection,
+				       .free_remains = answer_free};
 	connection_await_request(connection);
 	g_source_attach(source, NULL);
 	return connection;

@@ -31,6 +31,18 @@ static size_t plain_length(const char *text)
 	return length;
 }
 
+/* Before 2.76, GLib takes two calls and several checks to append even a byte. */
+static inline void text_append(GString *text, const char *bytes, size_t size)
+{
+	if (text->len + size >= text->allocated_len) {
+		g_string_append_len(text, bytes, (gssize)size);
+		return;
+	}
+	memcpy(text->str + text->len, bytes, size);
+	text->len += size;
+	text->str[text->len] = '\0';
+}
+
 static int writer_append(const char *bytes, size_t size, void *data)
 {
 	struct writer *writer = data;
@@ -53,7 +65,7 @@ static bool write_string(struct writer *writer, const char *string, size_t lengt
 		return write_by_jansson(writer, value);
 	}
 	g_string_append_c(writer->text, '"');
-	g_string_append_len(writer->text, string, (gssize)length);
+	text_append(writer->text, string, length);
 	g_string_append_c(writer->text, '"');
 	return true;
 }
@@ -69,7 +81,7 @@ static void write_decimal(GString *text, uint64_t digits, int decimals)
 		if (--decimals == 0)
 			*--at = '.';
 	} while (digits || decimals >= 0);
-	g_string_append_len(text, at, end - at);
+	text_append(text, at, end - at);
 }
 
 static bool write_real(struct writer *writer, const json_t *value)
@@ -103,7 +115,9 @@ static bool write_object(struct writer *writer, json_t *object)
 		if (!write_value(writer, json_object_iter_value(at)))
 			return false;
 	}
-	g_string_append(writer->text, separator == '{' ? "{}" : "}");
+	if (separator == '{')
+		g_string_append_c(writer->text, '{');
+	g_string_append_c(writer->text, '}');
 	return true;
 }
 

@@ -61,9 +61,16 @@ static void run_job(void *item, void *data)
 
 	priority_set_raised(job->account->class == &scheduler->privileged);
 	job->run(job->data);
-	priority_set_raised(false);
+
+	/* Once it is pushed, the job may be gone. */
+	void *remains = g_steal_pointer(&job->remains);
+	GDestroyNotify free_remains = job->free_remains;
+
 	g_async_queue_push(scheduler->finished, job);
 	eventfd_write(scheduler->finished_fd, 1);
+	priority_set_raised(false);
+	if (remains)
+		free_remains(remains);
 	if (g_get_monotonic_time() - start_us > TRIM_AFTER_US)
 		malloc_trim(0);
 }

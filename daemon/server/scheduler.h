@@ -28,6 +28,9 @@ struct job {
 	void (*done)(void *data); /* afterwards, on the main loop */
 	void *data;
 	struct account *account; /* the scheduler sets it */
+	/* @run may leave something slow to free. Its thread does that without holding up @done. */
+	void *remains;
+	GDestroyNotify free_remains;
 };
 
 struct scheduler *scheduler_new(const struct user_limits *privileged,

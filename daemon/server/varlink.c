@@ -218,18 +218,17 @@ void call_clear(struct call *call)
 	call->oneway = false;
 }
 
-GBytes *call_run(struct call *call, size_t max_reply_bytes)
+GBytes *call_run(struct call *call, size_t max_reply_bytes, json_t **answer)
 {
 	g_autoptr(GError) error = NULL;
 	json_t *parameters = call->method->run(call, &error);
 
-	if (call->oneway) {
-		json_decref(parameters);
+	*answer = parameters;
+	if (call->oneway)
 		return NULL;
-	}
 	if (parameters) {
 		GBytes *reply =
-			encode(json_pack("{s:o}", "parameters", parameters), max_reply_bytes);
+			encode(json_pack("{s:O}", "parameters", parameters), max_reply_bytes);
 
 		if (reply)
 			return reply;

@@ -74,8 +74,11 @@ bool call_get_flag(struct call *call, const char *name, bool *flag, GError **err
 /* Sets @error to say that the parameter @name is wrong, for @reason. */
 void call_reject_parameter(struct call *call, const char *name, const char *reason, GError **error);
 
-/* Runs the method. Its reply, or its error, comes back ready to send; NULL for a oneway call. */
-GBytes *call_run(struct call *call, size_t max_reply_bytes);
+/*
+ * Runs the method. Its reply, or its error, comes back ready to send; NULL for a oneway call.
+ * @answer is what the method returned, for the caller to release.
+ */
+GBytes *call_run(struct call *call, size_t max_reply_bytes, json_t **answer);
 
 /* @culprit may be NULL. */
 GBytes *varlink_encode_error(const struct service *service, const GError *error,
