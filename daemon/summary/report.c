@@ -17,6 +17,7 @@
 enum task {
 	TASK_FINDINGS,
 	TASK_UNNAMED,
+	TASK_TIMELINE,
 	TASK_FIRST_ROW,
 };
 
@@ -29,6 +30,7 @@ struct builder {
 	struct stall_groups stalls;
 	struct unnamed_survey unnamed;
 	json_t *report;
+	json_t *timelines; /* members of the report, which come after others */
 	uint32_t n_listed;
 	json_t **rows;
 	json_t *processes;
@@ -169,6 +171,9 @@ static void run_task(void *data, uint32_t task, unsigned int lane)
 		for (uint32_t i = 0; i < builder->n_listed; i++)
 			unnamed_survey_add(&builder->unnamed, &builder->view,
 					   &builder->groups.rows[i]);
+	} else if (task == TASK_TIMELINE) {
+		timeline_put(builder->timelines, &builder->stalls, &builder->groups,
+			     builder->options);
 	} else {
 		builder->rows[task - TASK_FIRST_ROW] =
 			build_row(builder, task - TASK_FIRST_ROW, &builder->rankings[lane]);
@@ -316,7 +321,10 @@ static void put_rows(struct builder *builder, json_t *report)
 json_t *report_build(const struct profile *profile, const struct report_options *options)
 {
 	json_t *report = json_object();
-	struct builder builder = {.options = options, .report = report, .processes = json_array()};
+	struct builder builder = {.options = options,
+				  .report = report,
+				  .timelines = json_object(),
+				  .processes = json_array()};
 
 	view_init(&builder.view, profile, options->abridged, &options->origin);
 	groups_init(&builder.groups, &builder.view, options);
@@ -333,7 +341,7 @@ json_t *report_build(const struct profile *profile, const struct report_options 
 	json_object_set_new(report, "options", report_options_to_json(options));
 	json_object_set_new(report, "cutoffs", describe_cutoffs(options));
 	put_rows(&builder, report);
-	timeline_put(report, &builder.stalls, &builder.groups, options);
+	json_object_update_new(report, builder.timelines);
 	json_object_set_new(report, "stalls", stalls_describe(&builder.stalls));
 	json_object_set_new(report, "unnamed_modules", unnamed_survey_finish(&builder.unnamed));
 	json_object_set_new(report, "processes", builder.processes);
