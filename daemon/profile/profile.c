@@ -101,8 +101,8 @@ struct profile *profile_new(void)
 	table_init(&profile->functions, sizeof(struct profile_function));
 	table_init(&profile->frames, sizeof(struct profile_frame));
 	table_init(&profile->entries, sizeof(struct profile_entry));
-	profile->stacks.rows = g_array_new(false, true, sizeof(struct profile_stack));
-	g_array_set_size(profile->stacks.rows, STACK_EMPTY + 1);
+	table_init(&profile->stacks, sizeof(struct profile_stack));
+	g_array_append_vals(profile->stacks.rows, &(struct profile_stack){0}, 1); /* STACK_EMPTY */
 	profile->processes = g_array_new(false, false, sizeof(struct profile_process));
 	profile->threads = g_array_new(false, false, sizeof(struct profile_thread));
 	profile->presences = g_array_new(false, false, sizeof(struct profile_presence));
@@ -134,6 +134,23 @@ void profile_free(struct profile *profile)
 	g_array_unref(profile->processes);
 	g_array_unref(profile->threads);
 	g_free(profile);
+}
+
+static void array_reserve(GArray *array, uint32_t n_rows)
+{
+	uint32_t length = array->len;
+
+	g_array_set_size(g_array_set_size(array, MAX(n_rows, length)), length);
+}
+
+void profile_reserve(struct profile *profile, uint32_t n_frames, uint32_t n_stacks,
+		     uint32_t n_entries)
+{
+	array_reserve(profile->frames.rows, n_frames);
+	array_reserve(profile->stacks.rows, n_stacks);
+	array_reserve(profile->entries.rows, n_entries);
+	row_index_reserve(&profile->frames.index, n_frames);
+	row_index_reserve(&profile->entries.index, n_entries);
 }
 
 const struct profile_info *profile_get_info(const struct profile *profile)

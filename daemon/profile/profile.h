@@ -321,6 +321,10 @@ void profile_set_thread(struct profile *profile, uint32_t index,
 
 uint32_t profile_intern_lock(struct profile *profile, const struct profile_lock *lock);
 
+/* Makes room for about so many rows in all, which spares the copies of growing step by step. */
+void profile_reserve(struct profile *profile, uint32_t n_frames, uint32_t n_stacks,
+		     uint32_t n_entries);
+
 /* These add to the row that differs only in its samples and time, if there is one. */
 void profile_add_entry(struct profile *profile, const struct profile_entry *entry);
 void profile_add_entries(struct profile *profile, const struct profile_entry *entries,

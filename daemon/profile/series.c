@@ -51,16 +51,40 @@ void series_free(struct series *series)
 	g_free(series);
 }
 
-static struct track *series_track(struct series *series, uint32_t thread, enum thread_state state)
+static void **series_slot(struct series *series, uint32_t thread, enum thread_state state)
 {
 	size_t index = (size_t)thread * N_THREAD_STATES + state;
 
 	if (index >= series->tracks->len)
 		g_ptr_array_set_size(series->tracks, (int)index + 1);
-	if (!series->tracks->pdata[index])
-		series->tracks->pdata[index] = g_malloc0(
-			sizeof(struct track) + series->axis.n_buckets * sizeof(struct bucket));
-	return series->tracks->pdata[index];
+	return &series->tracks->pdata[index];
+}
+
+static struct track *series_track(struct series *series, uint32_t thread, enum thread_state state)
+{
+	void **slot = series_slot(series, thread, state);
+
+	if (!*slot)
+		*slot = g_malloc0(sizeof(struct track) +
+				  series->axis.n_buckets * sizeof(struct bucket));
+	return *slot;
+}
+
+void series_renumber(struct series *series, const uint32_t *numbers)
+{
+	if (!series)
+		return;
+
+	g_autoptr(GPtrArray) old = series->tracks;
+
+	series->tracks = g_ptr_array_new_full(old->len, g_free);
+	for (uint32_t i = 0; i < old->len; i++) {
+		uint32_t thread = numbers[i / N_THREAD_STATES];
+
+		if (old->pdata[i] && thread != UINT32_MAX)
+			*series_slot(series, thread, i % N_THREAD_STATES) =
+				g_steal_pointer(&old->pdata[i]);
+	}
 }
 
 /* A place is a time in buckets from the start of the axis. */

@@ -23,6 +23,9 @@ void series_add_peak(struct series *series, uint32_t thread, enum thread_state s
 void series_add_point(struct series *series, uint32_t thread, const struct profile_axis *axis,
 		      const struct profile_point *point);
 
+/* Gives each thread the number at its own in @numbers, or drops it if that is UINT32_MAX. */
+void series_renumber(struct series *series, const uint32_t *numbers);
+
 /* Gives @profile the axis and the points. */
 void series_write(struct series *series, struct profile *profile, enum series_id id);
 

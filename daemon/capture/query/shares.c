@@ -86,14 +86,22 @@ static bool sharing_wants(const struct sharing *sharing, const struct profile_en
 	       selection_matches_cmdline(sharing->selection, entry->title);
 }
 
-/* Returns whether the selection wants the entry. */
+static void sharing_flush(struct sharing *sharing)
+{
+	profile_add_entries(sharing->profile, sharing->pending, sharing->n_pending);
+	sharing->n_pending = 0;
+}
+
+/* Returns whether the selection wants the entry. Its title must last until the next flush. */
 static bool sharing_add_entry(struct sharing *sharing, struct thread_tally *thread,
 			      struct profile_entry *entry)
 {
 	if (!sharing_wants(sharing, entry) || (!entry->ns && !entry->samples))
 		return false;
 	entry->thread = sharing_thread_index(sharing, thread);
-	profile_add_entry(sharing->profile, entry);
+	sharing->pending[sharing->n_pending++] = *entry;
+	if (sharing->n_pending == MAX_PENDING_ENTRIES)
+		sharing_flush(sharing);
 	return true;
 }
 
@@ -164,7 +172,7 @@ static void sharing_track(struct sharing *sharing, const struct thread_tally *th
 	uint64_t until_ns = MIN(moment->until_ns, sharing->tally->input.until_ns);
 
 	if (entry->state != thread_state_whole(entry->state))
-		series_add(sharing->series, entry->thread, entry->state,
+		series_add(sharing->tally->series, thread->position, entry->state,
 			   (int64_t)since_ns + sharing->unix_offset_ns,
 			   (int64_t)until_ns + sharing->unix_offset_ns,
 			   (double)MIN(entry->ns, sub_or_zero(until_ns, since_ns)));
@@ -194,10 +202,13 @@ static void sharing_add_block(struct sharing *sharing, size_t index)
 			state_take_share(&thread->states[moment.state], moment.weight_ns * share);
 		if (!sharing_add_entry(sharing, thread, &entry))
 			continue;
+		if (title)
+			sharing_flush(sharing);
 		sharing_track(sharing, thread, &moment, &entry);
 		if (entry.truncation)
 			sharing->info.quality.truncated_by[entry.truncation - 1] += entry.samples;
 	}
+	sharing_flush(sharing);
 }
 
 static enum thread_state state_without_facts(enum sched_state state)
@@ -221,6 +232,7 @@ static void sharing_add_unsampled(struct sharing *sharing, struct thread_tally *
 			entry.stack = sharing_stack(sharing, 0, 0);
 		sharing_add_entry(sharing, thread, &entry);
 	}
+	sharing_flush(sharing);
 }
 
 static void sharing_add_presence(struct sharing *sharing, const struct presence *presence)
@@ -301,6 +313,20 @@ static void sharing_set_info(struct sharing *sharing)
 	profile_count_quality(sharing->profile);
 }
 
+/* Blocks mostly repeat each other's sites and stacks, so the largest speaks for all. */
+static void sharing_reserve(struct sharing *sharing)
+{
+	const struct tally *tally = sharing->tally;
+	uint32_t n_sites = 0, n_nodes = 0;
+
+	for (size_t i = 0; i < tally->n_blocks; i++) {
+		n_sites = MAX(n_sites, tally->blocks[i].n_used_sites);
+		n_nodes = MAX(n_nodes, tally->blocks[i].n_used_nodes);
+	}
+	profile_reserve(sharing->profile, n_sites, n_nodes,
+			MIN(tally->n_stack_moments, n_nodes + tally->selected->len));
+}
+
 struct profile *tally_build(struct tally *tally, GHashTable *late)
 {
 	const struct tally_input *input = &tally->input;
@@ -318,8 +344,7 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 
 	info->since_unix_ns = (int64_t)input->since_ns + input->unix_offset_ns;
 	info->until_unix_ns = (int64_t)input->until_ns + input->unix_offset_ns;
-	sharing.series = series_new(&(struct profile_axis){info->since_unix_ns, info->until_unix_ns,
-							   sharing.selection->period_buckets});
+	sharing_reserve(&sharing);
 	sharing.translator = translator_new(
 		&(struct translator_options){sharing.profile, input->labels, input->rules, late,
 					     input->scope->viewer.privileged});
@@ -339,9 +364,7 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 	sharing_add_holdings(&sharing);
 	sharing_add_stalls(&sharing);
 	sharing_set_info(&sharing);
-	tracks_add_spans(sharing.series, tally, input->unix_offset_ns);
-	series_write(sharing.series, sharing.profile, SERIES_PERIOD);
-	series_free(sharing.series);
+	tracks_write(tally, sharing.profile);
 	translator_free(sharing.translator);
 	return sharing.profile;
 }

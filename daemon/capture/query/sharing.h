@@ -4,6 +4,8 @@
 #include "daemon/capture/query/tally_parts.h"
 #include "daemon/capture/query/translator.h"
 
+#define MAX_PENDING_ENTRIES 64
+
 struct sharing {
 	struct tally *tally;
 	const struct selection *selection;
@@ -14,7 +16,8 @@ struct sharing {
 	GHashTable *processes; /* to their index in the profile, plus one */
 	int64_t unix_offset_ns;
 	struct profile_info info;
-	struct series *series;
+	struct profile_entry pending[MAX_PENDING_ENTRIES]; /* they are quicker to add together */
+	uint32_t n_pending;
 };
 
 static inline const struct translated_node *sharing_node(const struct sharing *sharing,

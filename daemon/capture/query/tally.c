@@ -49,6 +49,7 @@ static struct thread_tally *tally_find_thread(struct tally *tally, const struct 
 	g_mutex_unlock(tally->input.labels);
 	if (fresh.role == ROLE_NONE)
 		return NULL;
+	fresh.position = tally->selected->len;
 	found = g_memdup2(&fresh, sizeof(fresh));
 	g_hash_table_insert(tally->threads, (void *)thread, found);
 	if (found->role == ROLE_SELECTED)
@@ -85,6 +86,7 @@ static void tally_add_span(struct tally *tally, struct thread_tally *thread,
 	thread->states[SCHED_STATE_RUNNABLE].total_ns += span->runnable_ns * share;
 	thread->states[SCHED_STATE_BLOCKED].total_ns += span->blocked_ns * share;
 	thread_tally_note_sweeps(thread, span);
+	tracks_add_span(tally, thread, span);
 	tally->sweeps += span->sweeps * share;
 	tally->lost += span->lost * share;
 	thread->lost += span->lost * share;
@@ -113,6 +115,7 @@ static void tally_list_sites(struct tally *tally, struct block_tally *block)
 	for (uint32_t node = 1; node < view->n_nodes; node++) {
 		uint32_t site = view->nodes[node].site;
 
+		block->n_used_nodes += block->used_nodes[node];
 		if (block->used_nodes[node] && !listed[site]) {
 			listed[site] = true;
 			sites[count++] = site;
@@ -141,6 +144,7 @@ static void tally_add_stack(struct tally *tally, struct block_tally *block,
 		return;
 	}
 	thread->states[moment->state].weight_ns += moment->weight_ns * share;
+	tally->n_stack_moments++;
 	tally_use(tally, block, moment);
 	if (facts->holder_tid && facts->owner_addr)
 		holders_add_claim(
@@ -231,6 +235,7 @@ struct tally *tally_new(const struct tally_input *input)
 	tally->children = g_hash_table_new(NULL, NULL);
 	tally->holders = holders_new();
 	tally->stalls = g_ptr_array_new();
+	tally->series = tracks_new(input);
 	for (size_t i = 0; i < tally->n_blocks; i++) {
 		tally->blocks[i].view = &g_array_index(input->views, struct block_view, i);
 		tally_weigh_block(tally, &tally->blocks[i]);
@@ -259,6 +264,7 @@ void tally_free(struct tally *tally)
 	g_hash_table_unref(tally->modules);
 	g_hash_table_unref(tally->children);
 	g_ptr_array_unref(tally->stalls);
+	series_free(tally->series);
 	holders_free(tally->holders);
 	g_free(tally);
 }

@@ -27,7 +27,8 @@ struct thread_tally {
 	const struct thread *thread;
 	enum role role;
 	uint64_t since_ns;
-	uint32_t index; /* in the profile */
+	uint32_t index;	   /* in the profile */
+	uint32_t position; /* among the selected */
 	double lost;
 	struct state_tally states[N_SCHED_STATES];
 	uint64_t owned_since_ns; /* by the viewer; 0 for one who is privileged */
@@ -45,6 +46,7 @@ struct block_tally {
 	bool *used_nodes;
 	uint32_t *used_sites; /* those of the nodes used, in their order */
 	uint32_t n_used_sites;
+	uint32_t n_used_nodes;
 };
 
 struct tally {
@@ -55,8 +57,10 @@ struct tally {
 	GPtrArray *selected;
 	GHashTable *modules;
 	struct holders *holders;
-	GPtrArray *stalls; /* struct stall_note, borrowed */
+	GPtrArray *stalls;     /* struct stall_note, borrowed */
+	struct series *series; /* by position; may be NULL */
 	bool met_hidden;
+	size_t n_stack_moments;
 
 	GHashTable *children; /* their tenures */
 	double children_running_ns;
@@ -81,5 +85,9 @@ uint64_t thread_tally_shortest_stall_ns(const struct tally *tally,
 /* The place of @block among the tally's. */
 size_t tally_find_block(const struct tally *tally, const struct block *block);
 
-/* Adds the running, runnable and blocked time of the threads that are in the profile. */
-void tracks_add_spans(struct series *series, const struct tally *tally, int64_t unix_offset_ns);
+struct series *tracks_new(const struct tally_input *input);
+void tracks_add_span(struct tally *tally, const struct thread_tally *thread,
+		     const struct span *span);
+
+/* Gives @profile the series of those threads that are in it. */
+void tracks_write(struct tally *tally, struct profile *profile);

@@ -2,6 +2,8 @@
 
 #include "daemon/capture/clock.h"
 #include "daemon/capture/python/plumbing.h"
+#include "daemon/profile/hash.h"
+#include "daemon/profile/row_index.h"
 
 #include <inttypes.h>
 
@@ -10,15 +12,17 @@
 struct translator {
 	struct translator_options with;
 	GHashTable *modules;  /* to their index in the profile, plus one */
-	GHashTable *sites;    /* to their place in @frames, plus one */
+	GArray *sites;	      /* of struct site_summary */
 	GHashTable *plumbing; /* sites, to their site_find_plumbing() */
 	GArray *frames;	      /* for each site a count, then its frames, outermost first */
 	GPtrArray *rules;     /* by function in the profile, as far as they have been looked up */
 	GArray *clues;	      /* of struct path_clues; the first is empty */
+	struct row_index site_index;
 };
 
 /* What a block's nodes need of one of its sites, so that they do not each go to it. */
 struct site_summary {
+	const struct site *site;
 	uint32_t place; /* in the translator's frames, of its count */
 	uint32_t clues; /* of its frames alone; 0 in the kernel, which gives none */
 	bool is_left_out;
@@ -31,7 +35,7 @@ struct translator *translator_new(const struct translator_options *options)
 	struct translator translator = {
 		*options,
 		g_hash_table_new(NULL, NULL),
-		g_hash_table_new(NULL, NULL),
+		g_array_new(false, false, sizeof(struct site_summary)),
 		g_hash_table_new(NULL, NULL),
 		g_array_new(false, false, sizeof(uint32_t)),
 		g_ptr_array_new(),
@@ -46,7 +50,8 @@ void translator_free(struct translator *translator)
 	if (!translator)
 		return;
 	g_hash_table_unref(translator->modules);
-	g_hash_table_unref(translator->sites);
+	g_array_unref(translator->sites);
+	row_index_clear(&translator->site_index);
 	g_hash_table_unref(translator->plumbing);
 	g_array_unref(translator->frames);
 	g_ptr_array_unref(translator->rules);
@@ -142,12 +147,8 @@ static void translate_code(struct translator *translator, const struct site *sit
 /* The place in @frames of a count, which that many frames follow. */
 static uint32_t translate_site(struct translator *translator, const struct site *site)
 {
-	size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(translator->sites, site));
+	uint32_t place = translator->frames->len;
 
-	if (place)
-		return place - 1;
-	place = translator->frames->len;
-	g_hash_table_insert(translator->sites, (void *)site, GSIZE_TO_POINTER(place + 1));
 	if (site->module->kind == MODULE_MARKERS) {
 		const char *marker =
 			site->addr == MARK_UNAVAILABLE ? MARKER_UNAVAILABLE : MARKER_TRUNCATED;
@@ -213,6 +214,7 @@ static struct site_summary site_summarise(struct translator *translator, const s
 {
 	enum module_kind kind = site->module->kind;
 	struct site_summary summary = {
+		.site = site,
 		.is_left_out = kind == MODULE_KERNEL && !translator->with.with_kernel,
 		.is_script = kind == MODULE_SCRIPT,
 		.truncation =
@@ -233,12 +235,40 @@ static struct site_summary site_summarise(struct translator *translator, const s
 	return summary;
 }
 
+struct site_search {
+	const struct site_summary *summaries;
+	const struct site *site;
+};
+
+static bool site_matches(const void *data, uint32_t position)
+{
+	const struct site_search *search = data;
+
+	return search->summaries[position].site == search->site;
+}
+
+/* The position of @site's summary, which an earlier block may have had made. */
+static uint32_t translator_find_site(struct translator *translator, const struct site *site)
+{
+	GArray *sites = translator->sites;
+	uint32_t position = row_index_intern(
+		&translator->site_index, hash_word((uintptr_t)site), site_matches,
+		&(struct site_search){(struct site_summary *)sites->data, site}, sites->len);
+
+	if (position == sites->len) {
+		struct site_summary summary = site_summarise(translator, site);
+
+		g_array_append_val(sites, summary);
+	}
+	return position;
+}
+
 /* @node begins as its caller. */
 static void node_extend(struct translator *translator, struct translated_node *node,
-			const struct site *site, const struct site_summary *summary)
+			const struct site_summary *summary)
 {
 	const uint32_t *frames = &g_array_index(translator->frames, uint32_t, summary->place);
-	uint32_t hidden = node->in_script ? site_find_plumbing(translator, site) : 0;
+	uint32_t hidden = node->in_script ? site_find_plumbing(translator, summary->site) : 0;
 	struct path_clues clues = *translator_clues(translator, node);
 
 	node->in_script |= summary->is_script;
@@ -281,20 +311,23 @@ struct translated_node *translator_translate(struct translator *translator,
 					     const uint32_t *sites, uint32_t n_sites)
 {
 	struct translated_node *nodes = g_new0(struct translated_node, view->n_nodes);
-	g_autofree struct site_summary *summaries = g_new0(struct site_summary, view->n_sites);
+	g_autofree uint32_t *positions = g_new(uint32_t, view->n_sites);
 
+	row_index_reserve(&translator->site_index, n_sites);
 	for (uint32_t i = 0; i < n_sites; i++) {
 		sites_prefetch(translator, view, sites + i, n_sites - i);
-		summaries[sites[i]] = site_summarise(translator, view->sites[sites[i]]);
+		positions[sites[i]] = translator_find_site(translator, view->sites[sites[i]]);
 	}
 	for (uint32_t i = 1; i < view->n_nodes; i++) {
-		uint32_t site = view->nodes[i].site;
-
 		if (!used[i])
 			continue;
+
+		const struct site_summary *summary = &g_array_index(
+			translator->sites, struct site_summary, positions[view->nodes[i].site]);
+
 		nodes[i] = nodes[view->nodes[i].caller];
-		if (!summaries[site].is_left_out)
-			node_extend(translator, &nodes[i], view->sites[site], &summaries[site]);
+		if (!summary->is_left_out)
+			node_extend(translator, &nodes[i], summary);
 	}
 	return nodes;
 }
