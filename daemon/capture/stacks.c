@@ -103,7 +103,7 @@ static void sites_add_marker(struct stacks *stacks, GPtrArray *sites, unsigned i
 
 /* Finds the variable that the thread waits on, or spins on. */
 static void task_locate_lock(struct stacks *stacks, struct task *task, struct locator *locator,
-			     const struct site *leaf)
+			     struct site *leaf)
 {
 	struct wait_facts *facts = &task->scene.facts;
 

@@ -106,6 +106,7 @@ struct site {
 	bool is_data;
 	bool is_bytecode; /* a line of a script, rather than code compiled from one */
 	bool naming_asked;
+	bool is_no_spin_loop; /* by the name that it has now */
 };
 
 /* Roughly, with its name but for the texts. */

@@ -228,6 +228,7 @@ static void naming_publish(struct naming *naming)
 
 		site_name_free(site->name);
 		site->name = naming->names[i];
+		site->is_no_spin_loop = false;
 		if (module->kind == MODULE_KERNEL)
 			namer_note_kernel_site(naming->namer, site);
 	}

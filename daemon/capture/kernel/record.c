@@ -59,21 +59,30 @@ static bool segment_holds(const struct segment *segment, uint64_t runtime_addr)
 	       runtime_addr - segment->value <= segment->size - sizeof(uint64_t);
 }
 
+static const struct segment *record_find_memory(const struct record *record, uint64_t runtime_addr)
+{
+	/* Unwinding climbs the stack, so the word is nearly always in the next page. */
+	const struct segment *segment =
+		record->last_read ? record_next_segment(record, record->last_read) : NULL;
+
+	if (!segment_holds(segment, runtime_addr))
+		segment = record->memory;
+	while (segment && !segment_holds(segment, runtime_addr))
+		segment = record_next_segment(record, segment);
+	return segment;
+}
+
 bool record_read_word(void *data, uint64_t runtime_addr, uint64_t *word)
 {
 	struct record *record = data;
 	const struct segment *segment = record->last_read;
 
-	/* Unwinding climbs the stack, so the word is nearly always here or in the next page. */
-	if (segment && !segment_holds(segment, runtime_addr))
-		segment = record_next_segment(record, segment);
-	if (!segment_holds(segment, runtime_addr))
-		segment = record->memory;
-	while (segment && !segment_holds(segment, runtime_addr))
-		segment = record_next_segment(record, segment);
-	if (!segment)
-		return false;
-	record->last_read = segment;
+	if (G_UNLIKELY(!segment_holds(segment, runtime_addr))) {
+		segment = record_find_memory(record, runtime_addr);
+		if (!segment)
+			return false;
+		record->last_read = segment;
+	}
 	memcpy(word, segment->data + (runtime_addr - segment->value), sizeof(*word));
 	return true;
 }

@@ -162,12 +162,16 @@ struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct 
 }
 
 /* Until a site has its name, any in the C library may be. */
-bool site_may_be_spin_loop(const struct site *leaf)
+bool site_may_be_spin_loop(struct site *leaf)
 {
 	const struct site_name *name = leaf->name;
 
+	if (leaf->is_no_spin_loop)
+		return false;
 	if (!name)
 		return g_str_has_prefix(leaf->module->name, "libc.") ||
 		       g_str_has_prefix(leaf->module->name, "libpthread");
-	return g_strcmp0(name->frames[name->n_frames - 1].function, "pthread_spin_lock") == 0;
+	leaf->is_no_spin_loop =
+		g_strcmp0(name->frames[name->n_frames - 1].function, "pthread_spin_lock") != 0;
+	return !leaf->is_no_spin_loop;
 }

@@ -9,4 +9,4 @@ struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct 
 				    const struct record *record);
 
 /* Whether a sample whose leaf is @leaf may have a spinlock as its first argument. */
-bool site_may_be_spin_loop(const struct site *leaf);
+bool site_may_be_spin_loop(struct site *leaf);

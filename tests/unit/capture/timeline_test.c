@@ -202,3 +202,58 @@ Test(timeline, shedding_takes_the_oldest_and_spares_what_must_be_kept)
 	cr_assert_eq(timeline_since_ns(rig.timeline), START_NS + 180 * NS_PER_S);
 	rig_close(&rig);
 }
+
+Test(timeline, a_late_period_skips_most_of_a_block_and_loses_nothing)
+{
+	struct rig rig;
+	uint64_t since_ns = START_NS + 40 * NS_PER_S, until_ns = START_NS + 50 * NS_PER_S;
+
+	rig_open(&rig, 64 << 20);
+	for (uint64_t ms = 1; ms <= 50000; ms++) {
+		uint64_t time_ns = START_NS + ms * NS_PER_MS;
+
+		rig_sample(&rig, time_ns, NS_PER_MS, ms % 2 ? 0x10 : 0x20);
+		/* One that waited for its file is logged late. */
+		if (ms == 49000)
+			rig_sample(&rig, START_NS + NS_PER_S, NS_PER_MS, 0x30);
+		if (ms % 1000 == 0)
+			rig_span(&rig, time_ns, NS_PER_S, 0);
+	}
+
+	g_autoptr(profile_t) profile = rig_query(&rig, (struct viewer){true}, since_ns, until_ns);
+	GArray *all = timeline_view(rig.timeline, 0), *late = timeline_view(rig.timeline, since_ns);
+
+	cr_assert_eq(profile_get_info(profile)->quality.samples, 10000);
+	cr_assert_eq(time_in(profile, "app+0x10"), 5 * NS_PER_S);
+	cr_assert_eq(time_in(profile, NULL), 10 * NS_PER_S);
+	cr_assert_lt(g_array_index(late, struct block_view, 0).log_bytes,
+		     g_array_index(all, struct block_view, 0).log_bytes / 3);
+	g_array_unref(all);
+	g_array_unref(late);
+	rig_close(&rig);
+}
+
+static bool site_is_any(G_GNUC_UNUSED const struct site *site, G_GNUC_UNUSED void *unused)
+{
+	return true;
+}
+
+Test(timeline, a_retired_site_is_not_found_again)
+{
+	struct rig rig;
+
+	rig_open(&rig, 1 << 20);
+
+	struct site *old = module_get_site(rig.module, 0x10, true);
+
+	module_retire_sites(rig.module, site_is_any, NULL);
+
+	struct site *fresh = module_get_site(rig.module, 0x10, true);
+	struct site *caller = module_get_site(rig.module, 0x10, false);
+
+	cr_assert(fresh != old && caller != fresh);
+	site_unref(old);
+	site_unref(fresh);
+	site_unref(caller);
+	rig_close(&rig);
+}

@@ -1,0 +1,100 @@
+/* A trim has the worker digest compressed DWARF, and give back the DIEs. No name may change. */
+#include "symbolizer/probes.h"
+#include "tests/unit/symbolizer/support.h"
+
+#include <inttypes.h>
+
+#define KEEP_MS 600000
+#define N_ADDRESSES 5000
+
+SCRATCH_SUITE(digest);
+
+/* The compressed file's DIEs are whole pages, so they do go. */
+static uint64_t build_compressed(const char *method)
+{
+	uint64_t probe;
+
+	shell("seq -f 'struct s%%g { int a; long b; };' 2000 >types.h");
+	probe = build_sample("gcc -g -fno-eliminate-unused-debug-types -include types.h");
+	shell("objcopy --compress-debug-sections=%s app", method);
+	return probe;
+}
+
+Test(digest, keeps_inlined_calls_and_their_files)
+{
+	static const char *const methods[] = {"zlib", "zlib-gnu", "zstd"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+		uint64_t probe = build_compressed(methods[i]);
+		g_autoptr(subject) self = subject_new("app");
+
+		cr_assert(symbol_at(self, 0));
+		symbolizer_trim(self->symbolizer, KEEP_MS);
+		assert_chain(self, probe, FULL_CHAIN);
+		cr_assert(g_str_has_suffix(self->batch->symbols->frames[0].decl_file, "/sample.c"));
+	}
+}
+
+Test(digest, is_undone_to_list_inlined_functions)
+{
+	uint64_t probe = build_compressed("zlib");
+	g_autoptr(subject) self = subject_new("app");
+	struct probe_query query = {.globs = (const char *[]){"innermost", NULL},
+				    .max_functions = 1};
+
+	assert_chain(self, probe, FULL_CHAIN);
+	symbolizer_trim(self->symbolizer, KEEP_MS);
+
+	struct probe_list *list =
+		symbolizer_find_probes(self->symbolizer, &self->file, &query, NULL);
+
+	cr_assert(list && list->n_functions == 1);
+	cr_assert(strstr(list->functions->refusal, "only inlined"));
+	probe_list_free(list);
+	assert_chain(self, probe, FULL_CHAIN);
+}
+
+/* Everything that is said of addresses all over libc's code; NULL without its DWARF. */
+static char *describe_libc(struct subject *self)
+{
+	const struct code_segment *text = layout_of(self)->segments;
+	g_autofree struct symbol_request *requests = g_new0(struct symbol_request, N_ADDRESSES);
+
+	for (size_t i = 0; i < N_ADDRESSES; i++)
+		requests[i].elf_vaddr = text->elf_vaddr + text->size / N_ADDRESSES * i;
+
+	struct symbol_batch *batch =
+		symbolizer_name(self->symbolizer, &self->file, requests, N_ADDRESSES, NULL);
+	GString *said = g_string_new(NULL);
+
+	cr_assert(batch);
+	for (const struct symbol *at = batch->symbols; at < batch->symbols + N_ADDRESSES; at++)
+		for (const struct symbol_frame *f = at->frames; f < at->frames + at->n_frames; f++)
+			g_string_append_printf(said, "%" PRIx64 " %s %s:%u %s\n",
+					       at->function_vaddr, f->function ?: "", f->file ?: "",
+					       f->line, f->decl_file ?: "");
+
+	bool has_dwarf = batch->source == SYMBOL_SOURCE_DWARF;
+
+	symbol_batch_free(batch);
+	return g_string_free(said, !has_dwarf);
+}
+
+Test(digest, changes_no_name_in_libc)
+{
+	struct symbolizer_options options = {.debug_dirs =
+						     (const char *[]){"/usr/lib/debug", NULL}};
+	g_autoptr(subject) plain = subject_new_with(LIBC, options);
+	g_autoptr(subject) digested = subject_new_with(LIBC, options);
+	g_autofree char *expected = describe_libc(plain);
+
+	if (!expected)
+		cr_skip_test("needs libc6-dbg");
+	cr_assert(symbol_at(digested, 0));
+	symbolizer_trim(digested->symbolizer, KEEP_MS);
+
+	g_autofree char *actual = describe_libc(digested);
+
+	cr_assert(g_strcmp0(actual, expected) == 0);
+	cr_assert_eq(symbolizer_get_stats(digested->symbolizer).worker_restarts, 0);
+}
