@@ -94,7 +94,7 @@ def cpu_rows(first: Usage, ours: Run, theirs: Run) -> list[Row]:
     their_report = them.percent(theirs.reports.cpu_ms * 1e6)
     return [
         Row("  machine busy", "%", us.percent(us.busy_ns), them.percent(them.busy_ns)),
-        Row("  CPU, steady", "%", sampling, recording, below=0.25),
+        Row("  CPU", "%", sampling, recording, below=0.25),
         *us.part_rows(),
         Row("    all of it, for each CPU sample", "us", us.total_ns / us.samples / 1e3),
         Row("  with a report, to perf's report alone", "%", our_sum, their_report, their_report / 3),
@@ -121,14 +121,14 @@ def run(settings: Settings) -> list[str]:
 
     rows = [
         *cpu_rows(first, ours, theirs),
-        Row("  memory, steady", "MB", ours.memory_mb, theirs.memory_mb, below=40),
+        Row("  memory", "MB", ours.memory_mb, theirs.memory_mb, below=40),
         Row("  memory just after the reports", "MB", reported_mb),
         Row("  written to disk", "MB", None, written_mb),
         *report_rows(ours.reports, theirs.reports),
     ]
     return [
         *table(f"PostgreSQL under pgbench, {settings.seconds:g} s at {FREQUENCY_HZ} Hz", rows),
-        f"  CPU is a share of all {CPUS} CPUs. Steady is the daemon's second period.",
+        f"  CPU is a share of all {CPUS} CPUs. The figures are of the daemon's second period.",
         "  perf samples only the server, which pays for the copying of stacks: that is left out.",
     ]
 
