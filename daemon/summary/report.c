@@ -9,7 +9,8 @@
 #include "daemon/summary/unnamed.h"
 
 #define MAX_OMITTED_COMMANDS 3
-#define MIN_ENTRIES_FOR_LANES 2000
+/* On a busy host a second thread slows a report of 10,000 entries, by 2 ms of 30. */
+#define MIN_ENTRIES_FOR_LANES 30000
 #define OVERALL_SECTIONS                                                           \
 	(1U << SECTION_FINDINGS | 1U << SECTION_THREADS | 1U << SECTION_TIMELINE | \
 	 1U << SECTION_STALLS)

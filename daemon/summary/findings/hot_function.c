@@ -39,9 +39,43 @@ static void report_function(struct inquiry *inquiry, const struct suspect *funct
 					       : "--state running --section details,paths"));
 }
 
+static bool is_hot(uint64_t self, const struct suspect *program)
+{
+	return percent_of(self, times_total(&program->times)) > MIN_PERCENT_OF_RUNNING &&
+	       percent_of(self, program->longest_life) >= MIN_PERCENT_OF_A_CPU;
+}
+
+/* Most profiles are flat. This shows it without a heap for each of their thousands of functions. */
+static bool any_could_be_hot(const struct view *view, const GPtrArray *programs)
+{
+	uint32_t n_entries;
+	const struct profile_entry *entries = profile_entries(view->profile, &n_entries);
+	g_autofree uint64_t *selves = g_new0(uint64_t, view->n_functions);
+	uint64_t most = 0;
+
+	for (uint32_t i = 0; i < n_entries; i++) {
+		if (entries[i].state != STATE_RUNNING)
+			continue;
+
+		uint64_t *self = &selves[view->calls[entries[i].stack].function];
+
+		*self += view_weight(view, &entries[i]);
+		most = MAX(most, *self);
+	}
+	for (guint i = 0; i < programs->len; i++) {
+		if (is_hot(most, programs->pdata[i]))
+			return true;
+	}
+	return false;
+}
+
 void find_hot_function(struct inquiry *inquiry)
 {
 	g_autoptr(GPtrArray) programs = suspects_gather(inquiry->view, program_key);
+
+	if (!any_could_be_hot(inquiry->view, programs))
+		return;
+
 	g_autoptr(GPtrArray) functions = suspects_gather(inquiry->view, function_key);
 	g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 
@@ -54,9 +88,7 @@ void find_hot_function(struct inquiry *inquiry)
 			by_key, (void *)suspect_program_key(inquiry->view, function->heaviest));
 		uint64_t self = times_total(&function->times);
 
-		if (inquiry_is_enough(inquiry, self, MIN_TOTAL_NS) &&
-		    percent_of(self, times_total(&program->times)) > MIN_PERCENT_OF_RUNNING &&
-		    percent_of(self, program->longest_life) >= MIN_PERCENT_OF_A_CPU)
+		if (inquiry_is_enough(inquiry, self, MIN_TOTAL_NS) && is_hot(self, program))
 			report_function(inquiry, function, program);
 	}
 }
