@@ -1,7 +1,7 @@
 /* The first reading: totals, weights, and what will have to be named. */
 #include "daemon/capture/query/tally_parts.h"
 
-#define SITE_LOOKAHEAD 16
+#define LOOKAHEAD 16
 
 static enum role tally_role(struct tally *tally, const struct thread *thread)
 {
@@ -124,7 +124,7 @@ static void tally_list_sites(struct tally *tally, struct block_tally *block)
 	for (uint32_t i = 0; i < count; i++) {
 		struct module *module = view->sites[sites[i]]->module;
 
-		__builtin_prefetch(view->sites[sites[MIN(i + SITE_LOOKAHEAD, count - 1)]]);
+		__builtin_prefetch(view->sites[sites[MIN(i + LOOKAHEAD, count - 1)]]);
 		if (module != last)
 			g_hash_table_add(tally->modules, module);
 		last = module;
@@ -161,8 +161,10 @@ static void tally_weigh_block(struct tally *tally, struct block_tally *block)
 
 	block->used_nodes = g_new0(bool, view->n_nodes);
 	block->threads = g_new0(struct thread_tally *, view->n_threads + 1);
-	for (uint32_t i = 0; i < view->n_threads; i++)
+	for (uint32_t i = 0; i < view->n_threads; i++) {
+		__builtin_prefetch(view->threads[MIN(i + LOOKAHEAD, view->n_threads - 1)]);
 		block->threads[i] = tally_find_thread(tally, view->threads[i]);
+	}
 	while (block_next(&reader, &moment)) {
 		struct thread_tally *thread = block->threads[moment.thread];
 		double share = thread ? moment_share(tally, thread->since_ns, &moment) : 0;
