@@ -1,10 +1,12 @@
-"""The man pages and the default profd.conf name everything that the programs take, and no more."""
+"""The manual names everything that the programs take, and no more, and its links lead somewhere."""
 
 import re
 import subprocess
 
 from harness.help import commands, options
 from harness.sandbox import SOURCE
+
+RELATIVE_LINK = r"\]\((?!\w+:)([^)\s]+)\)"
 
 
 def terms(page, section):
@@ -15,6 +17,29 @@ def terms(page, section):
 
 def long_options(words):
     return {word for word in words if word.startswith("--")}
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    """As GitHub makes them of its headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_relative_links_resolve():
+    pages = [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]
+    links = [(page, link) for page in pages for link in re.findall(RELATIVE_LINK, prose(page))]
+    assert links
+    assert [f"{page.name}: {link}" for page, link in links if not resolves(page, link)] == []
 
 
 def test_profctl_1(build):
