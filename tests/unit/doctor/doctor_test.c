@@ -3,9 +3,9 @@
 #include "client/doctor/doctor.h"
 #include "client/render/doctor.h"
 #include "client/render/document.h"
+#include "tests/unit/scratch.h"
 
 #include <criterion/criterion.h>
-#include <ftw.h>
 #include <glib/gstdio.h>
 
 #define ESSENTIALS                                                                                \
@@ -13,8 +13,8 @@
 	"y\n"
 #define EXTRAS "CONFIG_SCHED_INFO=y\nCONFIG_KALLSYMS=y\nCONFIG_UPROBE_EVENTS=y\nCONFIG_HZ=250\n"
 
-static char root[] = "/tmp/profd-doctor-XXXXXX";
-static char roots[3][64];
+static scratch_t *root;
+static char roots[3][PATH_MAX];
 static struct patient patient;
 
 /* NULL removes the file. */
@@ -44,7 +44,7 @@ static const char *make_root(int index, const char *name)
 
 static void set_up(void)
 {
-	cr_assert(g_mkdtemp(root));
+	root = scratch_new();
 	patient = (struct patient){
 		.proc_root = make_root(0, "proc"),
 		.sys_root = make_root(1, "sys"),
@@ -69,16 +69,10 @@ static void set_up(void)
 	       "'window':{'covered_ns':300000000000}, 'totals':{'running_ns':1e11}");
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *file,
-			G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *place)
-{
-	return remove(path);
-}
-
 static void tear_down(void)
 {
 	patient_clear(&patient);
-	nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	scratch_free(root);
 }
 
 TestSuite(doctor, .init = set_up, .fini = tear_down);

@@ -1,7 +1,7 @@
 #include "symbolizer/fetch/backlog.h"
 #include "symbolizer/fetch/cache.h"
 #include "symbolizer/fetch/fetcher.h"
-#include "tests/unit/server/scratch.h"
+#include "tests/unit/scratch.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

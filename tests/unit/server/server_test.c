@@ -2,7 +2,7 @@
 #include "daemon/server/listener.h"
 #include "daemon/server/protocol.h"
 #include "daemon/server/server.h"
-#include "tests/unit/server/scratch.h"
+#include "tests/unit/scratch.h"
 
 #include <errno.h>
 #include <sys/socket.h>

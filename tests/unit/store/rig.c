@@ -1,6 +1,6 @@
 #include "tests/unit/store/rig.h"
 
-#include "tests/unit/server/scratch.h"
+#include "tests/unit/scratch.h"
 
 #include <errno.h>
 #include <sqlite3.h>
