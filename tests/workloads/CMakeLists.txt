@@ -24,27 +24,17 @@ function(workload name)
   target_link_options(workload_${name} PRIVATE ${arg_LINK})
 endfunction()
 
-foreach(name bpf_loop brief callback coroutine duty inlines leader_exits lockstep many_stacks
-             many_files mappings named read_file reload replace_library shares spin thread_exec
-             threads vdso with_pid)
+foreach(name bpf_loop brief call_shapes callback coroutine counted dead_file_system duty
+             foreign_holder inlines leader_exits library_churn lockstep many_files many_stacks
+             mappings mixed_waits named on_request read_file reload replace_library shares spin
+             stalling storm thread_exec threads timed_calls timer_cost vdso with_pid)
   workload(${name})
 endforeach()
 
-workload(call_shapes)
-workload(exits SOURCES exits_x86_64.c)
-workload(throwing SOURCES throwing.cpp)
-workload(timed_calls)
-workload(timer_cost)
-workload(counted)
 workload(counted_static SOURCES counted.c LINK -static)
-workload(dead_file_system)
-workload(library_churn)
-workload(foreign_holder)
-workload(mixed_waits)
-workload(stalling)
-workload(storm)
-workload(on_request)
+workload(exits SOURCES exits_x86_64.c)
 workload(generated SOURCES generated_x86_64.c LINK -static)
+workload(throwing SOURCES throwing.cpp)
 
 foreach(name last_call prologue signal_handler)
   workload(${name} SOURCES ${name}.c edges_x86_64.S)
