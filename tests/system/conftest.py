@@ -15,6 +15,7 @@ from harness import Build, Daemon, Processes, Profctl, sandbox  # noqa: E402
 from harness.binaries import tool  # noqa: E402
 from harness.cgroups import Cgroups, find_mount_point  # noqa: E402
 from harness.paths import ENOUGH_S  # noqa: E402
+from harness.varlink import Client  # noqa: E402
 
 # High, so that a fraction of a second yields enough samples.
 TEST_HZ = 999
@@ -63,6 +64,13 @@ def profctl(daemon):
     already_logged = len(daemon.log())
     yield daemon.profctl
     print(daemon.log()[already_logged:], end="")
+
+
+@pytest.fixture
+def client(daemon):
+    """Root's connection to the socket of `daemon`."""
+    with Client(daemon.socket) as connected:
+        yield connected
 
 
 @pytest.fixture

@@ -2,17 +2,15 @@
 
 import os
 import shutil
-import time
 import subprocess
+import time
 
 import pytest
 from harness import Daemon, User, wait_until
 from harness.errors import error_line
+from harness.users import ALICE, BOB, GROUP
 from harness.varlink import Client
 
-GROUP = 61000
-ALICE = User(61001, 61001)
-BOB = User(61002, 61002)
 OPERATOR = User(61003, 61003, (60999, GROUP))
 WITH_CAP_KILL = ("--inh-caps=+kill", "--ambient-caps=+kill")
 METHODS = ("Report", "GetProfile", "Attach", "Stacks", "FindStall")

@@ -10,7 +10,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import Profctl
 from harness.binaries import tool
 
 SOURCE = Path(__file__).parent / "fixtures" / "xray_program.cpp"
@@ -21,19 +20,14 @@ ENTER, EXIT, TAIL_EXIT = range(3)
 
 
 @pytest.fixture
-def client(build):
-    return Profctl(build.profctl)
+def calls(offline):
+    return lambda *args: json.loads(offline("calls", "--format", "json", "--input", *args))
 
 
 @pytest.fixture
-def calls(client):
-    return lambda *args: json.loads(client("calls", "--format", "json", "--input", *args))
-
-
-@pytest.fixture
-def refusal(client):
+def refusal(offline):
     def run(*args, command="calls"):
-        result = client.run(command, "--input", *args)
+        result = offline.run(command, "--input", *args)
         assert result.returncode > 0 and not result.stdout
         assert result.stderr.count("\n") == 1
         return result.stderr
@@ -188,9 +182,9 @@ def one_after_another(*spans):
         now += duration + 1
 
 
-def basic_log(events, hz=1):
+def basic_log(events):
     records = [struct.pack("<HBBIQII8x", 0, 0, *event, 7, 7) for event in events]
-    return struct.pack("<HHIQ16x", 3, 0, 3, hz) + b"".join(records)
+    return struct.pack("<HHIQ16x", 3, 0, 3, 1) + b"".join(records)
 
 
 @pytest.mark.parametrize("form", [yaml_log, basic_log])

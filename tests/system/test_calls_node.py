@@ -10,9 +10,9 @@ import termios
 from pathlib import Path
 
 import pytest
+from harness import NOBODY, Profctl
 from harness.binaries import WORKLOADS, install
 from harness.process import NICE, descendants, wait_until
-from harness.profctl import NOBODY, Profctl
 
 ABC = {"a": 40, "b": 40, "c": 40}
 

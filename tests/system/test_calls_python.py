@@ -3,16 +3,15 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import Daemon, wait_until
-from harness.binaries import tool
+from harness.binaries import WORKLOADS, tool
 from harness.tracing import ask, code_of, counts, rows_by_name
 from harness.varlink import Client
 
 PYTHON = "/usr/bin/python3"
-SCRIPT = Path(__file__).parent.parent / "workloads/python/calls.py"
+SCRIPT = WORKLOADS / "python/calls.py"
 ROUNDS = 50
 
 
@@ -29,12 +28,6 @@ def semaphores():
 def daemon(build, semaphores):
     with Daemon(build, config="trace_max_functions = 20\ntrace_max_cost = 100") as started:
         yield started
-
-
-@pytest.fixture
-def client(daemon):
-    with Client(daemon.socket) as connected:
-        yield connected
 
 
 @pytest.fixture

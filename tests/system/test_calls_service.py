@@ -4,13 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Daemon, User, wait_until
+from harness import Daemon, wait_until
 from harness.tracing import ask, code_of, counts
+from harness.users import ALICE, GROUP, OPERATOR
 from harness.varlink import Client
 
-GROUP = 61000
-ALICE = User(61001, 61001)
-OPERATOR = User(61003, 61003, (GROUP,))
 CONFIG = f"group = {GROUP}\nmax_traces = 2\ntrace_max_functions = 3\ntrace_max_cost = 100"
 
 
@@ -18,12 +16,6 @@ CONFIG = f"group = {GROUP}\nmax_traces = 2\ntrace_max_functions = 3\ntrace_max_c
 def daemon(build):
     with Daemon(build, config=CONFIG) as started:
         yield started
-
-
-@pytest.fixture
-def client(daemon):
-    with Client(daemon.socket) as connected:
-        yield connected
 
 
 def refusal(client, pid, *globs):

@@ -15,9 +15,9 @@ def compare(profctl, *args):
     return json.loads(profctl("diff", "--format", "json", *args))
 
 
-def table(diff, state, name="functions"):
+def table(diff, state):
     [found] = [row for row in diff["states"] if row["state"] == state]
-    return {row["name"]: row for row in found[name]}
+    return {row["name"]: row for row in found["functions"]}
 
 
 def test_a_process_against_its_own_past(daemon, workload, profctl):

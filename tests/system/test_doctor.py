@@ -5,9 +5,10 @@ import os
 import signal
 
 import pytest
+from harness import NOBODY, Profctl, User
 from harness.binaries import WORKLOADS, build_id_path, install, split_debug, tool, with_tmp
 from harness.process import wait_until
-from harness.profctl import NOBODY, Profctl, User
+from harness.users import AS_NOBODY
 
 # Without the second, the interpreted code of Node's start can be enough for a finding.
 NODE_FLAGS = ("--perf-basic-prof", "--interpreted-frames-native-stack")
@@ -68,7 +69,7 @@ def test_access_goes_by_the_daemons_group(build, scratch, start_daemon, spawn):
     (scratch / "group").write_text("oncall:x:4242:nobody\n")
     spawn(
         *("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/group && exec "$@" >"$0.out"'),
-        *(scratch / "group", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+        *(scratch / "group", *AS_NOBODY),
         *(build.profctl, "doctor", "--socket", daemon.socket),
     ).wait()
     assert "Log in again, or run newgrp oncall" in (scratch / "group.out").read_text()
@@ -148,8 +149,7 @@ def test_exclusions_and_a_failed_reload(start_daemon):
     assert "vault.service" in examine(daemon.profctl)["exclusions"]["text"]
     assert "vault" not in examine(daemon.profctl.as_user(NOBODY))["exclusions"]["text"]
 
-    (daemon.directory / "profd.conf").write_text("\nfrequency = often\n")
-    daemon.process.send(signal.SIGHUP)
+    daemon.reload("\nfrequency = often\n")
     wait_until(lambda: "config_error" in daemon.profctl.status(), "the reload to fail")
     row = examine(daemon.profctl)["configuration"]
     assert row["state"] == "broken" and "profd.conf:2" in row["text"]

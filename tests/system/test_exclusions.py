@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 from harness import User, wait_until
 from harness.errors import error_line
+from harness.users import ALICE, BOB
 from harness.varlink import Client
 
-ALICE = User(61001, 61001)
-BOB = User(61002, 61002)
 DAEMON = User(1, 1)  # every Debian system has it
 
 

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import Processes, free_port, wait_until
+from harness import Processes, wait_until
 from harness.binaries import tool
 from harness.errors import error_line
 from harness.process import NICE, descendants
-from harness.programs import Postgres
+from harness.programs import Postgres, Redis
 from harness.waits import (
     STUCK_S,
     age,
@@ -164,11 +164,9 @@ def favour_family(pid):
             Path(f"/proc/{member}/autogroup").write_text(str(NICE))
 
 
-def test_idle_servers_have_no_finding(postgres, workload, spawn, profctl, require, scratch):
-    listen = ("--bind", "127.0.0.1", "--port", free_port())
-    redis = spawn(require("redis-server"), *listen, "--save", "", cwd=scratch)
-    while not re.search("(?i)ready to accept connections", redis.read_line()):
-        pass
+def test_idle_servers_have_no_finding(postgres, workload, spawn, profctl, require):
+    require("redis-server")
+    redis = Redis(spawn).server
     for _ in range(3):
         connect(spawn, postgres, "select 'ready'")[0].wait_ready()
     servers = {

@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from harness.binaries import tool
-from harness.clickhouse import CLUSTER, ClickHouse
+from harness.clickhouse import CLUSTER, start_cluster
 from harness.fleet import SECOND_NS, Batches
 from harness.hosts import Host, Relay
 from harness.sandbox import make_directory
@@ -27,14 +27,7 @@ FIVE_MINUTES = Batches.period(0, 5)
 @pytest.fixture(scope="module")
 def shards():
     with ExitStack() as stack:
-        servers = [stack.enter_context(ClickHouse()) for _ in range(2)]
-        for server in servers:
-            server.join(servers)
-            users = server.directory / "users.xml"
-            skip = "<skip_unavailable_shards>1</skip_unavailable_shards>"
-            users.write_text(users.read_text().replace("<max_threads>", skip + "<max_threads>"))
-            server.launch()
-        yield [server.start() for server in servers]
+        yield start_cluster(stack, "<skip_unavailable_shards>1</skip_unavailable_shards>")
 
 
 def make_database(offline, shards, name):

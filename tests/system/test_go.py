@@ -10,14 +10,14 @@ import re
 import shutil
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from harness import weight
+from harness.binaries import WORKLOADS
 from harness.paths import assert_mostly, through
 from harness.waits import settle
 
-SOURCES = Path(__file__).parent.parent / "workloads" / "go"
+SOURCES = WORKLOADS / "go"
 TOOLCHAINS = ["go", *filter(None, os.environ.get("PROFD_TEST_GO", "").split(":"))]
 
 MAIN = r"runtime\.goexit;runtime\.main;main\.main"

@@ -1,7 +1,6 @@
 """Past a budget profd slows down or sheds, says so, keeps its totals right, and recovers."""
 
 import os
-import signal
 import time
 from pathlib import Path
 
@@ -34,11 +33,6 @@ def assert_running_time_is_the_kernels(daemon, pid):
     threads = daemon.profctl.threads("--pid", pid, "--last", "5m")
     kernel_ns = int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
     assert sum(thread["running_ns"] for thread in threads) == pytest.approx(kernel_ns, rel=0.01)
-
-
-def reload(daemon, config):
-    (daemon.directory / "profd.conf").write_text(config)
-    daemon.process.send(signal.SIGHUP)
 
 
 def test_rates_fall_totals_hold_and_rates_return(start_daemon, workload):
@@ -92,7 +86,7 @@ def test_reload_lifts_the_budget(start_daemon, workload):
     daemon = start_daemon(config=cpu_config(0.00001))
     workload("shares")
     await_status(daemon, lambda s: s["frequency_hz"] < FAST_HZ, "a lower rate")
-    reload(daemon, f"frequency = {FAST_HZ}\ncpu_budget = off\n")
+    daemon.reload(f"frequency = {FAST_HZ}\ncpu_budget = off\n")
     await_status(daemon, lambda s: not is_slowed(s) and s["frequency_hz"] == FAST_HZ, "recovery")
 
 
@@ -136,5 +130,5 @@ def test_shedding_memory_leaves_no_hole(start_daemon, workload):
     assert "sixty" in daemon.profctl("report", "--pid", process.pid, "--last", "5m")
     assert daemon.log().count("over the memory budget") == 1
 
-    reload(daemon, "memory_budget = 1G\n")
+    daemon.reload("memory_budget = 1G\n")
     await_status(daemon, lambda s: "memory_limited_since_unix_ns" not in s, "recovery")

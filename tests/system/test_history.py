@@ -8,14 +8,13 @@ import shutil
 import sqlite3
 import time
 from collections import Counter
-from datetime import datetime
 
 import pytest
-from harness import Daemon, User, wait_until
+from harness import Daemon, wait_until
 from harness.errors import error_line
+from harness.times import unix
+from harness.users import ALICE, BOB
 
-ALICE = User(61001, 61001)
-BOB = User(61002, 61002)
 QUICK = "history_window = 50ms\n"
 KILLS = 100
 
@@ -29,10 +28,6 @@ def state(scratch):
 def start(start_daemon, state):
     """start(config) gives a daemon on this test's one state directory."""
     return lambda config="": start_daemon("--state-dir", state, "--freq", 999, config=config)
-
-
-def unix(text):
-    return datetime.fromisoformat(text).timestamp()
 
 
 def wait_for_windows(daemon, more=1):

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from harness import Daemon, Processes, sandbox, wait_until
 from harness.binaries import tool
-from harness.profctl import Profctl
 from harness.stalls import begin_injecting, read_truth
+from harness.times import unix
 from harness.waits import STUCK_S, age, main_lock, settle, steady_findings
 
 Keys = pytest.importorskip("selenium.webdriver").Keys
@@ -400,8 +400,8 @@ def test_the_timeline_shows_peaks_and_gaps_and_selects_a_moment(
     assert options in tip
     _, around, _, last = options.split()
     width = timeline["bucket_ns"] / 1e9
-    middle = datetime.fromisoformat(timeline["since"]).timestamp() + (top + 0.5) * width
-    assert abs(datetime.fromisoformat(around).timestamp() - middle) + width / 2 < int(last[:-1]) / 2
+    middle = unix(timeline["since"]) + (top + 0.5) * width
+    assert abs(unix(around) - middle) + width / 2 < int(last[:-1]) / 2
     assert profctl.report("--pid", process.pid, *options.split())["totals"]["running_ns"] > 0
 
     browser.press(Keys.HOME, *[Keys.ARROW_RIGHT] * gap)

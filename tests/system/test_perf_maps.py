@@ -4,7 +4,6 @@ import os
 import random
 import stat
 import subprocess
-
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +11,10 @@ import pytest
 from harness import NOBODY, Process, Profctl, wait_until
 from harness.binaries import in_container, install, with_tmp
 from harness.process import descendants
+from harness.users import AS_NOBODY
 from harness.waits import settle
 
 UNNAMED = "[anon]"
-AS_NOBODY = ("setpriv", f"--reuid={NOBODY.uid}", f"--regid={NOBODY.gid}", "--clear-groups")
 
 
 @dataclass

@@ -4,12 +4,9 @@ import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from harness.times import unix
 
 INDIA = timezone(timedelta(hours=5, minutes=30))
-
-
-def unix(text):
-    return datetime.fromisoformat(text).timestamp()
 
 
 def names(report):

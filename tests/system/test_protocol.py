@@ -9,12 +9,6 @@ from harness.varlink import Client
 SECOND_NS = 10**9
 
 
-@pytest.fixture
-def client(daemon):
-    with Client(daemon.socket) as connected:
-        yield connected
-
-
 def describe(client, interface):
     reply = client.call("org.varlink.service.GetInterfaceDescription", interface=interface)
     return reply["description"]

@@ -6,19 +6,15 @@ import json
 import os
 import signal
 import time
-from datetime import datetime
 
 import pytest
 from harness import NOBODY, wait_until
 from harness.process import cpu_ns
+from harness.times import unix
 
 
 def listed(profctl, *args):
     return json.loads(profctl("ps", "--format", "json", *args))["processes"]
-
-
-def unix(text):
-    return datetime.fromisoformat(text).timestamp()
 
 
 def clock_time(text):

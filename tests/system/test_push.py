@@ -16,6 +16,7 @@ from harness import NOBODY, wait_until
 from harness.binaries import tool
 from harness.clickhouse import CLUSTER, PASSWORD, USER, ClickHouseError, counted, start_cluster
 from harness.errors import error_line
+from harness.fleet import STATES
 from harness.folded import parse_folded
 from harness.hosts import Host, Relay
 from harness.sandbox import SOURCE
@@ -23,7 +24,6 @@ from harness.stalls import age_store, stalls_of, tiers_until
 
 CONFIG = "history_window = 200ms"
 ODD = "a'\"\\\t\n\\N);--é"
-STATES = ("running", "spinning", "runnable", "blocked", "waiting")
 TIMES = ("samples", *(f"{state}_ns" for state in STATES))
 WORKLOADS = ("contended", "inlines", "spin", ODD)
 
@@ -96,6 +96,30 @@ def pushed_stacks(server, comm):
     return +stacks
 
 
+def push_through_crashes(hosts, server):
+    """The first host's pusher is killed in each table, and then the server under the second's."""
+    pushers = queue.Queue()
+    with Relay(server) as relay:
+        for table, share in (("stacks", 0.5), ("samples", 0.5), ("samples", 1), ("windows", 0.5)):
+            relay.cut_next(table, share, lambda: pushers.get().kill())
+            pushers.put(hosts[0].start_pushing(relay.url))
+            relay.await_cut()
+        assert server.rows("SELECT * FROM profd.samples")
+        assert not server.rows(f"SELECT * FROM profd.samples WHERE {counted()}")
+
+        # The server dies with half a batch; later it stores one, and its answer is lost.
+        relay.cut_next("samples", 0.5, server.kill)
+        pusher = hosts[1].start_pushing(relay.url, "--every", "300ms", stderr=subprocess.STDOUT)
+        relay.await_cut()
+        assert "trying again" in pusher.read_line()
+        relay.cut_next("windows", 1, lambda: None)
+        server.start()
+        relay.await_cut()
+        assert "caught up" in pusher.read_line()
+        pusher.send(signal.SIGTERM)
+        assert pusher.wait() == 0
+
+
 def test_three_hosts_add_up_on_two_shards_whatever_is_killed(build, hosts, shards, offline):
     first, second = shards
     for shard in shards:
@@ -111,26 +135,7 @@ def test_three_hosts_add_up_on_two_shards_whatever_is_killed(build, hosts, shard
         store_run(host.state, "UPDATE sources SET id = ?", source)
         host.start()
 
-    pushers = queue.Queue()
-    with Relay(first) as relay:
-        for table, share in (("stacks", 0.5), ("samples", 0.5), ("samples", 1), ("windows", 0.5)):
-            relay.cut_next(table, share, lambda: pushers.get().kill())
-            pushers.put(hosts[0].start_pushing(relay.url))
-            relay.await_cut()
-        assert first.rows("SELECT * FROM profd.samples")
-        assert not first.rows(f"SELECT * FROM profd.samples WHERE {counted()}")
-
-        # The server dies with half a batch; later it stores one, and its answer is lost.
-        relay.cut_next("samples", 0.5, first.kill)
-        pusher = hosts[1].start_pushing(relay.url, "--every", "300ms", stderr=subprocess.STDOUT)
-        relay.await_cut()
-        assert "trying again" in pusher.read_line()
-        relay.cut_next("windows", 1, lambda: None)
-        first.start()
-        relay.await_cut()
-        assert "caught up" in pusher.read_line()
-        pusher.send(signal.SIGTERM)
-        assert pusher.wait() == 0
+    push_through_crashes(hosts, first)
 
     second.kill()
     assert "shard" in error_line(hosts[0].run("push", "--to", first.url, "--once"), 1)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from harness import Profctl, parse_folded, wait_until, weight
-from harness.binaries import tool
+from harness.binaries import WORKLOADS, tool
 from harness.paths import ENOUGH_S, THREAD, assert_mostly, through
 from harness.varlink import Client
 
-SCRIPT = Path(__file__).parents[1] / "workloads/python/frames.py"
+SCRIPT = WORKLOADS / "python/frames.py"
 DEBIAN = "/usr/bin/python3"
 TOP = ("<module>", "main")
 STARTED = ("Thread._bootstrap", "Thread._bootstrap_inner", "Thread.run")

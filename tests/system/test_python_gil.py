@@ -1,10 +1,10 @@
 """The GIL as a lock with a holder, and the names of Python's threads, on real interpreters."""
 
 import ast
-from pathlib import Path
 
 import pytest
 from harness import wait_until
+from harness.binaries import WORKLOADS
 from harness.process import FAVOURED
 from harness.waits import (
     STUCK_S,
@@ -19,7 +19,7 @@ from harness.waits import (
     snapshot,
 )
 
-SCRIPT = Path(__file__).parents[1] / "workloads/gil.py"
+SCRIPT = WORKLOADS / "python/gil.py"
 IDLERS = ("in-queue", "in-event", "in-sleep")
 LOCK_FINDINGS = {"gil", "contention", "deadlock"}
 DEBIAN = "/usr/bin/python3"
@@ -33,9 +33,9 @@ def scene(spawn, find_python):
     return lambda name, python=DEBIAN: spawn(*FAVOURED, find_python(python), SCRIPT, name).favour()
 
 
-def watch(profctl, process, seconds=1.5):
+def watch(profctl, process):
     """A report with sweeps at a high rate."""
-    return profctl.report("--pid", process.pid, "--duration", f"{seconds}s", "--freq", 199)
+    return profctl.report("--pid", process.pid, "--duration", "1.5s", "--freq", 199)
 
 
 def gil_ns(thread):

@@ -6,13 +6,10 @@ import socket
 import subprocess
 
 import pytest
-from harness import Daemon, User, wait_until
+from harness import NOBODY, Daemon, wait_until
 from harness.errors import error_line
-from harness.profctl import NOBODY
+from harness.users import GROUP, OPERATOR
 from harness.varlink import Client
-
-GROUP = 61000
-OPERATOR = User(61003, 61003, (GROUP,))
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from harness import parse_folded, wait_until
-from harness.binaries import tool
+from harness.binaries import WORKLOADS, tool
 from harness.paths import assert_mostly
 
-WORKLOADS = Path(__file__).parent.parent / "workloads"
 POINTERS = "-XX:+PreserveFramePointer"
 FOLDED = ("export", "--format", "folded", "--weight", "samples", "--state", "running")
 BUSY_JS = """

@@ -12,11 +12,10 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Daemon, Processes
+from harness import NOBODY, Daemon, Processes
 from harness.binaries import tool
 from harness.errors import error_line
 from harness.process import PATIENCE_S, wait_until
-from harness.profctl import NOBODY
 
 PROFILE = "/debug/pprof/profile"
 TOKEN = "correct-horse-battery-staple"

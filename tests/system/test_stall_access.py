@@ -6,8 +6,7 @@ import shutil
 from harness import NOBODY, Daemon, wait_until
 from harness.process import FAVOURED
 from harness.stalls import begin_injecting, stalls_of
-
-AS_NOBODY = ("setpriv", "--reuid", NOBODY.uid, "--regid", NOBODY.gid, "--clear-groups")
+from harness.users import AS_NOBODY
 
 
 def start_waiting_for_children(spawn, build, *prefix):

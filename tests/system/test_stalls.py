@@ -26,12 +26,12 @@ from harness.stalls import (
     tiers_until,
     unfounded,
 )
+from harness.users import AS_NOBODY
 from harness.waits import mentions
 
 PERIOD_S = 2
 N_PERIODS = 6
 SHAPES = ("loop", "pool")
-AS_NOBODY = ("setpriv", "--reuid", NOBODY.uid, "--regid", NOBODY.gid, "--clear-groups")
 CONFIG = "history_window = 1s"
 
 

@@ -7,8 +7,8 @@ import signal
 import stat
 
 import pytest
+from harness import NOBODY
 from harness.process import PATIENCE_S
-from harness.profctl import NOBODY
 from harness.varlink import Client
 
 

@@ -2,9 +2,9 @@
 
 import contextlib
 import re
-from datetime import datetime
 
 import pytest
+from harness.times import unix
 
 SECOND_CPU = "/sys/devices/system/cpu/cpu1/online"
 DAY_S = 86400
@@ -171,7 +171,7 @@ def await_store(guest, state):
 def assert_dated_now(guest):
     before = int(guest("echo $EPOCHSECONDS"))
     window = guest.json("report --all --last 1s --brief")["window"]
-    until = datetime.fromisoformat(window["until"]).timestamp()
+    until = unix(window["until"])
     assert before - 1 <= until <= int(guest("echo $EPOCHSECONDS")) + 1
 
 

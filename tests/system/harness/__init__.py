@@ -3,9 +3,10 @@
 from .daemon import Daemon
 from .folded import Stack, parse_folded, weight
 from .process import Process, Processes, free_port, wait_until
-from .profctl import NOBODY, Profctl, User
+from .profctl import Profctl
 from .sampling import binomial_bounds
 from .sandbox import Build
+from .users import NOBODY, User
 
 __all__ = [
     "NOBODY",

@@ -52,28 +52,19 @@ class Browser:
         self.driver.quit()
 
     def open(
-        self,
-        path: Path,
-        *,
-        dark: bool = False,
-        width: int = 1280,
-        height: int = 900,
-        fragment: str = "",
+        self, path: Path, *, dark: bool = False, width: int = 1280, fragment: str = ""
     ) -> "Browser":
         """Loads the file afresh, and checks that it loaded cleanly."""
         assert path.is_file(), path
         self.driver.get("about:blank")
-        self.resize(width, height)
+        metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         self.prefer(dark=dark)
         self.opened.add(path.resolve().as_uri())
         self.driver.get(path.resolve().as_uri() + (f"#{fragment}" if fragment else ""))
         self.settle()
         self.check()
         return self
-
-    def resize(self, width: int, height: int) -> None:
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def prefer(self, *, dark: bool) -> None:
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
@@ -131,20 +122,12 @@ class Browser:
             self._mouse(event, x, y, button="left", clickCount=1)
         self.settle()
 
-    def press(self, *keys: str, holding: str | None = None) -> None:
+    def press(self, *keys: str) -> None:
         """Types text, or members of selenium's Keys, into whatever has the focus."""
         actions = cast(Any, ActionChains)(self.driver)  # which has no annotations
-        if holding:
-            actions.key_down(holding)
         actions.send_keys(*keys)
-        if holding:
-            actions.key_up(holding)
         actions.perform()
         self.settle()
-
-    def screenshot(self, path: Path) -> None:
-        """A PNG of what is in the window."""
-        path.write_bytes(self.driver.get_screenshot_as_png())
 
     def check(self) -> None:
         """Fails on any error or warning in the console, or any request, since the last check."""

@@ -38,6 +38,7 @@ USERS = f"""<yandex>
     <background_schedule_pool_size>1</background_schedule_pool_size>
     <max_memory_usage>2000000000</max_memory_usage>
     <connect_timeout_with_failover_ms>30000</connect_timeout_with_failover_ms>
+    {{settings}}
   </default></profiles>
   <users>{ACCOUNT.format("default", "")}{ACCOUNT.format(USER, PASSWORD)}</users>
   <quotas><default/></quotas>
@@ -62,9 +63,9 @@ class ClickHouse:
         self.process: Process | None = None
         self.join([self])
 
-    def join(self, shards: Sequence["ClickHouse"]) -> None:
-        """Makes `shards` the cluster CLUSTER, from its next start."""
-        (self.directory / "users.xml").write_text(USERS)
+    def join(self, shards: Sequence["ClickHouse"], settings: str = "") -> None:
+        """From its next start `shards` are CLUSTER, and its accounts have `settings`, in XML."""
+        (self.directory / "users.xml").write_text(USERS.format(settings=settings))
         (self.directory / "config.xml").write_text(
             CONFIG.format(
                 http_port=self.http_port,
@@ -132,11 +133,11 @@ class ClickHouse:
             reservation.close()
 
 
-def start_cluster(stack: ExitStack, n_shards: int = 2) -> list[ClickHouse]:
-    """Servers that know each other as CLUSTER, and end with `stack`. They have no schema yet."""
-    shards = [stack.enter_context(ClickHouse()) for _ in range(n_shards)]
+def start_cluster(stack: ExitStack, settings: str = "") -> list[ClickHouse]:
+    """Two servers that know each other as CLUSTER, and end with `stack`. They have no schema."""
+    shards = [stack.enter_context(ClickHouse()) for _ in range(2)]
     for shard in shards:
-        shard.join(shards)
+        shard.join(shards, settings)
         shard.launch()
     return [shard.start() for shard in shards]
 

@@ -9,23 +9,7 @@ from typing import Any
 
 from .folded import Stack, parse_folded
 from .process import PATIENCE_S
-
-
-@dataclass(frozen=True)
-class User:
-    """Needs no entry in /etc/passwd."""
-
-    uid: int
-    gid: int
-    groups: tuple[int, ...] = ()
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """For subprocess.run() and for Process."""
-        return {"user": self.uid, "group": self.gid, "extra_groups": self.groups, "cwd": "/"}
-
-
-NOBODY = User(65534, 65534)
+from .users import User
 
 
 @dataclass(frozen=True)

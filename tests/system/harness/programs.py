@@ -13,8 +13,8 @@ from .binaries import tool
 from .elf import Elf
 from .folded import Stack, weight
 from .process import Process, Processes, descendants, free_port, tree_cpu_ns, wait_until
-from .profctl import User
 from .sandbox import make_directory
+from .users import User
 
 LOADER = Path("/lib64/ld-linux-x86-64.so.2")
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

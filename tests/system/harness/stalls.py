@@ -7,7 +7,6 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from .binaries import WORKLOADS, install, with_tmp
 from .process import PATIENCE_S, Process, Processes
 from .programs import QUIET, Redis
 from .sandbox import make_directory
+from .times import unix
 
 KINDS = ("running", "sleeping", "mutex", "pipe", "child")
 # Each answer from memory is dated by a new reading of the two clocks.
@@ -49,7 +49,7 @@ class Absence:
 
 
 def start_ns(stall: Any) -> int:
-    return round(datetime.fromisoformat(stall["start"]).timestamp() * 1e9)
+    return round(unix(stall["start"]) * 1e9)
 
 
 def stalls_of(report: Any) -> list[Any]:

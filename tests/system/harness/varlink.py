@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .process import PATIENCE_S
-from .profctl import User
+from .users import User
 
 
 class Client:
