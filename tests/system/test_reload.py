@@ -20,7 +20,10 @@ def daemon(build):
 
 def test_rates_change_and_the_timeline_stays(daemon, profctl, workload):
     daemon.reload("frequency = 200")
+    # A host where nothing wakes often is swept slowly whatever the setting.
+    workload("mixed_waits")
     process = workload("spin").burn(0.4).freeze()
+    wait_until(lambda: profctl.status()["sweep_hz"] > 2, "sweeps to speed up")
     before = profctl.samples("--pid", process.pid)
     daemon.reload("frequency = 2000\nsweep_frequency = 2")
     assert profctl.samples("--pid", process.pid) == before
