@@ -354,7 +354,9 @@ struct profile *tally_build(struct tally *tally, GHashTable *late)
 		g_ptr_array_add(nodes, translator_translate(sharing.translator, block->view,
 							    block->used_nodes, block->used_sites,
 							    block->n_used_sites));
-		sharing_add_block(&sharing, i);
+		/* Otherwise only its stalls need stacks, and there are no weights to share by. */
+		if (needs_stacks)
+			sharing_add_block(&sharing, i);
 	}
 	for (size_t i = 0; i < tally->selected->len; i++)
 		sharing_add_unsampled(&sharing, tally->selected->pdata[i]);
