@@ -1,4 +1,5 @@
 #include "daemon/capture/query/tally.h"
+#include "daemon/capture/timeline/stall_note.h"
 #include "daemon/capture/timeline/timeline.h"
 
 #include <criterion/criterion.h>
@@ -255,5 +256,39 @@ Test(timeline, a_retired_site_is_not_found_again)
 	site_unref(old);
 	site_unref(fresh);
 	site_unref(caller);
+	rig_close(&rig);
+}
+
+Test(timeline, a_stall_does_not_change_a_query_of_totals_alone)
+{
+	struct rig rig;
+
+	rig_open(&rig, 1 << 20);
+	rig_sample(&rig, START_NS + 500 * NS_PER_MS, 10 * NS_PER_MS, 0x20);
+	rig_span(&rig, START_NS + NS_PER_S, 400 * NS_PER_MS, 600 * NS_PER_MS);
+
+	struct scope scope = {&(struct selection){.totals_only = true}, {.privileged = true}};
+	GArray *views = timeline_view(rig.timeline, START_NS);
+	struct stall_note note = {g_array_index(views, struct block_view, 0).block,
+				  .start_ns = START_NS, .duration_ns = NS_PER_S};
+	g_autoptr(GPtrArray) stalls = g_ptr_array_new();
+	g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
+	struct wait_rules *rules = wait_rules_new(NULL);
+
+	g_ptr_array_add(stalls, &note);
+
+	struct tally *tally = tally_new(&(struct tally_input){views, NULL, &scope, rules, START_NS,
+							      START_NS + NS_PER_S, &rig.labels,
+							      .stalls = stalls});
+	g_autoptr(profile_t) profile = tally_build(tally, late);
+	uint32_t n_entries;
+	const struct profile_entry *entries = profile_entries(profile, &n_entries);
+
+	cr_assert_eq(n_entries, 2);
+	cr_assert_eq(entries[0].ns, 400 * NS_PER_MS);
+	cr_assert_eq(entries[1].ns, 600 * NS_PER_MS);
+	tally_free(tally);
+	wait_rules_free(rules);
+	g_array_unref(views);
 	rig_close(&rig);
 }
