@@ -110,8 +110,6 @@ static bool calibrate_in_file(struct calls_bpf *bpf, struct probe_links *links, 
 
 bool calibration_run(struct calls_bpf *bpf, const char *proc_root, bool batched, GError **error)
 {
-	/* Two at once would each measure the other's probes too. */
-	static GMutex turn;
 	g_autofree char *path = g_build_filename(proc_root, "self", "exe", NULL);
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -120,13 +118,10 @@ bool calibration_run(struct calls_bpf *bpf, const char *proc_root, bool batched,
 			    "measuring the cost of a probe: %s: %s", path, g_strerror(errno));
 		return false;
 	}
-	g_mutex_lock(&turn);
-
 	struct probe_links *links = probe_links_new(proc_root, getpid(), batched);
 	bool done = calibrate_in_file(bpf, links, fd, error);
 
 	probe_links_free(links);
-	g_mutex_unlock(&turn);
 	close(fd);
 	memset(&bpf->bss->counters, 0, sizeof(bpf->bss->counters));
 	bpf->bss->target_pid = 0;

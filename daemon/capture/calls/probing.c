@@ -52,11 +52,12 @@ void probing_free(struct probing *probing)
 }
 
 static bool probing_attach(struct probing *probing, const struct traces_options *options,
-			   bool per_thread, GError **error)
+			   bool per_thread, GMutex *calibration_lock, GError **error)
 {
 	struct tracer_options wanted = {
 		.pid = (pid_t)probing->targets->files->pid,
 		.proc_root = options->proc_root,
+		.calibration_lock = calibration_lock,
 		.functions = (const struct tracer_function *)probing->functions->data,
 		.n_functions = probing->functions->len,
 		.per_thread = per_thread,
@@ -77,13 +78,13 @@ static bool probing_attach(struct probing *probing, const struct traces_options 
 }
 
 struct probing *probing_start(struct targets *targets, const struct traces_options *options,
-			      bool per_thread, GError **error)
+			      bool per_thread, GMutex *calibration_lock, GError **error)
 {
 	struct probing *probing = g_new0(struct probing, 1);
 
 	probing->targets = targets;
 	probing->functions = functions_list(targets);
-	if (probing_attach(probing, options, per_thread, error))
+	if (probing_attach(probing, options, per_thread, calibration_lock, error))
 		return probing;
 	probing_free(probing);
 	return NULL;

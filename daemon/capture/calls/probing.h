@@ -5,9 +5,9 @@
 
 struct probing;
 
-/* Takes @targets, also on failure. */
+/* Takes @targets, also on failure. All traces share one @calibration_lock. */
 struct probing *probing_start(struct targets *targets, const struct traces_options *options,
-			      bool per_thread, GError **error);
+			      bool per_thread, GMutex *calibration_lock, GError **error);
 void probing_free(struct probing *probing);
 
 /* To be called often. False once the trace has ended, with its process or for its cost. */

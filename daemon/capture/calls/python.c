@@ -14,6 +14,8 @@
 #define SLOW_BYTECODE_PERCENT 75
 #define STAT_USER_TIME_FIELD 11 /* counted from the state, as 0 */
 
+G_STATIC_ASSERT(TRACES_MAX_GLOBS <= PYTHON_MAX_GLOBS);
+
 struct python_calls {
 	const struct targets *targets;
 	const struct traces_options *options;
@@ -225,7 +227,7 @@ static const struct python_call_name *python_find_name(const struct python_calls
 	return index < python->names->len && names[index].function[0] ? &names[index] : NULL;
 }
 
-static void python_describe(void *data, G_GNUC_UNUSED struct calls_bpf *bpf, struct call_row *row)
+static void python_describe(void *data, struct call_row *row)
 {
 	struct python_calls *python = data;
 

@@ -45,9 +45,8 @@ static int program_attach(const struct bpf_program *program, struct bpf_link **l
 
 static struct calls_bpf *programs_try(const struct tracer_options *options, bool batched)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
-	struct calls_bpf *bpf = calls_bpf__open_opts(&open_options);
+	struct calls_bpf *bpf = calls_bpf__open();
 
 	if (!bpf)
 		return NULL;
@@ -161,6 +160,14 @@ static struct call_table *functions_copy(const struct tracer_options *options)
 	return table;
 }
 
+static bool tracer_calibrate(struct tracer *tracer, const struct tracer_options *options,
+			     bool batched, GError **error)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(options->calibration_lock);
+
+	return calibration_run(tracer->bpf, options->proc_root, batched, error);
+}
+
 static bool tracer_attach(struct tracer *tracer, const struct tracer_options *options,
 			  GError **error)
 {
@@ -170,7 +177,7 @@ static bool tracer_attach(struct tracer *tracer, const struct tracer_options *op
 	bool batched = probe_links_are_batched();
 
 	tracer->bpf = programs_open(options, batched, error);
-	if (!tracer->bpf || !calibration_run(tracer->bpf, options->proc_root, batched, error))
+	if (!tracer->bpf || !tracer_calibrate(tracer, options, batched, error))
 		return false;
 	tracer->bpf->bss->target_pid = options->pid;
 	/* From here on its exit is noticed. */
@@ -247,7 +254,7 @@ static void row_describe(struct call_row *row, void *data)
 
 	row->pid = tracer->functions->pid;
 	if (row->id >= tracer->functions->rows->len) {
-		tracer->extension.describe(tracer->extension.data, tracer->bpf, row);
+		tracer->extension.describe(tracer->extension.data, row);
 		return;
 	}
 

@@ -32,13 +32,13 @@ struct tracer_extension {
 	bool (*attach)(void *data, struct calls_bpf *bpf, struct probe_links *links,
 		       GError **error);
 	/* Names a row whose ID is at least n_functions, with strings that last until the next. */
-	void (*describe)(void *data, struct calls_bpf *bpf, struct call_row *row);
+	void (*describe)(void *data, struct call_row *row);
 };
 
 struct tracer_options {
 	pid_t pid;
 	const char *proc_root;
-	const char *btf_path;			 /* NULL for the kernel's own */
+	GMutex *calibration_lock;		 /* the same for all tracers */
 	const struct tracer_function *functions; /* a row's ID is its index here */
 	size_t n_functions;
 	bool per_thread;

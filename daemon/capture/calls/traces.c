@@ -21,6 +21,8 @@ struct traces {
 	GCond changed;
 	unsigned int n_active; /* starting or running */
 	unsigned int n_threads;
+
+	GMutex calibration_lock;
 };
 
 struct trace {
@@ -46,6 +48,7 @@ struct traces *traces_new(const struct traces_options *options)
 
 	traces->options = *options;
 	g_mutex_init(&traces->lock);
+	g_mutex_init(&traces->calibration_lock);
 	g_cond_init(&traces->changed);
 	return traces;
 }
@@ -66,6 +69,7 @@ void traces_free(struct traces *traces)
 		g_cond_wait(&traces->changed, &traces->lock);
 	g_mutex_unlock(&traces->lock);
 	g_mutex_clear(&traces->lock);
+	g_mutex_clear(&traces->calibration_lock);
 	g_cond_clear(&traces->changed);
 	g_free(traces);
 }
@@ -138,8 +142,9 @@ static void trace_run(struct trace *trace)
 	if (targets && !trace_await(trace, &trace->is_released, 0)) {
 		trace->n_functions = targets->n_functions;
 		trace->covers_python = targets->interpreter != NULL;
-		trace->probing = probing_start(g_steal_pointer(&targets), options,
-					       trace->request.per_thread, &trace->error);
+		trace->probing =
+			probing_start(g_steal_pointer(&targets), options, trace->request.per_thread,
+				      &trace->traces->calibration_lock, &trace->error);
 	}
 	targets_free(targets);
 	trace_enter(trace, trace->probing ? TRACE_RUNNING : TRACE_FAILED);
@@ -147,6 +152,15 @@ static void trace_run(struct trace *trace)
 		return;
 	trace_watch(trace);
 	trace_enter(trace, TRACE_ENDED);
+}
+
+static void trace_free(struct trace *trace)
+{
+	probing_free(trace->probing);
+	g_mutex_clear(&trace->probing_lock);
+	g_clear_error(&trace->error);
+	g_strfreev(trace->request.globs);
+	g_free(trace);
 }
 
 static void *trace_live(void *data)
@@ -157,11 +171,7 @@ static void *trace_live(void *data)
 	trace_run(trace);
 	while (!trace_await(trace, &trace->is_released, G_MAXINT))
 		continue;
-	probing_free(trace->probing);
-	g_mutex_clear(&trace->probing_lock);
-	g_clear_error(&trace->error);
-	g_strfreev(trace->request.globs);
-	g_free(trace);
+	trace_free(trace);
 
 	g_mutex_lock(&traces->lock);
 	traces->n_threads--;
@@ -203,9 +213,7 @@ static struct trace *trace_spawn(struct traces *traces, const struct trace_reque
 	if (!thread) {
 		g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
 			    "cannot start a thread for the trace; raise the daemon's limits");
-		g_mutex_clear(&trace->probing_lock);
-		g_strfreev(trace->request.globs);
-		g_free(trace);
+		trace_free(trace);
 		return NULL;
 	}
 	g_thread_unref(thread);
