@@ -189,7 +189,7 @@ static const struct setting settings[] = {
 	{"memory_budget", FIELD(budgets.memory_bytes), parse_size_or_off,
 	 "a size from 1M to 1024G, or off", MIB, MIB << 20},
 	{"budget_window", FIELD(budgets.window_ns), parse_duration, "a time from 1s to 1h",
-	 NS_PER_S, 3600 * NS_PER_S},
+	 NS_PER_S, NS_PER_HOUR},
 	{"history", FIELD(history), parse_switch, "yes or no"},
 	{"history_age", FIELD(history_age_ns), parse_duration, "a time from 1s up, such as 7d",
 	 NS_PER_S, UINT64_MAX},

@@ -13,7 +13,7 @@
 
 #define STOP_GRACE_S 3
 /* For the names of the last window. Past that it is written with those that there are. */
-#define LAST_WINDOW_NS (3 * STORE_SECOND_NS / 2)
+#define LAST_WINDOW_NS (1500 * NS_PER_MS)
 
 struct daemon {
 	const struct daemon_options *options;
@@ -241,8 +241,7 @@ static void daemon_stop(struct daemon *daemon)
 	server_free(daemon->server);
 	traces_free(daemon->traces);
 	history_free(daemon->history);
-	if (daemon->capture)
-		capture_free(daemon->capture);
+	capture_free(daemon->capture);
 	fetcher_free(daemon->fetcher);
 	g_free(daemon->context.reloads.error);
 	g_strfreev(daemon->context.reloads.needs_restart);

@@ -4,6 +4,7 @@
 #include "calls.skel.h"
 #include "daemon/capture/capture.h"
 #include "daemon/capture/clock.h"
+#include "daemon/profile/order.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,9 +55,7 @@ static struct probe_function own_function(void (*code)(void), struct probe_site 
 
 static int duration_compare(const void *a, const void *b)
 {
-	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
-
-	return (first > second) - (first < second);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* By the median round: the target will not have the luck of the best one. */

@@ -1,6 +1,7 @@
 #include "daemon/capture/calls/cells.h"
 
 #include "bpf/calls_shared.h"
+#include "daemon/profile/order.h"
 
 #include <bpf/bpf.h>
 
@@ -15,10 +16,10 @@ static int cell_compare(const void *a, const void *b)
 	const struct cell_key *first = a, *second = b;
 
 	if (first->function != second->function)
-		return first->function < second->function ? -1 : 1;
+		return COMPARE(first->function, second->function);
 	if (first->tid != second->tid)
-		return first->tid < second->tid ? -1 : 1;
-	return (int)first->octave - (int)second->octave;
+		return COMPARE(first->tid, second->tid);
+	return COMPARE(first->octave, second->octave);
 }
 
 /* Cells are never deleted, so the listing does not restart. */

@@ -1,6 +1,7 @@
 #include "daemon/capture/calls/links.h"
 
 #include "daemon/capture/capture.h"
+#include "daemon/profile/order.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -224,7 +225,7 @@ static int link_compare(const void *a, const void *b)
 {
 	const struct link *first = a, *second = b;
 
-	return (first->hits > second->hits) - (first->hits < second->hits);
+	return COMPARE(first->hits, second->hits);
 }
 
 void probe_links_rank(struct probe_links *links, const struct bpf_program *program,

@@ -3,6 +3,7 @@
 #include "bpf/calls_shared.h"
 #include "calls.skel.h"
 #include "daemon/capture/capture.h"
+#include "daemon/profile/order.h"
 
 #include <bpf/bpf.h>
 
@@ -46,11 +47,10 @@ static int site_compare(const void *a, const void *b)
 	const struct placed_site *first = a, *second = b;
 
 	if (first->fd != second->fd)
-		return first->fd - second->fd;
+		return COMPARE(first->fd, second->fd);
 	if (first->file_offset != second->file_offset)
-		return first->file_offset < second->file_offset ? -1 : 1;
-	return (first->site.enters > second->site.enters) -
-	       (first->site.enters < second->site.enters);
+		return COMPARE(first->file_offset, second->file_offset);
+	return COMPARE(first->site.enters, second->site.enters);
 }
 
 static bool site_is_at(const struct placed_site *one, const struct placed_site *other)

@@ -9,8 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define DELETED_SUFFIX " (deleted)"
-
 static void target_file_clear(void *data)
 {
 	struct target_file *file = data;
@@ -93,21 +91,11 @@ static int process_open(const char *proc_root, uint32_t pid, GError **error)
 	return -1;
 }
 
-static bool clue_is_same_file(const struct file_clue *a, const struct file_clue *b)
-{
-	return a->device == b->device && a->inode == b->inode;
-}
-
 static void files_add(struct target_files *files, const char *proc_root,
 		      const struct target *target, const struct file_clue *mapped, bool is_program)
 {
-	size_t length = strlen(mapped->path);
+	g_autofree char *path = file_clue_copy_path(mapped);
 	struct file_clue clue = *mapped;
-
-	if (g_str_has_suffix(mapped->path, DELETED_SUFFIX))
-		length -= strlen(DELETED_SUFFIX);
-
-	g_autofree char *path = g_strndup(mapped->path, length);
 
 	clue.path = path;
 
@@ -138,7 +126,7 @@ static void files_add_all(struct target_files *files, const char *proc_root,
 		bool is_new = clue->inode && clue->path[0] == '/';
 
 		for (guint j = 0; is_new && j < seen->len; j++)
-			is_new = !clue_is_same_file(clue, seen->pdata[j]);
+			is_new = !file_clue_is_same_file(clue, seen->pdata[j]);
 		if (!is_new)
 			continue;
 		g_ptr_array_add(seen, clue);
@@ -152,7 +140,7 @@ static bool is_profd(const char *proc_root, const struct target *target)
 {
 	struct file_clue ours = proc_maps_read_program(proc_root, getpid());
 	struct file_clue theirs = proc_maps_read_program(proc_root, target->tid);
-	bool is_same = ours.path && theirs.path && clue_is_same_file(&ours, &theirs);
+	bool is_same = ours.path && theirs.path && file_clue_is_same_file(&ours, &theirs);
 	/* As PID 1, the daemon is the parent of orphans too. */
 	bool is_worker =
 		theirs.path && strstr(theirs.path, "/profd-") &&

@@ -53,6 +53,19 @@ const struct usdt_probe *targets_find_python_probe(const struct targets *targets
 	return NULL;
 }
 
+/* What precedes the first "::", to be freed; NULL if there is none. */
+static char *glob_copy_place(const char *glob)
+{
+	const char *colons = strstr(glob, "::");
+
+	return colons ? g_strndup(glob, colons - glob) : NULL;
+}
+
+static bool targets_is_python_itself(const struct targets *targets)
+{
+	return g_str_has_prefix(targets_file(targets, 0)->name, "python");
+}
+
 static bool names_a_module(const struct targets *targets, const char *glob)
 {
 	for (guint i = 0; i < targets->files->files->len; i++)
@@ -91,17 +104,17 @@ static bool search_may_want_python(const struct search *search)
 	for (char **glob = search->request->globs; *glob; glob++)
 		if (strstr(*glob, ".py::"))
 			return true;
-	return g_str_has_prefix(targets_file(search->targets, 0)->name, "python");
+	return targets_is_python_itself(search->targets);
 }
 
 /*
  * In Python itself a wildcard would match the interpreter's C functions by the thousand, so there
  * it reaches native code only after a module's name. A program that embeds Python is native first.
  */
-static void search_sort_glob(struct search *search, char *glob, bool is_python_itself)
+static void search_sort_glob(struct search *search, char *glob)
 {
-	const char *colons = strstr(glob, "::");
-	g_autofree char *place = colons ? g_strndup(glob, colons - glob) : NULL;
+	bool is_python_itself = targets_is_python_itself(search->targets);
+	g_autofree char *place = glob_copy_place(glob);
 	bool is_script = place && g_str_has_suffix(place, ".py");
 
 	if (is_script || (is_python_itself && !(place && names_a_module(search->targets, place))))
@@ -115,11 +128,10 @@ static void search_sort_globs(struct search *search)
 	struct targets *targets = search->targets;
 	const struct target_file *interpreter =
 		search_may_want_python(search) ? search_find_interpreter(search) : NULL;
-	bool is_python_itself = g_str_has_prefix(targets_file(targets, 0)->name, "python");
 
 	for (char **glob = search->request->globs; *glob; glob++) {
 		if (interpreter)
-			search_sort_glob(search, *glob, is_python_itself);
+			search_sort_glob(search, *glob);
 		else
 			g_ptr_array_add(search->native_globs, *glob);
 	}
@@ -163,11 +175,10 @@ static GPtrArray *search_select_globs(const struct search *search, const struct 
 
 	for (guint i = 0; i < search->native_globs->len; i++) {
 		char *glob = search->native_globs->pdata[i];
-		char *colons = strstr(glob, "::");
-		g_autofree char *place = colons ? g_strndup(glob, colons - glob) : NULL;
+		g_autofree char *place = glob_copy_place(glob);
 
 		if (place && call_glob_matches(place, file->name))
-			g_ptr_array_add(globs, colons + 2);
+			g_ptr_array_add(globs, glob + strlen(place) + strlen("::"));
 		if (!place || !strstr(place, ".so"))
 			g_ptr_array_add(globs, glob);
 	}

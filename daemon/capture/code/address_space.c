@@ -2,8 +2,6 @@
 
 #include "daemon/capture/code/proc_maps.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 static enum backing backing_of(const char *path)
 {
 	static const char *const nameless[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV"};
@@ -19,14 +17,11 @@ static enum backing backing_of(const char *path)
 struct mapped_file *mapped_file_new(const struct file_clue *clue)
 {
 	struct mapped_file *file = g_new0(struct mapped_file, 1);
-	size_t length = strlen(clue->path);
 
-	if (g_str_has_suffix(clue->path, DELETED_SUFFIX))
-		length -= strlen(DELETED_SUFFIX);
 	file->refs = 1;
 	file->backing = backing_of(clue->path);
 	file->clue = *clue;
-	file->clue.path = g_strndup(clue->path, length);
+	file->clue.path = file_clue_copy_path(clue);
 	return file;
 }
 
@@ -208,11 +203,6 @@ struct address_space *address_space_drop_unmapped(struct address_space *space, G
 	return space;
 }
 
-static bool clue_is_same_file(const struct file_clue *a, const struct file_clue *b)
-{
-	return a->inode && a->inode == b->inode && a->device == b->device;
-}
-
 void address_space_set_listed(struct address_space *space, GArray *listed)
 {
 	GArray *mappings = mappings_new();
@@ -222,7 +212,7 @@ void address_space_set_listed(struct address_space *space, GArray *listed)
 		const struct listed_mapping *entry =
 			&g_array_index(listed, struct listed_mapping, i);
 
-		if (!file || !clue_is_same_file(&file->clue, &entry->clue)) {
+		if (!file || !file_clue_is_same_file(&file->clue, &entry->clue)) {
 			mapped_file_unref(file);
 			file = mapped_file_new(&entry->clue);
 		}

@@ -14,6 +14,21 @@
 #include <unistd.h>
 
 #define MAX_THREADS_TRIED 8
+#define DELETED_SUFFIX " (deleted)"
+
+bool file_clue_is_same_file(const struct file_clue *a, const struct file_clue *b)
+{
+	return a->inode && a->inode == b->inode && a->device == b->device;
+}
+
+char *file_clue_copy_path(const struct file_clue *clue)
+{
+	size_t length = strlen(clue->path);
+
+	if (g_str_has_suffix(clue->path, DELETED_SUFFIX))
+		length -= strlen(DELETED_SUFFIX);
+	return g_strndup(clue->path, length);
+}
 
 G_GNUC_PRINTF(1, 2) static int handle_open(const char *format, ...)
 {

@@ -27,6 +27,12 @@ struct file_clue {
 	uint64_t mapped_ns; /* when it was known to be mapped */
 };
 
+/* False for memory that has no file. */
+bool file_clue_is_same_file(const struct file_clue *a, const struct file_clue *b);
+
+/* Its path without the mark that the kernel puts on a deleted file's. To be freed. */
+char *file_clue_copy_path(const struct file_clue *clue);
+
 struct found_file {
 	int fd;		    /* -1 on failure */
 	int cause;	    /* then, an errno value */

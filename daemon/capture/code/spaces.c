@@ -205,9 +205,7 @@ bool spaces_settle_file(struct spaces *spaces, struct mapped_file *file,
 	return opening_settle(&spaces->errands, spaces->modules, file, target, true);
 }
 
-void spaces_open_new_files(struct spaces *spaces,
-			   bool (*describe)(void *data, uint32_t pid, struct target *target),
-			   void *data)
+void spaces_open_new_files(struct spaces *spaces, target_describer describe, void *data)
 {
 	for (size_t i = 0; i < spaces->fresh->len; i++) {
 		const struct fresh_file *fresh =
@@ -319,8 +317,7 @@ static bool spaces_is_listing(const struct spaces *spaces, uint32_t pid)
 	return false;
 }
 
-void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns,
-			   bool (*describe)(void *data, uint32_t pid, struct target *target),
+void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns, target_describer describe,
 			   void *data)
 {
 	GHashTableIter iter;

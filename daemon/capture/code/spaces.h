@@ -27,17 +27,14 @@ struct address_space *spaces_get(struct spaces *spaces, uint32_t pid);
 /* The path of @pid's program, or NULL. */
 const char *spaces_program_path(struct spaces *spaces, uint32_t pid);
 
-/*
- * Opens the files that were mapped since the last call and still are, before they can be deleted.
- * @describe fills in a target, or returns false for a process that nobody samples.
- */
-void spaces_open_new_files(struct spaces *spaces,
-			   bool (*describe)(void *data, uint32_t pid, struct target *target),
-			   void *data);
+/* Fills in @target, or returns false for a process that nobody samples. */
+typedef bool (*target_describer)(void *data, uint32_t pid, struct target *target);
+
+/* Opens the files mapped since the last call that still are, before they can be deleted. */
+void spaces_open_new_files(struct spaces *spaces, target_describer describe, void *data);
 
 /* Every few seconds, lets go of what the processes that load libraries have since unloaded. */
-void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns,
-			   bool (*describe)(void *data, uint32_t pid, struct target *target),
+void spaces_review_loaders(struct spaces *spaces, uint64_t now_ns, target_describer describe,
 			   void *data);
 
 /* Whether @file is open, or will not open through @target. If neither, it is now opening. */

@@ -12,7 +12,6 @@
 #define DESCRIPTORS_PER_PROCESS 4
 #define MAX_BYTES_IN_ALL (128 * MIB)
 
-/* Each user has threads of their own, so that a file system which hangs holds up only them. */
 #define THREADS_PER_USER 4
 
 /* Reading is limited to a rate, with this many seconds' worth saved up. */
@@ -167,11 +166,27 @@ static void followed_consider_file(void *data, const struct mapped_file *file)
 	update->jitdump.path = g_strdup(file->clue.path);
 }
 
+static bool followed_is_hung(const struct followed *followed, uint64_t now_ns)
+{
+	return followed->busy && now_ns > followed->started_ns + HUNG_NS;
+}
+
+static bool followed_is_contested(const struct followed *followed, uint64_t now_ns)
+{
+	return now_ns < followed->contested_ns + WATCH_AFTER_NS;
+}
+
+/* Whether its files are to be read as often as they may be. */
+static bool followed_is_urgent(const struct followed *followed, uint64_t now_ns)
+{
+	return followed->wanted || followed_is_contested(followed, now_ns);
+}
+
 static bool followed_must_wait(const struct followed *followed, uint64_t time_ns)
 {
 	const struct jit_state *state = &followed->state;
 
-	if (followed->busy && clock_now_ns() > followed->started_ns + HUNG_NS)
+	if (followed->busy && followed_is_hung(followed, clock_now_ns()))
 		return false;
 	if (!followed->checked_ns)
 		return true;
@@ -318,7 +333,7 @@ static void followed_start_update(struct followed *followed, uint64_t now_ns)
 	struct jit_update *update = &followed->update;
 	int64_t own = budget_fill(&followed->budget, BYTES_PER_S, now_ns);
 	int64_t shared = budget_fill(&jits->budget, BYTES_PER_S_IN_ALL, now_ns);
-	bool watch = now_ns < followed->contested_ns + WATCH_AFTER_NS && !process->ended_ns &&
+	bool watch = followed_is_contested(followed, now_ns) && !process->ended_ns &&
 		     jits->n_watched < MAX_WATCHED;
 
 	update->writer = (struct map_writer){.inner_pid = process->inner_pid,
@@ -361,7 +376,7 @@ static bool followed_is_due(const struct followed *followed, uint64_t now_ns)
 {
 	uint64_t ended_ns = followed->process->ended_ns, idle_ns = now_ns - followed->started_ns;
 
-	if (followed->wanted || now_ns < followed->contested_ns + WATCH_AFTER_NS)
+	if (followed_is_urgent(followed, now_ns))
 		return idle_ns >= MIN_INTERVAL_NS;
 	return idle_ns >= POLL_NS || (ended_ns && followed->started_ns < ended_ns);
 }
@@ -382,11 +397,10 @@ static gboolean followed_maintain(G_GNUC_UNUSED void *key, void *value, void *da
 		followed_touch_sleepers(followed, now_ns);
 		jit_sites_trim(followed->sites);
 	}
-	if (followed->busy) {
-		if (now_ns > followed->started_ns + HUNG_NS)
-			followed->process->awaits_jit = false;
+	if (followed_is_hung(followed, now_ns))
+		followed->process->awaits_jit = false;
+	if (followed->busy)
 		return false;
-	}
 	if (!followed->listing)
 		return is_over;
 	if (is_over)
@@ -425,8 +439,7 @@ static gboolean followed_is_changing(G_GNUC_UNUSED void *key, void *value, void 
 {
 	const struct followed *followed = value;
 
-	return followed->listing &&
-	       (followed->wanted || *(uint64_t *)now_ns < followed->contested_ns + WATCH_AFTER_NS);
+	return followed->listing && followed_is_urgent(followed, *(uint64_t *)now_ns);
 }
 
 bool jits_are_changing(struct jits *jits, uint64_t now_ns)
@@ -446,10 +459,9 @@ bool jits_catch_up(struct jits *jits, uint64_t since_ns,
 	g_hash_table_iter_init(&iter, jits->followed);
 	while (g_hash_table_iter_next(&iter, NULL, &value)) {
 		struct followed *followed = value;
-		bool is_hung = followed->busy && now_ns > followed->started_ns + HUNG_NS;
 
-		if (!followed->listing || followed->checked_ns >= since_ns || is_hung ||
-		    !matters(data, followed->process))
+		if (!followed->listing || followed->checked_ns >= since_ns ||
+		    followed_is_hung(followed, now_ns) || !matters(data, followed->process))
 			continue;
 		followed->wanted |= followed->started_ns < since_ns;
 		is_done = false;

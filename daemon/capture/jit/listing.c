@@ -55,20 +55,14 @@ struct jit_listing *jit_listing_new(const char *proc_root)
 	return g_memdup2(&listing, sizeof(listing));
 }
 
-static void listing_release_root(struct jit_listing *listing)
-{
-	if (listing->root_fd >= 0)
-		close(listing->root_fd);
-	if (listing->mounts_fd >= 0)
-		close(listing->mounts_fd);
-	listing->root_fd = listing->mounts_fd = -1;
-}
-
 void jit_listing_free(struct jit_listing *listing)
 {
 	if (!listing)
 		return;
-	listing_release_root(listing);
+	if (listing->root_fd >= 0)
+		close(listing->root_fd);
+	if (listing->mounts_fd >= 0)
+		close(listing->mounts_fd);
 	map_file_close(&listing->perf_file);
 	map_file_close(&listing->dump_file);
 	perf_map_free(listing->perf_reader);
@@ -87,7 +81,6 @@ static bool listing_hold_root_of(struct jit_listing *listing, uint32_t tid)
 
 	if (root_fd < 0)
 		return false;
-	listing_release_root(listing);
 	listing->root_fd = root_fd;
 	listing->mounts_fd = open(mounts, O_RDONLY | O_CLOEXEC);
 	return true;

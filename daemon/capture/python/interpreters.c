@@ -160,9 +160,7 @@ static bool candidate_settle(struct interpreters *interpreters, const struct can
 	return true;
 }
 
-void interpreters_resume(struct interpreters *interpreters,
-			 bool (*describe)(void *data, uint32_t pid, struct target *target),
-			 void *data)
+void interpreters_resume(struct interpreters *interpreters, target_describer describe, void *data)
 {
 	GArray *unswept = interpreters->unswept;
 

@@ -33,9 +33,7 @@ bool interpreters_note_stack(struct interpreters *interpreters, struct process *
 			     const GPtrArray *sites);
 
 /* Goes on with new mappings, and has the sleeping threads of new interpreters observed again. */
-void interpreters_resume(struct interpreters *interpreters,
-			 bool (*describe)(void *data, uint32_t pid, struct target *target),
-			 void *data);
+void interpreters_resume(struct interpreters *interpreters, target_describer describe, void *data);
 
 /* The sweeper's ticket for the last such observation; 0 if there was none. */
 uint64_t interpreters_ticket(const struct interpreters *interpreters);

@@ -32,7 +32,8 @@ static enum place_rank rank_of(const struct wait_facts *facts)
 		return facts->shape == FUTEX_SHAPE_MUTEX ? RANK_NEVER : RANK_FUTEX;
 	case LOCK_POLL:
 		/* That is how a read is given a time limit. */
-		return g_strcmp0(facts->subject, "1 descriptor") ? RANK_POLL : RANK_DESCRIPTOR;
+		return g_strcmp0(facts->subject, SUBJECT_ONE_DESCRIPTOR) ? RANK_POLL
+									 : RANK_DESCRIPTOR;
 	default:
 		return RANK_NEVER;
 	}
@@ -84,7 +85,7 @@ struct place place_of(const struct scene *scene, enum sched_state state)
 		return place;
 	place.rank = rank_of(facts);
 	place.is_epoll = facts->kind == LOCK_POLL && facts->subject &&
-			 g_str_has_prefix(facts->subject, "epoll");
+			 g_str_has_prefix(facts->subject, SUBJECT_EPOLL);
 	/* A condition has two futexes side by side. */
 	if (place.rank == RANK_FUTEX)
 		place.object = facts->address & ~UINT64_C(7);

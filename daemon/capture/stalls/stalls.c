@@ -188,8 +188,7 @@ static void stalls_note_fork(struct stalls *stalls, struct thread *thread,
 {
 	const struct process *parent = tracker_find(stalls->tracker, status->parent_pid);
 	const struct thread *forker =
-		parent ? g_hash_table_lookup(parent->threads, GUINT_TO_POINTER(status->forker_tid))
-		       : NULL;
+		parent ? process_find_thread(parent, status->forker_tid) : NULL;
 
 	if (!forker || !forker->watch)
 		return;

@@ -2,7 +2,7 @@
 
 #include "daemon/capture/clock.h"
 
-#define LISTED_FOR_NS (NS_PER_S * 5 * 60)
+#define LISTED_FOR_NS (5 * NS_PER_MINUTE)
 
 void watchlist_add(struct watchlist *watchlist, uint32_t pid, uint64_t now_ns)
 {

@@ -131,10 +131,10 @@ static struct thread *thread_add(struct tracker *tracker, struct process *proces
 	tracker->n_living_threads++;
 	if (thread->tid == process->key.pid)
 		process->inner_pid = status->inner_tid;
-	if (!process->ended_ns)
-		g_hash_table_add(tracker->inner, thread);
 	if (process->ended_ns)
 		thread_end(tracker, thread, status->header.time_ns);
+	else
+		g_hash_table_add(tracker->inner, thread);
 	return thread;
 }
 

@@ -16,6 +16,10 @@ enum futex_shape {
 	FUTEX_SHAPE_SEMAPHORE,
 };
 
+/* The stall detector tells kinds of poll apart by these: a whole subject, and the start of one. */
+#define SUBJECT_ONE_DESCRIPTOR "1 descriptor"
+#define SUBJECT_EPOLL "epoll"
+
 /* It has no padding, so that it can be compared as bytes. All zeros says nothing. */
 struct wait_facts {
 	uint8_t kind;	     /* an enum lock_kind, going by the system call alone */

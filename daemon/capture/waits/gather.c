@@ -114,12 +114,13 @@ static void gather_poll(struct wait_facts *facts, const struct tracker *tracker,
 		return;
 	facts->kind = LOCK_POLL;
 	if (wait->call == WAIT_CALL_EPOLL)
-		facts->subject = subject_new(tracker, "epoll fd %u", number);
-	else if (wait->call == WAIT_CALL_POLL)
-		facts->subject =
-			subject_new(tracker, "%u descriptor%s", number, number == 1 ? "" : "s");
-	else
+		facts->subject = subject_new(tracker, SUBJECT_EPOLL " fd %u", number);
+	else if (wait->call == WAIT_CALL_SELECT)
 		facts->subject = subject_new(tracker, "descriptors below %u", number);
+	else if (number == 1)
+		facts->subject = subject_new(tracker, SUBJECT_ONE_DESCRIPTOR);
+	else
+		facts->subject = subject_new(tracker, "%u descriptors", number);
 }
 
 struct wait_facts wait_facts_gather(const struct tracker *tracker, const struct thread *thread,
