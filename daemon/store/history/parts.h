@@ -25,6 +25,10 @@ struct history {
 	struct history_status status;
 };
 
+/* The profile of @request's selection, whose period this works out. Errors are capture's. */
+struct profile *history_ask(struct history *history, const struct capture_request *request,
+			    GError **error);
+
 struct damage_listener history_listen_for_damage(struct history *history);
 
 /* Has the writer deal with what a reader ran into, unless that store has been replaced since. */
