@@ -228,8 +228,7 @@ static void daemon_stop(struct daemon *daemon)
 	if (daemon->options->on_demand && daemon->options->state_dir)
 		rmdir(daemon->options->state_dir);
 
-	/* Nothing interrupts the building of a huge report, and by now nobody is left to read it.
-	 */
+	/* Nothing interrupts the building of a huge report, and nobody is left to read it. */
 	if (daemon->server) {
 		signal(SIGALRM, on_grace_over);
 		alarm(STOP_GRACE_S);

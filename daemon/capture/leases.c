@@ -118,8 +118,7 @@ static void review_add_lease(struct review *review, struct capture_lease *lease)
 		       (!selection->tid && tracker_find(review->leases->tracker, selection->pid));
 }
 
-/* The kernel adds the children that it forks, so a stray may be one that the tracker has yet to
- * meet. */
+/* The kernel adds forked children, so a stray may be one that the tracker has yet to meet. */
 static bool review_keeps(const void *key, void *data)
 {
 	struct review *review = data;
@@ -172,6 +171,7 @@ void leases_review(struct leases *leases)
 	settings->leases = leases->all->len;
 	timers_set_period(leases->timers,
 			  period_shorter(period_ns(review.timer_hz), review.base_period_ns));
+	/* One PID of 0 stands for all. */
 	if (review.sweep_all || pids->len > MAX_SWEPT_SINGLY)
 		g_array_set_size(g_array_set_size(pids, 0), 1);
 	sweeper_set_leased(leases->sweeper, pids->len ? g_steal_pointer(&pids) : NULL,

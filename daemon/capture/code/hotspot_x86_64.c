@@ -14,8 +14,7 @@
 #define SEARCH_BYTES (260 * 8)
 #define MAX_LOCALS_BYTES (65536 * 8)
 
-/* Where the frame at @fp ended when it made its call; 0 unless it is an interpreter's, in a call.
- */
+/* Where the frame at @fp ended as it made its call; 0 unless it is an interpreter's, in a call. */
 static uint64_t interpreter_frame_end(const struct unwind_memory *memory, uint64_t fp)
 {
 	uint64_t sender_sp, last_sp;

@@ -24,7 +24,7 @@ struct modules {
 	struct symbolizer *symbolizer; /* the pool's */
 	GThreadPool *pool;
 	GHashTable *files;  /* by struct file_key */
-	GHashTable *opaque; /* by path and problem */
+	GHashTable *opaque; /* and those of scripts; by their two strings */
 	struct module *kernel;
 	struct module *markers;
 	struct module *vdso;

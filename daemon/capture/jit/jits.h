@@ -32,8 +32,7 @@ void jits_maintain(struct jits *jits, uint64_t now_ns);
 /* Whether any process's files have to be read more than once a second. */
 bool jits_are_changing(struct jits *jits, uint64_t now_ns);
 
-/* Whether each process that @matters has had its files looked for since @since_ns. If not, it will.
- */
+/* Whether all processes that @matters were read since @since_ns. If not, they soon will be. */
 bool jits_catch_up(struct jits *jits, uint64_t since_ns,
 		   bool (*matters)(const void *data, const struct process *process),
 		   const void *data);

@@ -21,12 +21,11 @@ struct jit_update {
 };
 
 struct jit_state {
-	uint64_t read_ns;  /* all that was written before this has been read */
-	bool lagging;	   /* the last update ran out of allowance */
-	bool has_names;	   /* a file is in use */
-	uint32_t editions; /* perf maps read to their end, counting each rewrite */
-	uint64_t
-		dumped_ns; /* the jitdump's last record: later ones may be in the writer's buffer */
+	uint64_t read_ns;   /* all that was written before this has been read */
+	bool lagging;	    /* the last update ran out of allowance */
+	bool has_names;	    /* a file is in use */
+	uint32_t editions;  /* perf maps read to their end, counting each rewrite */
+	uint64_t dumped_ns; /* the jitdump's last record; later ones may be buffered */
 	size_t bytes;
 	char problem[160]; /* for code that has no name */
 };

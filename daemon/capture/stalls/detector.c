@@ -329,8 +329,7 @@ void detector_add(struct detector *detector, const struct sighting *sighting,
 		return;
 	if (!detector_note_stillness(detector, sighting)) {
 		struct place place = place_of(&sighting->scene, sighting->state);
-		/* A wait on a disk or a lock is no idle one, even if its stack could not be read.
-		 */
+		/* A wait on a disk or a lock is no idle one, even with an unreadable stack. */
 		bool is_stuck = sighting->scene.sites && sighting->state == SCHED_STATE_BLOCKED &&
 				place.rank == RANK_NEVER;
 

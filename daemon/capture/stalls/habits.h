@@ -18,8 +18,7 @@ struct habits {
 	struct conduct recent; /* over about a second */
 	double long_absences;  /* beside @usual's rounds */
 	double long_ns;
-	double idle_waits;   /* that it was seen in: rounds are only counted, and may be other waits
-			      */
+	double idle_waits;   /* seen ones; rounds are only counted, and may be other waits */
 	double idle_wait_ns; /* the length of those, as far as it was seen; smoothed */
 	bool are_known;
 	bool are_napping; /* its idle wait is a plain sleep, in which it is out of reach too */

@@ -10,7 +10,7 @@
 
 struct stalls;
 
-/* @own_pid and its children are not watched. */
+/* @own_pid and its workers are not watched. */
 struct stalls *stalls_new(struct timeline *timeline, struct tracker *tracker, uint32_t own_pid);
 void stalls_free(struct stalls *stalls);
 
@@ -18,11 +18,10 @@ void stalls_free(struct stalls *stalls);
 void stalls_note(struct stalls *stalls, struct thread *thread, const struct record *record);
 void stalls_note_scene(struct thread *thread, const struct scene *scene, uint64_t time_ns);
 
-/* Lets go of the threads that have exited. */
+/* Lets go of threads that have exited or run goroutines, and of dormant ones if room is short. */
 void stalls_maintain(struct stalls *stalls, uint64_t now_ns);
 
-/* If the processes that have stalled lately have changed, gives their PIDs: a new array, or NULL.
- */
+/* If the set of processes that stalled lately has changed, gives its PIDs: a new array or NULL. */
 bool stalls_take_watchlist(struct stalls *stalls, GArray **pids);
 
 /* Adds to @notes a struct stall_note for each stall of @thread that the timeline lacks so far. */

@@ -4,8 +4,7 @@
 #define DISPLACED_NS (5 * NS_PER_MS)
 #define SAMPLE_IS_RECENT_NS NS_PER_S
 
-/* A thread that woke only this much, and sleeps in the same place again, may be in the same wait.
- */
+/* A thread that woke only this much, and sleeps in the same place, may be in the same wait. */
 #define STIR_SLEEPS 2
 #define STIR_NS (10 * NS_PER_MS)
 

@@ -30,7 +30,7 @@ uint32_t activity_holder_tid(const struct thread *thread);
 /* The stack in which @thread now waits, or NULL. */
 const GPtrArray *activity_waiting_sites(const struct thread *thread);
 
-/* A scene that differs from the one before, as when a lock changes hands, starts a new interval. */
+/* It stands for all that is not yet written, unless the lock has changed hands since the last. */
 void wait_set_scene(struct wait *wait, const struct scene *scene, uint64_t observed_ns);
 
 void activity_add_sample(struct timeline *timeline, struct thread *thread,

@@ -8,7 +8,7 @@
 
 /* Never changes. Counted with g_rc_box_acquire() and cgroup_label_release(). */
 struct cgroup_label {
-	char *path;
+	char *path;	 /* starts with "..." if the kernel side left out its outer levels */
 	char *unit;	 /* may be NULL */
 	char *container; /* may be NULL */
 };

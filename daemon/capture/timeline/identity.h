@@ -108,6 +108,7 @@ struct thread {
 	bool runs_goroutines;
 };
 
+/* Roughly, for a process or a thread, without its texts. */
 #define IDENTITY_BYTES 328
 
 struct process *process_new(const struct process_key *key, size_t *identity_count);

@@ -69,13 +69,11 @@ static uint64_t primitive_address(enum lock_kind kind, const struct wait_facts *
 
 	if (kind == LOCK_BARRIER)
 		return facts->address - BARRIER_ROUND;
-	/* Readers who give way to a writer wait on the first word, with a value of no known shape.
-	 */
+	/* Readers who give way to a writer wait on the first word, which has no known shape. */
 	if (kind == LOCK_RWLOCK)
 		return facts->owner_addr || aligned != facts->address ? aligned - RWLOCK_PHASE
 								      : aligned;
-	/* A condition has two futexes side by side, at an offset that depends on glibc's version.
-	 */
+	/* A condition has two futexes side by side, at an offset that varies with glibc. */
 	return kind == LOCK_CONDITION ? aligned : facts->address;
 }
 
@@ -148,8 +146,7 @@ struct verdict wait_classify(enum sched_state state, const struct wait_facts *fa
 		.holder_tid = facts->holder_tid,
 		.flags = facts->flags,
 	};
-	/* A thread that is stopped, or in a page fault, is not waiting for what its callers want.
-	 */
+	/* Stopped, or in a page fault, a thread is not waiting for what its callers want. */
 	bool by_program = clues->program && facts->kind != LOCK_GIL &&
 			  !(facts->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE));
 	bool idle = by_program && clues->program->kind == LOCK_NONE;

@@ -7,11 +7,10 @@
 
 /* What the user frames of a stack say. It is carried from each frame to its callee. */
 struct path_clues {
-	const struct wait_rule *program; /* the innermost that is not a primitive's */
-	const struct wait_rule
-		*primitive;	      /* the innermost, among the frames of the leaf's module */
-	const char *program_function; /* that matched */
-	const struct module *module;  /* of the leaf */
+	const struct wait_rule *program;   /* the innermost that is not a primitive's */
+	const struct wait_rule *primitive; /* the innermost in the leaf's module */
+	const char *program_function;	   /* that matched */
+	const struct module *module;	   /* of the leaf */
 };
 
 struct verdict {

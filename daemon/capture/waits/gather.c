@@ -52,8 +52,7 @@ static void gather_futex(struct wait_facts *facts, const struct tracker *tracker
 	facts->shape = futex_shape_of(wait);
 	facts->address = wait->subject;
 	facts->owner_addr = wait->owner_addr;
-	/* After a fork, a lock that was held names a thread of the parent, which will never free
-	 * it. */
+	/* A lock held across a fork names a thread of the parent, which will never free it. */
 	if (owner && (wait->shared || owner->process == thread->process))
 		facts->holder_tid = owner->tid;
 	else if (wait->owner && !wait->shared)

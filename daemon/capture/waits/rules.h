@@ -18,8 +18,7 @@ struct wait_rule {
 /* Whether @text is "PATTERN KIND [NAME]". */
 bool wait_rule_is_valid(const char *text);
 
-/* The built-in rules, after @texts, which must be valid and may be NULL. Any thread may read them.
- */
+/* The built-in rules, after the valid @texts, which may be NULL. Any thread may read them. */
 struct wait_rules *wait_rules_new(const char *const *texts);
 struct wait_rules *wait_rules_ref(struct wait_rules *rules);
 void wait_rules_free(struct wait_rules *rules); /* lets go of one reference */
