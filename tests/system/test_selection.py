@@ -133,6 +133,20 @@ def test_cgroup_includes_those_below_it(run_in, cgroups, profctl):
     assert pids(profctl, "--cgroup", f"{cgroups.name}/batch") == {inside, below}
 
 
+def test_deep_cgroup_is_known_by_its_innermost_levels(run_in, cgroups, profctl):
+    paths = ["deep.service" + "/x" * n for n in (21, 22, 23)]  # 23, 24 and 25 levels in all
+    whole, marked, cut = (run_in(path).pid for path in paths)
+
+    shown = [profctl.report("--pid", pid)["processes"][0]["cgroup"] for pid in (whole, marked, cut)]
+    assert shown == [
+        f"{cgroups.name}/{paths[0]}",
+        f"...{cgroups.name}/{paths[1]}",
+        f".../{paths[2]}",
+    ]
+    assert pids(profctl, "--cgroup", f"{cgroups.name}/deep.service") == {whole}
+    assert pids(profctl, "--unit", "deep") == {whole, marked, cut}
+
+
 def test_cgroup_that_is_gone(run_in, cgroups, profctl):
     pid = run_in("system.slice/backup.service").kill().pid
     (cgroups.top / "system.slice/backup.service").rmdir()
