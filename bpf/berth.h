@@ -84,3 +84,14 @@ static __always_inline void berth_leave(struct task_struct *task, struct thread_
 	memo->sweeps = berth->sweeps;
 	berth->swept_ns = 0;
 }
+
+/* A thread that calls exec takes its leader's PID and start time, but must not take its berth. */
+static __always_inline void berth_follow_exec(struct task_struct *task, struct thread_memo *memo)
+{
+	struct berth *berth = berth_of(task);
+
+	if (memo)
+		berth_leave(task, memo);
+	if (berth->start_ns == task->start_time)
+		berth->swept_ns = 0;
+}

@@ -64,6 +64,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 		memo->process = status.process;
 		memo->tid = status.tid;
 		memo->with_title = settings.record_titles;
+		memo->code_pages = child->mm->exec_vm;
 	}
 	event_send(&status, sizeof(status), false);
 	return 0;
@@ -94,6 +95,7 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	struct segment *title = (struct segment *)record->title;
 	__u64 size = sizeof(record->status);
 
+	berth_follow_exec(task, memo);
 	if (!task_admit(task, memo)) {
 		struct process_key before = task_process_key(task);
 

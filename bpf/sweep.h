@@ -33,9 +33,9 @@
  * A thread that switches less often than this is taken to be ticking over on a timer. It is lively
  * once it is a few switches ahead of that pace.
  */
-#define LIVELY_SWITCH_NS 125000000ULL
+#define LIVELY_SWITCH_NS 330000000ULL
 #define LIVELY_LEAD_NS (3 * LIVELY_SWITCH_NS)
-#define LIVELY_MAX_LEAD_NS (8 * LIVELY_SWITCH_NS)
+#define LIVELY_MAX_LEAD_NS (6 * LIVELY_SWITCH_NS)
 
 /* By the TID of the sweeping thread: one stuck in a copy will write to its own area on waking. */
 struct {

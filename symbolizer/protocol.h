@@ -28,7 +28,7 @@ enum wire_type {
 	WIRE_NAME, /* the descriptor, wire_file, path, wire_request[] → wire_batch and its arrays */
 	WIRE_RESCAN, /* the descriptor, wire_file, path → u32 symbol_source */
 	WIRE_FORGET, /* u64 file ID → nothing */
-	WIRE_TRIM,   /* u32 idle milliseconds → u32 files still held */
+	WIRE_TRIM,   /* u32 idle milliseconds, u32 whether to digest → u32 files still held */
 	WIRE_PROBES, /* the descriptor, wire_file, path, u32 limit, globs → wire_probes */
 	WIRE_USDT,   /* the descriptor → segments, u32 count, a wire_usdt each */
 	WIRE_GRANT,  /* a descriptor, or none for a refusal */

@@ -24,6 +24,7 @@ struct symbolizer {
 	struct search_log *searches;
 	unsigned int call_timeout_ms;
 	struct trust_table *trust;
+	bool trim_has_failed;
 	int interrupt_fd;
 	atomic_bool interrupted;
 	_Atomic uint64_t worker_restarts;
@@ -411,11 +412,17 @@ void symbolizer_forget(struct symbolizer *symbolizer, uint64_t file_id)
 
 void symbolizer_trim(struct symbolizer *symbolizer, unsigned int idle_ms)
 {
-	struct message request = {WIRE_TRIM, -1, &idle_ms, sizeof(idle_ms)};
+	uint32_t words[] = {idle_ms, !symbolizer->trim_has_failed};
+	struct message request = {WIRE_TRIM, -1, words, sizeof(words)};
 	g_auto(message) reply = MESSAGE_INIT;
 
-	if (!has_worker(symbolizer) || !call(symbolizer, NULL, request, &reply, NULL))
+	if (!has_worker(symbolizer))
 		return;
+	/* No one file can be blamed for a digest that kills the worker, so none is tried again. */
+	if (!call(symbolizer, NULL, request, &reply, NULL)) {
+		symbolizer->trim_has_failed = true;
+		return;
+	}
 
 	struct cursor n_files_held = message_cursor(&reply);
 

@@ -116,7 +116,10 @@ enum symbol_source symbolizer_rescan(struct symbolizer *symbolizer,
 /* Makes the worker let go of a file, so that its file system can be unmounted. */
 void symbolizer_forget(struct symbolizer *symbolizer, uint64_t file_id);
 
-/* Gives back the memory of files not used for @idle_ms. The worker ends when it holds none. */
+/*
+ * Gives back the memory of files not used for @idle_ms, and makes that of the others compact, which
+ * may take a second. The worker ends when it holds none.
+ */
 void symbolizer_trim(struct symbolizer *symbolizer, unsigned int idle_ms);
 
 /* These two may be called from any thread. After an interrupt every call fails at once. */

@@ -123,6 +123,8 @@ static bool serve_trim(struct worker *worker, const struct message *request, GBy
 	struct cursor cursor = message_cursor(request);
 
 	payload_add_u32(reply, module_cache_trim(worker->modules, cursor_u32(&cursor)));
+	if (cursor_u32(&cursor))
+		module_cache_digest(worker->modules);
 	return true;
 }
 

@@ -103,14 +103,19 @@ void module_cache_forget(struct module_cache *cache, uint64_t id)
 
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms)
 {
-	gint64 now_us = g_get_monotonic_time(),
-	       cutoff_us = now_us - idle_ms * G_TIME_SPAN_MILLISECOND;
+	gint64 cutoff_us = g_get_monotonic_time() - idle_ms * G_TIME_SPAN_MILLISECOND;
 	const struct entry *oldest;
 
 	while ((oldest = g_queue_peek_tail(&cache->entries)) && oldest->used_us <= cutoff_us)
 		entry_free(g_queue_pop_tail(&cache->entries));
-	for (GList *link = cache->entries.head;
-	     link && g_get_monotonic_time() < now_us + DIGESTING_US; link = link->next)
-		module_digest(((struct entry *)link->data)->module);
 	return cache->entries.length;
+}
+
+void module_cache_digest(struct module_cache *cache)
+{
+	gint64 deadline_us = g_get_monotonic_time() + DIGESTING_US;
+
+	for (GList *link = cache->entries.head; link && g_get_monotonic_time() < deadline_us;
+	     link = link->next)
+		module_digest(((struct entry *)link->data)->module);
 }

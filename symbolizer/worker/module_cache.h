@@ -17,5 +17,8 @@ struct module *module_cache_get(struct module_cache *cache, uint64_t id, int fd,
 
 void module_cache_forget(struct module_cache *cache, uint64_t id);
 
-/* Drops the idle ones and digests the rest. Returns how many are left. */
+/* Returns how many are left. */
 unsigned int module_cache_trim(struct module_cache *cache, unsigned int idle_ms);
+
+/* As many as there is time for. */
+void module_cache_digest(struct module_cache *cache);

@@ -1,4 +1,4 @@
-"""What the kernel alone charges for samples and sweeps under pgbench: no profiler can cost less."""
+"""What the kernel alone charges for samples and sweeps under pgbench, at profd's default rates."""
 
 from dataclasses import dataclass
 

@@ -33,6 +33,7 @@ class Usage:
     daemon_ns: int = 0
     workers_ns: int = 0
     samples: int = 0
+    sweeps: int = 0
     losses: Counter[str] = field(default_factory=Counter)
 
     def __sub__(self, earlier: "Usage") -> "Usage":
@@ -81,6 +82,7 @@ def read(daemon: Daemon) -> Usage:
         daemon_ns,
         tree_cpu_ns(daemon.pid) - daemon_ns,
         status["cpu_samples"],
+        status["sweeps"],
         Counter({loss["name"]: loss["value"] for loss in status["losses"]}),
     )
 

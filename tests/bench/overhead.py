@@ -96,6 +96,7 @@ def cpu_rows(first: Usage, ours: Run, theirs: Run) -> list[Row]:
         Row("  machine busy", "%", us.percent(us.busy_ns), them.percent(them.busy_ns)),
         Row("  CPU", "%", sampling, recording, below=0.25),
         *us.part_rows(),
+        Row("    sweeps", "Hz", us.sweeps / us.wall_ns * 1e9),
         Row("    all of it, for each CPU sample", "us", us.total_ns / us.samples / 1e3),
         Row("  with a report, to perf's report alone", "%", our_sum, their_report, their_report / 3),
         Row("  CPU in the first period, start included", "%", first.percent(first.total_ns)),

@@ -15,9 +15,11 @@
 
 /*
  * The worker pays far more to take up a file again than to name one more address in it. So sites
- * wait for a query, or for history's next window, unless they would then hold it up.
+ * wait for a query, or for history's next window, unless they would then hold it up, or are so
+ * large a part of their file's that they would be missed if it were overwritten.
  */
 #define BATCH_SITES 1024
+#define BATCH_SHARE 8
 #define BATCH_WAIT_NS (15 * NS_PER_S)
 
 /* The first failure may be no fault of the file's: someone may have killed the worker. */
@@ -393,8 +395,11 @@ void namer_shed(struct namer *namer, uint64_t idle_ns)
 /* A module has one batch under way at most, so a slow worker cannot pile up jobs. */
 static bool module_is_due(const struct module *module, uint64_t now_ns)
 {
-	return !module->naming_jobs && ((!module->named && module->kind == MODULE_FILE) ||
-					module->unnamed->len >= BATCH_SITES ||
+	size_t n_unnamed = module->unnamed->len;
+	bool is_novel = module->kind == MODULE_FILE &&
+			n_unnamed * BATCH_SHARE >= g_hash_table_size(module->sites);
+
+	return !module->naming_jobs && (is_novel || n_unnamed >= BATCH_SITES ||
 					now_ns >= module->unnamed_since_ns + BATCH_WAIT_NS);
 }
 
