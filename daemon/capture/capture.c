@@ -155,7 +155,7 @@ void capture_free(struct capture *capture)
 	 */
 	if (!capture || !capture_stop(capture))
 		return;
-	wait_rules_free(capture->rules);
+	wait_rules_unref(capture->rules);
 	governor_free(capture->governor);
 	pins_free(capture->pins);
 	leases_free(capture->leases);

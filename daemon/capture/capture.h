@@ -49,7 +49,6 @@ struct capture_options {
 	void (*want_debug_file)(const char *build_id, void *context);
 	void *context;
 	const char *proc_root; /* NULL: /proc */
-	const char *btf_path;  /* NULL: the running kernel's */
 };
 
 /* Who asks. Without @privileged: no kernel frames, and only what @uid and @gid could ptrace. */

@@ -21,7 +21,7 @@ static void reconfigure_apply(struct capture *capture, const struct capture_opti
 
 	capture->bpf->bss->settings.record_titles = options->record_command_lines;
 	gate_set_rules(capture->gate, wanted->filter_rules);
-	wait_rules_free(capture->rules);
+	wait_rules_unref(capture->rules);
 	capture->rules = wait_rules_new(wanted->wait_rules);
 	timeline_set_max_bytes(capture->timeline, options->timeline_bytes);
 	sweeper_set_max_hz(capture->sweeper, options->sweep_hz);

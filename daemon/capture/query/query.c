@@ -178,7 +178,7 @@ struct profile *capture_query(struct capture *capture, const struct capture_requ
 	if (!n_threads)
 		query_set_no_match(&query, no_match);
 	tally_free(query.tally);
-	wait_rules_free(query.rules);
+	wait_rules_unref(query.rules);
 	g_hash_table_unref(query.late);
 	g_clear_error(&query.reason);
 	mailbox_post(capture->mailbox, query_return_timeline, query.views);

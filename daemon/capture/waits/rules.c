@@ -89,7 +89,7 @@ static void wait_rules_clear(void *data)
 	g_string_chunk_free(rules->strings);
 }
 
-void wait_rules_free(struct wait_rules *rules)
+void wait_rules_unref(struct wait_rules *rules)
 {
 	if (rules)
 		g_atomic_rc_box_release_full(rules, wait_rules_clear);

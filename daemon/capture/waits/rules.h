@@ -21,7 +21,7 @@ bool wait_rule_is_valid(const char *text);
 /* The built-in rules, after the valid @texts, which may be NULL. Any thread may read them. */
 struct wait_rules *wait_rules_new(const char *const *texts);
 struct wait_rules *wait_rules_ref(struct wait_rules *rules);
-void wait_rules_free(struct wait_rules *rules); /* lets go of one reference */
+void wait_rules_unref(struct wait_rules *rules); /* lets go of one reference */
 
 /* The first that matches, or NULL. */
 const struct wait_rule *wait_rules_find(const struct wait_rules *rules, const char *function);

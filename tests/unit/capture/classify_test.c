@@ -24,7 +24,7 @@ static struct verdict classify(enum sched_state state, struct wait_facts facts, 
 	struct verdict verdict = wait_classify(state, &facts, &clues);
 
 	verdict.name = g_intern_string(verdict.name);
-	wait_rules_free(rules);
+	wait_rules_unref(rules);
 	return verdict;
 }
 

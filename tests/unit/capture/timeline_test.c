@@ -68,7 +68,7 @@ static struct profile *rig_query(struct rig *rig, struct viewer viewer, uint64_t
 	struct profile *profile = tally_build(tally, late);
 
 	tally_free(tally);
-	wait_rules_free(rules);
+	wait_rules_unref(rules);
 	return profile;
 }
 
@@ -288,7 +288,7 @@ Test(timeline, a_stall_does_not_change_a_query_of_totals_alone)
 	cr_assert_eq(entries[0].ns, 400 * NS_PER_MS);
 	cr_assert_eq(entries[1].ns, 600 * NS_PER_MS);
 	tally_free(tally);
-	wait_rules_free(rules);
+	wait_rules_unref(rules);
 	g_array_unref(views);
 	rig_close(&rig);
 }
