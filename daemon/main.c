@@ -141,6 +141,8 @@ static void prepare_process(void)
 	 */
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK_BYTES);
+	/* A report's many small blocks would wait in the fast bins, and hold up the next one. */
+	mallopt(M_MXFAST, 0);
 	fill_standard_descriptors();
 	umask(022);
 	signal(SIGPIPE, SIG_IGN);

@@ -115,7 +115,7 @@ struct capture *capture_new(const struct capture_options *options, GError **erro
 	g_mutex_init(&capture->labels);
 	g_mutex_init(&capture->status_lock);
 	g_cond_init(&capture->published);
-	if (!requirements_check(capture->options.proc_root, options->btf_path, error) ||
+	if (!requirements_check(capture->options.proc_root, error) ||
 	    !capture_open_mailbox(capture, error) || !capture_open_kernel(capture, error) ||
 	    !capture_open_parts(capture, error)) {
 		capture_free(capture);

@@ -117,6 +117,19 @@ def test_exec_from_a_second_thread(build, workload, profctl):
     assert [thread["tid"] for thread in profctl.threads("--pid", pid, "--comm", "spin")] == [pid]
 
 
+def test_a_thread_that_execs_is_not_taken_for_its_sleeping_leader(workload, profctl):
+    process = workload("heir")
+
+    def stacks():
+        return profctl("stacks", "--pid", process.pid)
+
+    wait_until(lambda: "pause" in stacks(), "the leader to sleep")
+    assert "as_heir" not in stacks()
+    process.popen.stdin.write(b"\n")
+    process.wait_ready()
+    wait_until(lambda: all(name in stacks() for name in ("pause", "as_heir")), "its heir's stack")
+
+
 def test_reused_pid(build, workload, profctl):
     pid = 30000
     for name in ("spin", "twin"):

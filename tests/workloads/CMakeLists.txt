@@ -25,7 +25,7 @@ function(workload name)
 endfunction()
 
 foreach(name bpf_loop brief call_shapes callback coroutine counted dead_file_system duty
-             foreign_holder inlines leader_exits library_churn lockstep many_files many_stacks
+             foreign_holder heir inlines leader_exits library_churn lockstep many_files many_stacks
              mappings mixed_waits named on_request read_file reload replace_library shares spin
              stalling storm thread_exec threads timed_calls timer_cost vdso with_pid)
   workload(${name})

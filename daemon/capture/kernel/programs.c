@@ -58,11 +58,9 @@ static int programs_start(struct profd_bpf *bpf, const struct capture_options *o
 
 struct profd_bpf *programs_load(const struct capture_options *options, GError **error)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
-
 	libbpf_set_print(libbpf_log);
 
-	struct profd_bpf *bpf = profd_bpf__open_opts(&open_options);
+	struct profd_bpf *bpf = profd_bpf__open();
 	int result = bpf ? programs_start(bpf, options) : -errno;
 
 	if (!result)

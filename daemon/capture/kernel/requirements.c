@@ -71,12 +71,12 @@ static bool check_proc(const char *proc_root, GError **error)
 	return false;
 }
 
-bool requirements_check(const char *proc_root, const char *btf_path, GError **error)
+bool requirements_check(const char *proc_root, GError **error)
 {
 	struct utsname host = {0};
 
 	uname(&host);
 	return requirements_check_kernel(host.release, host.version, error) &&
-	       check_btf(btf_path ? btf_path : KERNEL_BTF, error) && check_privileges(error) &&
+	       check_btf(KERNEL_BTF, error) && check_privileges(error) &&
 	       check_proc(proc_root, error);
 }

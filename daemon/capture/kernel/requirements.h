@@ -7,5 +7,5 @@
 /* @release and @version are uname()'s: Debian gives the upstream patch level only in the latter. */
 bool requirements_check_kernel(const char *release, const char *version, GError **error);
 
-/* The running kernel, its BTF (or the file @btf_path), /proc, and this process's privileges. */
-bool requirements_check(const char *proc_root, const char *btf_path, GError **error);
+/* The running kernel, its BTF, /proc, and this process's privileges. */
+bool requirements_check(const char *proc_root, GError **error);
