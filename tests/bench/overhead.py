@@ -1,15 +1,18 @@
 """With pgbench filling every CPU: what each profiler costs, and how soon it answers."""
 
+import contextlib
+import os
 import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
 import cost
 import meter
 from harness import Processes
-from harness.process import tree_cpu_ns
+from harness.process import descendants, tree_cpu_ns
 from harness.programs import Postgres, Program
 from meter import CPUS, Usage
 from perf import Perf
@@ -71,10 +74,21 @@ def measure_profd(settings: Settings, program: Program) -> tuple[Usage, Run, flo
         return warm - before, Run(steady, memory_mb, reports), cost.memory_bytes(daemon.pid) / 1e6
 
 
+def list_lasting_pids() -> list[int]:
+    """The server's and pgbench's. Later autovacuum workers are followed as children."""
+    pids = []
+    for pid in descendants(os.getpid()):
+        with contextlib.suppress(OSError):
+            command = Path(f"/proc/{pid}/cmdline").read_text()
+            if command and "autovacuum worker" not in command:
+                pids.append(pid)
+    return pids
+
+
 def measure_perf(settings: Settings, spawn: Processes, program: Program) -> tuple[Run, float]:
     """Its run, with the recorder as the daemon, and the megabytes that it wrote."""
     perf = Perf()
-    perf.attach(spawn, program)
+    perf.attach(spawn, program, list_lasting_pids())
     before, before_ns = meter.read_machine(), perf.recorder.cpu_ns()
     memory_mb = median(meter.watch_memory_mb(perf.recorder.pid, settings.seconds))
     machine = meter.read_machine() - before
@@ -90,15 +104,14 @@ def cpu_rows(first: Usage, ours: Run, theirs: Run) -> list[Row]:
     us, them = ours.usage, theirs.usage
     sampling, recording = us.percent(us.total_ns), them.percent(them.total_ns)
     our_sum = sampling + us.percent(ours.reports.cpu_ms * 1e6)
-    # perf record sometimes spins, which would flatter profd. So the target leaves it out.
-    their_report = them.percent(theirs.reports.cpu_ms * 1e6)
+    their_sum = recording + them.percent(theirs.reports.cpu_ms * 1e6)
     return [
         Row("  machine busy", "%", us.percent(us.busy_ns), them.percent(them.busy_ns)),
         Row("  CPU", "%", sampling, recording, below=0.25),
         *us.part_rows(),
         Row("    sweeps", "Hz", us.sweeps / us.wall_ns * 1e9),
         Row("    all of it, for each CPU sample", "us", us.total_ns / us.samples / 1e3),
-        Row("  with a report, to perf's report alone", "%", our_sum, their_report, their_report / 3),
+        Row("  the same with one report", "%", our_sum, their_sum, below=their_sum / 3),
         Row("  CPU in the first period, start included", "%", first.percent(first.total_ns)),
         *first.part_rows(),
     ]
@@ -130,7 +143,7 @@ def run(settings: Settings) -> list[str]:
     return [
         *table(f"PostgreSQL under pgbench, {settings.seconds:g} s at {FREQUENCY_HZ} Hz", rows),
         f"  CPU is a share of all {CPUS} CPUs. The figures are of the daemon's second period.",
-        "  perf samples only the server, which pays for the copying of stacks: that is left out.",
+        "  perf's figures leave out its copying of stacks in the interrupt; profd's include it.",
     ]
 
 

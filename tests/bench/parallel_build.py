@@ -19,18 +19,16 @@ def start_build(spawn: Processes) -> Program:
     return Program(root, [Path("/bin/sh"), *gxx_executables()])
 
 
-def measure_perf(spawn: Processes, build: Program, seconds: float) -> tuple[float, float]:
-    """Its share of whole stacks, and the recorder's share of the machine."""
+def measure_perf(spawn: Processes, build: Program, seconds: float) -> float:
+    """Its share of whole stacks. Its CPU time says nothing, since it spins once a compiler exits."""
     perf = Perf()
     perf.attach(spawn, build)
-    before, before_ns = meter.read_machine(), perf.recorder.cpu_ns()
     time.sleep(seconds)
-    percent = (meter.read_machine() - before).percent(perf.recorder.cpu_ns() - before_ns)
     perf.detach()
     build.root.kill()
     whole = perf.whole_share(build)
     perf.data.unlink()
-    return whole, percent
+    return whole
 
 
 def run(settings: Settings) -> list[str]:
@@ -43,18 +41,18 @@ def run(settings: Settings) -> list[str]:
             time.sleep(seconds)
             usage = meter.read(daemon) - before
             stacks = daemon.profctl.samples("--pid", build.root.pid, "--children")
-        their_whole, their_percent = measure_perf(spawn, build, settings.seconds / 6)
+        their_whole = measure_perf(spawn, build, settings.seconds / 6)
 
     whole = 100 * build.whole_share(stacks)
     rows = [
         Row("  machine busy", "%", usage.percent(usage.busy_ns)),
         Row(f"  whole stacks, of {weight(stacks)}", "%", whole, 100 * their_whole, at_least=99.5),
         usage.lost_row(),
-        Row("  CPU, of the machine", "%", usage.percent(usage.total_ns), their_percent, below=1),
+        Row("  CPU, of the machine", "%", usage.percent(usage.total_ns), below=1),
         *usage.part_rows(),
     ]
     return [
         *table(f"{JOBS} g++ jobs at once, {seconds:g} s", rows),
         usage.describe_losses(),
-        "  profd's CPU includes its first reading of the compiler. perf's leaves out unwinding.",
+        "  profd's CPU includes its first reading of the compiler.",
     ]

@@ -38,10 +38,11 @@ class Perf:
         sampling = ["-e", "cpu-clock", "-F", str(frequency_hz), "--call-graph", "dwarf"]
         self._record = [*self._perf, "record", *sampling, "-o", str(self.data)]
 
-    def attach(self, spawn: Processes, program: Program) -> None:
+    def attach(self, spawn: Processes, program: Program, pids: Sequence[int] = ()) -> None:
+        """To `pids`, or else to all of the program. perf 6.1 spins once any of them has exited."""
         # perf would miss the mappings of a child that was forked while it was starting.
         os.killpg(program.root.pid, signal.SIGSTOP)
-        wait_until(lambda: self._try_to_attach(spawn, program.pids()), "perf to attach")
+        wait_until(lambda: self._try_to_attach(spawn, pids or program.pids()), "perf to attach")
         os.killpg(program.root.pid, signal.SIGCONT)
 
     def _try_to_attach(self, spawn: Processes, pids: Sequence[int]) -> bool:

@@ -13,8 +13,8 @@ from scenario import Row, Settings, table
 IDLE_THREADS = 200
 THREADS_PER_PROCESS = 10
 SLEEPERS = 10000
-# Until then its WAL writer still wakes five times a second.
-POSTGRES_HIBERNATES_S = 15
+# Until then its WAL writer wakes five times a second, as it does after any write.
+POSTGRES_HIBERNATES_S = 30
 
 
 def count_threads() -> int:
@@ -39,7 +39,7 @@ def measure(settings: Settings, title: str, target_percent: float | None) -> lis
 def run_idle(settings: Settings) -> list[str]:
     with Processes() as spawn:
         # Its background processes wake on timers, as some do on any host.
-        Postgres(spawn)
+        Postgres(spawn, "autovacuum=off")
         while (missing := IDLE_THREADS - count_threads()) > 0:
             workers = min(missing, THREADS_PER_PROCESS) - 1
             spawn(settings.build.workload("pool"), workers).wait_ready()

@@ -98,7 +98,7 @@ class Postgres:
         return self._spawn(self.bin / "pg_isready", *self.connection, **QUIET).wait() == 0
 
     def start_pgbench(self, clients: int, *options: str) -> Program:
-        load = ("--client", clients, "--jobs", min(clients, 2), "--time", 900, "--no-vacuum")
+        load = ("--client", clients, "--jobs", min(clients, 2), "--time", 9000, "--no-vacuum")
         self._spawn(self.bin / "pgbench", *self.connection, *load, *options, "postgres", **QUIET)
         wait_until(lambda: self._count_clients() == clients, "pgbench to connect", 0.1)
         return Program(self.server, [self.bin / "postgres"])
