@@ -207,7 +207,8 @@ static size_t cached_bytes(const struct debug_info *info)
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes)
 {
 	close_dwarf(info);
-	if (cached_bytes(info) <= max_cached_bytes)
+	/* Without libdw, a line table is quickly read again. */
+	if (cached_bytes(info) <= max_cached_bytes && !info->is_digested)
 		return;
 	line_cache_drop_tables(info->main.lines);
 	line_cache_drop_tables(info->supplement.lines);
