@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from harness import Daemon, Process, Processes, Stack, parse_folded
 from scenario import FREQUENCY_HZ, Settings
 
-SCRIPT = Path(__file__).parents[1] / "workloads/python_mix.py"
+SCRIPT = Path(__file__).parents[1] / "workloads/python/mix.py"
 FUNCTIONS = ("count_primes", "hash_words", "encode_records", "scan_text")
 OTHER = "(none of these)"
 SIGMAS = 3
