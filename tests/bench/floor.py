@@ -1,8 +1,11 @@
 """What the kernel alone charges for samples and sweeps under pgbench, at profd's default rates."""
 
+import time
 from dataclasses import dataclass
 
-from harness import Processes
+import cost
+import meter
+from harness import Daemon, Processes
 from harness.binaries import tool
 from meter import CPUS
 from overhead import start_pgbench
@@ -33,11 +36,20 @@ def percent(ns_per_s: float) -> float:
     return 100 * ns_per_s / (1e9 * CPUS)
 
 
+def measure_without_stalls(settings: Settings) -> float:
+    """profd's own share, were it to give up blocked stalls of under 1.6 s."""
+    with cost.bpf_statistics(), Daemon(settings.build, config="sweep_frequency = 1") as daemon:
+        time.sleep(settings.seconds / 2)
+        usage = meter.watch(daemon, settings.seconds / 2)
+    return usage.percent(usage.total_ns)
+
+
 def run(settings: Settings) -> list[str]:
     with Processes() as spawn:
         start_pgbench(spawn)
         slow = measure(settings, FREQUENCY_HZ, settings.seconds / 3)
         fast = measure(settings, FAST_HZ, settings.seconds / 6)
+        without_stalls = measure_without_stalls(settings)
 
     extra_ns = (fast.snapshots_ns - slow.snapshots_ns) / (fast.snapshots - slow.snapshots)
     rows = [
@@ -48,8 +60,9 @@ def run(settings: Settings) -> list[str]:
         Row("  CPU, of the machine", "%", percent(slow.snapshots_ns + slow.sweeps_ns)),
         Row("    snapshots", "%", percent(slow.snapshots_ns)),
         Row("    sweeps", "%", percent(slow.sweeps_ns)),
+        Row("  profd itself, with one sweep a second", "%", without_stalls),
     ]
     return [
         *table("Bare programs in place of profd, under pgbench", rows, rival=""),
-        "  Nothing is identified, unwound, named or stored, and no sleeping thread's stack is taken.",
+        "  The bare programs identify, unwind, name and store nothing, and take no sleeper's stack.",
     ]
