@@ -8,9 +8,13 @@
 #include <glib-unix.h>
 #include <malloc.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
-/* A quicker job cannot have touched enough memory to be worth a walk of every arena. */
-#define TRIM_AFTER_US 20000
+/*
+ * A job that touched no more than 8 MiB of new pages leaves them to the next, which would only
+ * fault them in again. History's next window returns them.
+ */
+#define TRIM_AFTER_FAULTS 2048
 
 struct user_class {
 	struct user_limits limits;
@@ -53,11 +57,20 @@ static void account_free_if_unused(struct account *account)
 		g_hash_table_remove(account->class->accounts, GUINT_TO_POINTER(account->uid));
 }
 
+/* Of the whole process, since a job may have used other threads. */
+static long count_page_faults(void)
+{
+	struct rusage usage = {0};
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_minflt;
+}
+
 static void run_job(void *item, void *data)
 {
 	struct scheduler *scheduler = data;
 	struct job *job = item;
-	int64_t start_us = g_get_monotonic_time();
+	long faults_before = count_page_faults();
 
 	priority_set_raised(job->account->class == &scheduler->privileged);
 	job->run(job->data);
@@ -71,7 +84,7 @@ static void run_job(void *item, void *data)
 	priority_set_raised(false);
 	if (remains)
 		free_remains(remains);
-	if (g_get_monotonic_time() - start_us > TRIM_AFTER_US)
+	if (count_page_faults() - faults_before > TRIM_AFTER_FAULTS)
 		malloc_trim(0);
 }
 

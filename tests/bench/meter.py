@@ -11,7 +11,7 @@ from typing import Any
 
 import cost
 from harness import Daemon
-from harness.process import cpu_ns, tree_cpu_ns
+from harness.process import cpu_ns
 from harness.varlink import Client
 from scenario import Row, Settings
 
@@ -50,7 +50,7 @@ class Usage:
         return [
             Row("    BPF programs", "%", self.percent(self.bpf_ns, cpus)),
             Row("    daemon, with its sweeps", "%", self.percent(self.daemon_ns, cpus)),
-            Row("    workers", "%", self.percent(max(self.workers_ns, 0), cpus)),
+            Row("    workers", "%", self.percent(self.workers_ns, cpus)),
         ]
 
     def lost_row(self) -> Row:
@@ -80,7 +80,8 @@ def read(daemon: Daemon) -> Usage:
         machine.busy_ns,
         cost.bpf_run_ns(daemon.pid),
         daemon_ns,
-        tree_cpu_ns(daemon.pid) - daemon_ns,
+        # Its reading of the kernel's accounts. Ours has only whole ticks for a worker that ended.
+        status["worker_cpu_ns"],
         status["cpu_samples"],
         status["sweeps"],
         Counter({loss["name"]: loss["value"] for loss in status["losses"]}),

@@ -5,7 +5,7 @@
 #include <glib.h>
 
 /* Shares of one core. The host's budget grows with the processes that are lively. */
-#define BUDGET_IDLE 0.0005
+#define BUDGET_IDLE 0.0004
 #define BUDGET_PER_LIVELY_PROCESS 0.003
 #define BUDGET_MAX 0.01
 #define SLOWEST_INTERVAL_NS NS_PER_S

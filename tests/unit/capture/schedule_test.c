@@ -31,7 +31,7 @@ Test(schedule, one_sweep_that_meets_life_raises_the_rate)
 	struct schedule schedule = {.cost_ns = 500 * NS_PER_US};
 
 	sweep_for(&schedule, 0, 30);
-	cr_assert_geq(sweep_for(&schedule, 1, 0), 3.9);
+	cr_assert_geq(sweep_for(&schedule, 1, 0), 3.7);
 }
 
 Test(schedule, a_sweep_that_spares_threads_never_lowers_the_budget)

@@ -269,13 +269,15 @@ Test(timeline, a_stall_does_not_change_a_query_of_totals_alone)
 
 	struct scope scope = {&(struct selection){.totals_only = true}, {.privileged = true}};
 	GArray *views = timeline_view(rig.timeline, START_NS);
-	struct stall_note note = {g_array_index(views, struct block_view, 0).block,
-				  .start_ns = START_NS, .duration_ns = NS_PER_S};
+	g_autofree struct stall_note *note = g_malloc(stall_note_bytes(1));
 	g_autoptr(GPtrArray) stalls = g_ptr_array_new();
 	g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
 	struct wait_rules *rules = wait_rules_new(NULL);
 
-	g_ptr_array_add(stalls, &note);
+	*note = (struct stall_note){g_array_index(views, struct block_view, 0).block,
+				    .start_ns = START_NS, .duration_ns = NS_PER_S, .n_parts = 1};
+	note->parts[0] = (struct stall_part){.weight_ns = NS_PER_S};
+	g_ptr_array_add(stalls, note);
 
 	struct tally *tally = tally_new(&(struct tally_input){views, NULL, &scope, rules, START_NS,
 							      START_NS + NS_PER_S, &rig.labels,
