@@ -140,7 +140,7 @@ def test_heavy_contention_is_no_deadlock(workload, profctl, mode):
     for _ in range(20):
         answers += [snapshot(profctl, "--pid", pid), profctl.report("--pid", pid)]
 
-    [process] = answers[-1]["processes"]
+    [process] = [each for each in answers[-1]["processes"] if each["comm"] == "contended"]
     holders = {lock["holder_tid"] for t in process["threads"] for lock in t["locks"]} - {None}
     assert holders, "no holder was seen, so no cycle could have been"
     assert not [each for a in answers for each in a["findings"] if each["kind"] == "deadlock"]
