@@ -28,8 +28,17 @@ struct source {
 
 struct unit {
 	uint64_t die_offset;
-	struct scope_tree *scopes; /* NULL until the unit is read */
-	struct unit_lines *lines;  /* may be NULL even then */
+	bool is_read; /* and the next two are set */
+	struct scope_tree scopes;
+	struct unit_lines *lines; /* may be NULL */
+};
+
+enum digestion {
+	DIGESTION_UNTRIED,
+	DIGESTION_IMPOSSIBLE,
+	/* From here on, every unit has been read and described, and stays. */
+	DIGESTION_DONE,	    /* the DIEs have been given back */
+	DIGESTION_REFILLED, /* they were needed again */
 };
 
 struct debug_info {
@@ -38,16 +47,19 @@ struct debug_info {
 	const struct function_table *functions;
 	GArray *units;
 	GArray *ranges; /* of the units */
-	size_t scopes_bytes;
+	struct scope_forest *scopes;
 	size_t libdw_bytes;
 	size_t max_cached_bytes;
-	bool is_digested; /* every unit has been read and described, and stays */
-	bool lacks_dies;
-	bool is_indigestible;
+	enum digestion digestion;
 };
 
 /* The largest sections, and libdw alone reads them. */
 static const char *const die_sections[] = {".debug_info", ".debug_abbrev"};
+
+static bool is_digested(const struct debug_info *info)
+{
+	return info->digestion >= DIGESTION_DONE;
+}
 
 static bool is_needed(const struct elf_section *section)
 {
@@ -100,7 +112,7 @@ static bool refill_dies(struct debug_info *info)
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
 		if (!elf_file_refill(file, elf_file_section(file, die_sections[i])))
 			return false;
-	info->lacks_dies = false;
+	info->digestion = DIGESTION_REFILLED;
 	return true;
 }
 
@@ -108,7 +120,7 @@ static Dwarf *open_dwarf(struct debug_info *info)
 {
 	if (info->main.dwarf)
 		return info->main.dwarf;
-	if (info->lacks_dies && !refill_dies(info))
+	if (info->digestion == DIGESTION_DONE && !refill_dies(info))
 		return NULL;
 	info->main.dwarf = dwarf_begin_elf(info->main.file->elf, DWARF_C_READ, NULL);
 	if (info->main.dwarf && info->supplement.file) {
@@ -136,7 +148,8 @@ static void index_units(struct debug_info *info)
 
 	while (dwarf_get_units(dwarf, handle, &handle, NULL, &type, &die, NULL) == 0) {
 		/* A .dwo file can be opened only while naming. */
-		info->is_indigestible |= type == DW_UT_skeleton;
+		if (type == DW_UT_skeleton)
+			info->digestion = DIGESTION_IMPOSSIBLE;
 		if (die.addr && die_index_ranges(&die, info->ranges, info->units->len)) {
 			struct unit unit = {.die_offset = dwarf_dieoffset(&die)};
 
@@ -164,6 +177,7 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 	info->max_cached_bytes = options->max_cached_bytes;
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = range_index_new();
+	info->scopes = scope_forest_new();
 	if (load_sources(info, options))
 		index_units(info);
 	if (info->units->len)
@@ -175,9 +189,9 @@ struct debug_info *debug_info_new(const struct debug_info_options *options)
 static void drop_scopes(struct debug_info *info)
 {
 	for (guint i = 0; i < info->units->len; i++)
-		g_clear_pointer(&g_array_index(info->units, struct unit, i).scopes,
-				scope_tree_free);
-	info->scopes_bytes = 0;
+		g_array_index(info->units, struct unit, i).is_read = false;
+	scope_forest_free(info->scopes);
+	info->scopes = scope_forest_new();
 }
 
 void debug_info_free(struct debug_info *info)
@@ -185,7 +199,7 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	close_dwarf(info);
-	drop_scopes(info);
+	scope_forest_free(info->scopes);
 	line_cache_free(info->main.lines);
 	line_cache_free(info->supplement.lines);
 	g_array_unref(info->units);
@@ -201,25 +215,25 @@ static size_t lines_bytes(const struct debug_info *info)
 /* What a rest could drop. */
 static size_t cached_bytes(const struct debug_info *info)
 {
-	return lines_bytes(info) + (info->is_digested ? 0 : info->scopes_bytes);
+	return lines_bytes(info) + (is_digested(info) ? 0 : scope_forest_bytes(info->scopes));
 }
 
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes)
 {
 	close_dwarf(info);
 	/* Without libdw, a line table is quickly read again. */
-	if (cached_bytes(info) <= max_cached_bytes && !info->is_digested)
+	if (cached_bytes(info) <= max_cached_bytes && !is_digested(info))
 		return;
 	line_cache_drop_tables(info->main.lines);
 	line_cache_drop_tables(info->supplement.lines);
-	if (!info->is_digested)
+	if (!is_digested(info))
 		drop_scopes(info);
 }
 
 size_t debug_info_bytes(const struct debug_info *info)
 {
-	return lines_bytes(info) + info->scopes_bytes + info->units->len * sizeof(struct unit) +
-	       info->ranges->len * sizeof(struct range);
+	return lines_bytes(info) + scope_forest_bytes(info->scopes) +
+	       info->units->len * sizeof(struct unit) + info->ranges->len * sizeof(struct range);
 }
 
 /* @contents is the root of the unit's DIEs: @die itself, unless they are in a .dwo file. */
@@ -243,9 +257,9 @@ static bool read_unit(struct debug_info *info, struct unit *unit)
 
 	if (!open_unit(info, unit, &die, &contents))
 		return false;
-	unit->scopes = scope_tree_new(&contents);
+	unit->is_read = true;
+	unit->scopes = scope_forest_add(info->scopes, &contents);
 	unit->lines = line_cache_locate(info->main.lines, &die);
-	info->scopes_bytes += scope_tree_bytes(unit->scopes);
 	info->libdw_bytes += LIBDW_BYTES_PER_UNIT;
 	return true;
 }
@@ -281,20 +295,23 @@ static void describe_scope(struct debug_info *info, const struct unit *unit, str
 	if (!open_unit(info, unit, &unit_die, &contents) ||
 	    !dwarf_offdie(dwarf_cu_getdwarf(contents.cu), scope->die_offset, &die))
 		return;
-	scope->function = die_name_new(&die, info->functions);
+
+	g_autofree char *name = die_name_new(&die, info->functions);
+
+	scope->function = scope_forest_keep_name(info->scopes, name);
 	describe_declaration(info, unit, &die, scope);
-	info->scopes_bytes += scope->function ? strlen(scope->function) : 0;
 }
 
 static void digest_unit(struct debug_info *info, struct unit *unit)
 {
-	struct scope *scope;
-
-	if (!unit->scopes && !read_unit(info, unit))
+	if (!unit->is_read && !read_unit(info, unit))
 		return;
-	for (size_t i = 0; (scope = scope_tree_at(unit->scopes, i)); i++)
+	for (uint32_t i = 0; i < unit->scopes.n_scopes; i++) {
+		struct scope *scope = scope_forest_at(info->scopes, unit->scopes.first_scope + i);
+
 		if (!scope->is_described)
 			describe_scope(info, unit, scope);
+	}
 }
 
 /* From the last, so that libdw lists all the units at once and not among what is kept. */
@@ -303,7 +320,8 @@ static bool digest_units(struct debug_info *info, size_t max_bytes)
 	gint64 deadline_us = g_get_monotonic_time() + DIGEST_MAX_US;
 
 	for (guint i = info->units->len; i-- > 0;) {
-		if (info->scopes_bytes > max_bytes || g_get_monotonic_time() > deadline_us)
+		if (scope_forest_bytes(info->scopes) > max_bytes ||
+		    g_get_monotonic_time() > deadline_us)
 			return false;
 		digest_unit(info, &g_array_index(info->units, struct unit, i));
 		if (i % DIGEST_UNITS_AT_ONCE == 0)
@@ -316,16 +334,17 @@ bool debug_info_digest(struct debug_info *info)
 {
 	const struct elf_section *dies = elf_file_section(info->main.file, die_sections[0]);
 
-	if (info->lacks_dies || !dies->inflated.left || dies->inflated.left > DIGEST_MAX_BYTES ||
-	    info->is_indigestible)
+	if (info->digestion == DIGESTION_IMPOSSIBLE || info->digestion == DIGESTION_DONE ||
+	    !dies->inflated.left || dies->inflated.left > DIGEST_MAX_BYTES)
 		return false;
-	info->is_indigestible = !info->is_digested && !digest_units(info, dies->inflated.left);
-	if (info->is_indigestible)
+	if (!is_digested(info) && !digest_units(info, dies->inflated.left)) {
+		info->digestion = DIGESTION_IMPOSSIBLE;
 		return true;
+	}
 	close_dwarf(info);
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
 		elf_section_empty(elf_file_section(info->main.file, die_sections[i]));
-	info->is_digested = info->lacks_dies = true;
+	info->digestion = DIGESTION_DONE;
 	return true;
 }
 
@@ -342,10 +361,10 @@ static struct unit *find_unit(struct debug_info *info, uint64_t elf_vaddr)
 
 	struct unit *unit = &g_array_index(info->units, struct unit, first);
 
-	if ((!unit->scopes || info->is_digested) &&
+	if ((!unit->is_read || is_digested(info)) &&
 	    cached_bytes(info) + info->libdw_bytes > info->max_cached_bytes)
 		debug_info_rest(info, 0);
-	return unit->scopes || read_unit(info, unit) ? unit : NULL;
+	return unit->is_read || read_unit(info, unit) ? unit : NULL;
 }
 
 size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
@@ -360,8 +379,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
 
 	bool has_line = unit_lines_find(unit->lines, elf_vaddr, &frame.file, &frame.line);
 
-	for (struct scope *scope = scope_tree_find(unit->scopes, elf_vaddr); scope;
-	     scope = scope_tree_caller(unit->scopes, scope)) {
+	for (struct scope *scope = scope_forest_find(info->scopes, unit->scopes, elf_vaddr); scope;
+	     scope = scope_forest_caller(info->scopes, scope)) {
 		/* A chain that is too long loses its middle: the last frame is the real one. */
 		if (n_frames < WIRE_MAX_FRAMES - 1 || !scope->caller) {
 			if (!scope->is_described)

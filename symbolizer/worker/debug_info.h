@@ -28,8 +28,7 @@ size_t debug_info_find(struct debug_info *info, uint64_t elf_vaddr,
 /* Adds to the set @names, which frees them, the inlined functions found by @deadline_us. */
 void debug_info_list_inlined(struct debug_info *info, gint64 deadline_us, GHashTable *names);
 
-/* Ends a batch. The units that were read are dropped too past @max_cached_bytes, unless digested.
- */
+/* Ends a batch. Past @max_cached_bytes, the units read are dropped too, unless digested. */
 void debug_info_rest(struct debug_info *info, size_t max_cached_bytes);
 
 /*

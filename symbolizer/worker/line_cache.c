@@ -3,10 +3,13 @@
 #include <dwarf.h>
 
 #define DIRS_BLOCK_BYTES 4096
+/* They outlive libdw's blocks. Made one by one among those, each would hold on to a page. */
+#define UNITS_IN_A_BLOCK 256
 
 struct line_cache {
 	struct line_sections sections;
 	GHashTable *by_offset;
+	GPtrArray *blocks; /* of struct unit_lines */
 	GStringChunk *dirs;
 	size_t bytes;
 };
@@ -18,16 +21,10 @@ struct unit_lines {
 	struct line_table *table; /* NULL until it is read */
 };
 
-static void unit_lines_free(void *lines)
-{
-	line_table_free(((struct unit_lines *)lines)->table);
-	g_free(lines);
-}
-
 struct line_cache *line_cache_new(const struct line_sections *sections)
 {
-	struct line_cache cache = {*sections,
-				   g_hash_table_new_full(NULL, NULL, NULL, unit_lines_free),
+	struct line_cache cache = {*sections, g_hash_table_new(NULL, NULL),
+				   g_ptr_array_new_with_free_func(g_free),
 				   g_string_chunk_new(DIRS_BLOCK_BYTES)};
 
 	return g_memdup2(&cache, sizeof(cache));
@@ -37,9 +34,20 @@ void line_cache_free(struct line_cache *cache)
 {
 	if (!cache)
 		return;
+	line_cache_drop_tables(cache);
 	g_hash_table_unref(cache->by_offset);
+	g_ptr_array_unref(cache->blocks);
 	g_string_chunk_free(cache->dirs);
 	g_free(cache);
+}
+
+static struct unit_lines *line_cache_next_slot(struct line_cache *cache)
+{
+	guint position = g_hash_table_size(cache->by_offset) % UNITS_IN_A_BLOCK;
+
+	if (position == 0)
+		g_ptr_array_add(cache->blocks, g_new(struct unit_lines, UNITS_IN_A_BLOCK));
+	return (struct unit_lines *)cache->blocks->pdata[cache->blocks->len - 1] + position;
 }
 
 struct unit_lines *line_cache_locate(struct line_cache *cache, Dwarf_Die *unit_die)
@@ -57,7 +65,7 @@ struct unit_lines *line_cache_locate(struct line_cache *cache, Dwarf_Die *unit_d
 
 	const char *dir = dwarf_formstring(dwarf_attr(unit_die, DW_AT_comp_dir, &attribute));
 
-	lines = g_new(struct unit_lines, 1);
+	lines = line_cache_next_slot(cache);
 	*lines = (struct unit_lines){cache, offset,
 				     dir ? g_string_chunk_insert_const(cache->dirs, dir) : NULL};
 	g_hash_table_insert(cache->by_offset, GSIZE_TO_POINTER(offset), lines);

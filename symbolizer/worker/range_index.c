@@ -47,6 +47,11 @@ void range_index_seal(GArray *index)
 	}
 }
 
+GArray range_index_part(const GArray *all, uint32_t first, uint32_t count)
+{
+	return (GArray){count ? (char *)&g_array_index(all, struct range, first) : NULL, count};
+}
+
 static uint32_t count_starting_by(const GArray *index, uint64_t addr)
 {
 	uint32_t low = 0;

@@ -16,6 +16,9 @@ GArray *range_index_new(void);
 void range_index_add(GArray *index, uint64_t low, uint64_t high, uint32_t value);
 void range_index_seal(GArray *index);
 
+/* One of several sealed indexes that lie end to end in @all. It is only to be searched. */
+GArray range_index_part(const GArray *all, uint32_t first, uint32_t count);
+
 /* The last range to start at or before @addr, whether or not it reaches that far. */
 const struct range *range_index_floor(const GArray *index, uint64_t addr);
 

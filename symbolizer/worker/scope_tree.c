@@ -7,10 +7,19 @@
 
 enum {
 	MAX_NESTING = 512,
+	NAMES_BLOCK_BYTES = 32 << 10,
 };
 
-struct scope_tree {
+struct scope_forest {
 	GArray *scopes; /* in the order of their DIEs, so each after its caller */
+	GArray *ranges; /* an index for each tree, end to end */
+	GStringChunk *names;
+	size_t names_bytes;
+};
+
+/* A tree while it is read. */
+struct sapling {
+	GArray *scopes; /* the forest's */
 	GArray *ranges;
 };
 
@@ -36,7 +45,7 @@ static uint32_t read_number(Dwarf_Die *die, unsigned int name)
 }
 
 /* Returns what the scopes inlined into @die have for a caller: 0 if it has no code. */
-static uint32_t add_scope(struct scope_tree *tree, Dwarf_Die *die, uint32_t caller)
+static uint32_t add_scope(struct sapling *tree, Dwarf_Die *die, uint32_t caller)
 {
 	if (!die_index_ranges(die, tree->ranges, tree->scopes->len))
 		return 0;
@@ -52,7 +61,7 @@ static uint32_t add_scope(struct scope_tree *tree, Dwarf_Die *die, uint32_t call
 }
 
 /* Whether functions or inlined calls can lie under @die; if so, updates @caller for them. */
-static bool enter_die(struct scope_tree *tree, Dwarf_Die *die, uint32_t *caller)
+static bool enter_die(struct sapling *tree, Dwarf_Die *die, uint32_t *caller)
 {
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
@@ -94,7 +103,7 @@ static int next_sibling(Dwarf_Die *die, const uint8_t *children_end, Dwarf_Die *
 }
 
 /* Returns the null entry that ends @parent's children, or NULL if it was not reached. */
-static const uint8_t *add_children(struct scope_tree *tree, Dwarf_Die *parent, uint32_t caller,
+static const uint8_t *add_children(struct sapling *tree, Dwarf_Die *parent, uint32_t caller,
 				   int nesting)
 {
 	Dwarf_Die next;
@@ -114,51 +123,72 @@ static const uint8_t *add_children(struct scope_tree *tree, Dwarf_Die *parent, u
 	return status == 1 ? next.addr : NULL;
 }
 
-struct scope_tree *scope_tree_new(Dwarf_Die *unit)
+struct scope_forest *scope_forest_new(void)
 {
-	struct scope_tree *tree = g_new(struct scope_tree, 1);
+	struct scope_forest forest = {g_array_new(false, false, sizeof(struct scope)),
+				      range_index_new(), g_string_chunk_new(NAMES_BLOCK_BYTES)};
 
-	tree->scopes = g_array_new(false, false, sizeof(struct scope));
-	tree->ranges = range_index_new();
-	add_children(tree, unit, 0, 0);
-	range_index_seal(tree->ranges);
+	return g_memdup2(&forest, sizeof(forest));
+}
+
+void scope_forest_free(struct scope_forest *forest)
+{
+	if (!forest)
+		return;
+	g_array_unref(forest->scopes);
+	g_array_unref(forest->ranges);
+	g_string_chunk_free(forest->names);
+	g_free(forest);
+}
+
+size_t scope_forest_bytes(const struct scope_forest *forest)
+{
+	return forest->scopes->len * sizeof(struct scope) +
+	       forest->ranges->len * sizeof(struct range) + forest->names_bytes;
+}
+
+struct scope_tree scope_forest_add(struct scope_forest *forest, Dwarf_Die *unit)
+{
+	struct scope_tree tree = {.first_scope = forest->scopes->len,
+				  .first_range = forest->ranges->len};
+	g_autoptr(GArray) ranges = range_index_new();
+
+	add_children(&(struct sapling){forest->scopes, ranges}, unit, 0, 0);
+	range_index_seal(ranges);
+	g_array_append_vals(forest->ranges, ranges->data, ranges->len);
+	tree.n_scopes = forest->scopes->len - tree.first_scope;
+	tree.n_ranges = ranges->len;
 	return tree;
 }
 
-void scope_tree_free(struct scope_tree *tree)
+const char *scope_forest_keep_name(struct scope_forest *forest, const char *name)
 {
-	if (!tree)
-		return;
-	for (guint i = 0; i < tree->scopes->len; i++)
-		g_free(g_array_index(tree->scopes, struct scope, i).function);
-	g_array_unref(tree->scopes);
-	g_array_unref(tree->ranges);
-	g_free(tree);
+	if (!name)
+		return NULL;
+	forest->names_bytes += strlen(name) + 1;
+	return g_string_chunk_insert(forest->names, name);
 }
 
-size_t scope_tree_bytes(const struct scope_tree *tree)
+struct scope *scope_forest_at(const struct scope_forest *forest, uint32_t index)
 {
-	return tree->scopes->len * sizeof(struct scope) + tree->ranges->len * sizeof(struct range);
+	return &g_array_index(forest->scopes, struct scope, index);
 }
 
-struct scope *scope_tree_at(const struct scope_tree *tree, size_t index)
+struct scope *scope_forest_find(const struct scope_forest *forest, struct scope_tree tree,
+				uint64_t elf_vaddr)
 {
-	return index < tree->scopes->len ? &g_array_index(tree->scopes, struct scope, index) : NULL;
-}
-
-struct scope *scope_tree_find(const struct scope_tree *tree, uint64_t elf_vaddr)
-{
-	const struct range *range = range_index_find(tree->ranges, elf_vaddr);
+	const GArray ranges = range_index_part(forest->ranges, tree.first_range, tree.n_ranges);
+	const struct range *range = range_index_find(&ranges, elf_vaddr);
 	uint32_t innermost = 0;
 
 	if (!range)
 		return NULL;
-	for (; range; range = range_index_next(tree->ranges, range, elf_vaddr))
+	for (; range; range = range_index_next(&ranges, range, elf_vaddr))
 		innermost = MAX(innermost, range->value);
-	return &g_array_index(tree->scopes, struct scope, innermost);
+	return scope_forest_at(forest, innermost);
 }
 
-struct scope *scope_tree_caller(const struct scope_tree *tree, const struct scope *scope)
+struct scope *scope_forest_caller(const struct scope_forest *forest, const struct scope *scope)
 {
-	return scope->caller ? &g_array_index(tree->scopes, struct scope, scope->caller - 1) : NULL;
+	return scope->caller ? scope_forest_at(forest, scope->caller - 1) : NULL;
 }

@@ -1,4 +1,9 @@
-/* The functions of one compilation unit and the calls inlined into them, by address. */
+/*
+ * The functions of a compilation unit and the calls inlined into them, by address.
+ *
+ * The trees of a file grow in one forest of a few large blocks. Thousands of small ones, made
+ * between libdw's own, would keep the pages around them from going back to the system.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -11,26 +16,39 @@ struct scope {
 	uint32_t call_file;
 	uint32_t call_line;
 
-	/* For the tree's owner to fill in. The tree frees @function. */
+	/* For the forest's owner to fill in. */
 	bool is_described;
 	uint32_t decl_file;
 	struct unit_lines *decl_lines; /* in which @decl_file counts */
-	char *function;
+	const char *function;	       /* from scope_forest_keep_name() */
 };
 
-struct scope_tree;
+/* One unit's part of a forest. */
+struct scope_tree {
+	uint32_t first_scope;
+	uint32_t n_scopes;
+	uint32_t first_range;
+	uint32_t n_ranges;
+};
 
-/* Keeps no reference to libdw's objects. */
-struct scope_tree *scope_tree_new(Dwarf_Die *unit);
-void scope_tree_free(struct scope_tree *tree);
-size_t scope_tree_bytes(const struct scope_tree *tree);
+struct scope_forest;
 
-/* NULL past the last. */
-struct scope *scope_tree_at(const struct scope_tree *tree, size_t index);
+struct scope_forest *scope_forest_new(void);
+void scope_forest_free(struct scope_forest *forest);
+size_t scope_forest_bytes(const struct scope_forest *forest);
 
-/* The innermost scope at @elf_vaddr, and the one around a scope; NULL for none. */
-struct scope *scope_tree_find(const struct scope_tree *tree, uint64_t elf_vaddr);
-struct scope *scope_tree_caller(const struct scope_tree *tree, const struct scope *scope);
+/* Keeps no reference to libdw's objects. It may move the scopes of the other trees. */
+struct scope_tree scope_forest_add(struct scope_forest *forest, Dwarf_Die *unit);
+
+/* A copy of @name that lasts as the forest does; NULL for NULL. */
+const char *scope_forest_keep_name(struct scope_forest *forest, const char *name);
+
+struct scope *scope_forest_at(const struct scope_forest *forest, uint32_t index);
+
+/* The innermost scope of @tree at @elf_vaddr, and the one around a scope; NULL for none. */
+struct scope *scope_forest_find(const struct scope_forest *forest, struct scope_tree tree,
+				uint64_t elf_vaddr);
+struct scope *scope_forest_caller(const struct scope_forest *forest, const struct scope *scope);
 
 /* Adds the live code of @die to a range index, and tells whether it has any. */
 bool die_index_ranges(Dwarf_Die *die, GArray *index, uint32_t value);
