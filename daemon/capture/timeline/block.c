@@ -3,13 +3,14 @@
 #include "daemon/capture/clock.h"
 #include "daemon/capture/timeline/stall_note.h"
 #include "daemon/profile/hash.h"
+#include "daemon/profile/packing.h"
 #include "daemon/profile/row_index.h"
 
 #include <sys/mman.h>
 
 #define MAX_LOG_BYTES (2U << 20)
-#define MAX_NODES (256U << 10)
-#define MAX_SITES (128U << 10)
+#define MAX_NODES (UINT16_MAX + 1U)
+#define MAX_SITES MAX_NODES /* each is in a node */
 #define MAX_THREADS (64U << 10)
 #define MAX_TITLES (16U << 10)
 #define MAX_FACTS (32U << 10)
@@ -17,10 +18,13 @@
 #define MAX_MOMENT_BYTES 96
 #define MARK_BYTES (16U << 10)
 
+/* In place of a state: a sample as most are, of the last one's weight and without facts. */
+#define USUAL_SAMPLE 3
+
 /* A place in the log at which a reader can begin. */
 struct mark {
 	size_t log_bytes;
-	uint64_t last_us;
+	struct log_state state;
 	uint64_t end_ns; /* of all that comes before */
 };
 
@@ -48,7 +52,7 @@ struct block {
 	uint32_t n_facts;
 	uint32_t n_stalls;
 	size_t stall_bytes;
-	uint64_t last_us;
+	struct log_state state;
 	uint64_t end_ns;
 	struct row_index node_index; /* all three are gone once it is sealed */
 	GHashTable *facts_index;
@@ -123,7 +127,7 @@ void block_unref(void *data)
 bool block_has_room(const struct block *block, size_t n_sites, size_t n_scenes)
 {
 	return block->log_bytes + MAX_MOMENT_BYTES <= MAX_LOG_BYTES &&
-	       block->n_nodes + n_sites <= MAX_NODES && block->n_sites + n_sites <= MAX_SITES &&
+	       block->n_nodes + n_sites <= MAX_NODES &&
 	       block->n_threads + n_scenes <= MAX_THREADS &&
 	       block->n_titles + n_scenes <= MAX_TITLES && block->n_facts + n_scenes <= MAX_FACTS &&
 	       block->n_stalls < MAX_STALLS;
@@ -199,12 +203,9 @@ static uint32_t block_intern_facts(struct block *block, const struct wait_facts 
 	return facts - block->arrays->facts;
 }
 
-/* LEB128. */
 static void number_put(struct block *block, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
-		block->arrays->log[block->log_bytes++] = value | 0x80;
-	block->arrays->log[block->log_bytes++] = value;
+	block->log_bytes += number_write(block->arrays->log + block->log_bytes, value);
 }
 
 static uint64_t number_get(struct block_reader *reader)
@@ -223,19 +224,19 @@ static uint64_t number_get(struct block_reader *reader)
 /* Moments are logged roughly in order, so a time is a signed step from the one before. */
 static void time_put(struct block *block, uint64_t time_ns)
 {
-	uint64_t time_us = time_ns / NS_PER_US;
+	uint64_t time_us = time_ns / NS_PER_US, last_us = block->state.time_us;
 
-	number_put(block, time_us >= block->last_us ? (time_us - block->last_us) * 2
-						    : (block->last_us - time_us) * 2 + 1);
-	block->last_us = time_us;
+	number_put(block,
+		   time_us >= last_us ? (time_us - last_us) * 2 : (last_us - time_us) * 2 + 1);
+	block->state.time_us = time_us;
 }
 
 static uint64_t time_get(struct block_reader *reader)
 {
 	uint64_t step = number_get(reader);
 
-	reader->time_us += step % 2 ? -(step / 2) : step / 2;
-	return reader->time_us * NS_PER_US;
+	reader->state.time_us += step % 2 ? -(step / 2) : step / 2;
+	return reader->state.time_us * NS_PER_US;
 }
 
 void block_intern(struct block *block, struct moment *moment, struct thread *thread,
@@ -254,36 +255,63 @@ void block_intern(struct block *block, struct moment *moment, struct thread *thr
 	block->end_ns = MAX(block->end_ns, moment->until_ns);
 	if (!scene)
 		return;
-	moment->node = scene->sites ? block_intern_stack(block, scene->sites) : 0;
+
+	bool has_stack = scene->sites && block->n_nodes + scene->sites->len <= MAX_NODES;
+
+	moment->node = has_stack ? block_intern_stack(block, scene->sites) : 0;
 	moment->title = scene->title ? block_intern_title(block, scene->title) : 0;
 	moment->facts =
 		wait_facts_are_empty(&scene->facts) ? 0 : block_intern_facts(block, &scene->facts);
+}
+
+static void head_put(struct block *block, const struct moment *moment, unsigned int state)
+{
+	number_put(block, (uint64_t)moment->thread << 3 | state << 1 | moment->kind);
+	time_put(block, moment->until_ns);
+}
+
+static void stack_put(struct block *block, const struct moment *moment)
+{
+	uint64_t weight_us = MAX(moment->weight_ns / NS_PER_US, 1);
+	bool is_sample = moment->state == SCHED_STATE_RUNNING;
+	bool is_usual = is_sample && weight_us == block->state.sample_weight_us &&
+			moment->samples == 1 && !moment->facts;
+
+	head_put(block, moment, is_usual ? USUAL_SAMPLE : moment->state);
+	number_put(block, moment->node);
+	number_put(block, moment->title);
+	if (is_usual)
+		return;
+	number_put(block, weight_us);
+	number_put(block, moment->samples);
+	number_put(block, moment->facts);
+	if (is_sample) {
+		block->state.sample_weight_us = weight_us;
+		return;
+	}
+	number_put(block, moment->earlier_ns / NS_PER_MS << 1 | moment->older_than_daemon);
+	number_put(block, (moment->unseen_ns + NS_PER_MS - 1) / NS_PER_MS);
+}
+
+static void span_put(struct block *block, const struct moment *moment)
+{
+	head_put(block, moment, 0);
+	number_put(block, moment->span.running_ns);
+	number_put(block, moment->span.runnable_ns);
+	number_put(block, moment->span.blocked_ns);
+	number_put(block, moment->span.sweeps);
+	number_put(block, moment->span.lost);
 }
 
 void block_log(struct block *block, const struct moment *moment)
 {
 	if (block->log_bytes >= (size_t)(block->n_marks + 1) * MARK_BYTES)
 		block->marks[block->n_marks++] =
-			(struct mark){block->log_bytes, block->last_us, block->end_ns};
-	number_put(block, (uint64_t)moment->thread << 3 | moment->state << 1 | moment->kind);
-	time_put(block, moment->until_ns);
-	if (moment->kind == MOMENT_STACK) {
-		number_put(block, MAX(moment->weight_ns / NS_PER_US, 1));
-		number_put(block, moment->samples);
-		number_put(block, moment->node);
-		number_put(block, moment->title);
-		number_put(block, moment->facts);
-		if (moment->state == SCHED_STATE_RUNNING)
-			return;
-		number_put(block, moment->earlier_ns / NS_PER_MS << 1 | moment->older_than_daemon);
-		number_put(block, (moment->unseen_ns + NS_PER_MS - 1) / NS_PER_MS);
-	} else {
-		number_put(block, moment->span.running_ns);
-		number_put(block, moment->span.runnable_ns);
-		number_put(block, moment->span.blocked_ns);
-		number_put(block, moment->span.sweeps);
-		number_put(block, moment->span.lost);
-	}
+			(struct mark){block->log_bytes, block->state, block->end_ns};
+	if (moment->kind == MOMENT_STACK)
+		stack_put(block, moment);
+	else
+		span_put(block, moment);
 }
 
 void block_add_stall(struct block *block, struct stall_note *note)
@@ -303,7 +331,7 @@ struct block_view block_view(struct block *block, uint64_t since_ns)
 		.block = block_ref(block),
 		.log = arrays->log + start.log_bytes,
 		.log_bytes = block->log_bytes - start.log_bytes,
-		.log_base_us = start.last_us,
+		.log_state = start.state,
 		.nodes = arrays->nodes,
 		.n_nodes = block->n_nodes,
 		.sites = arrays->sites,
@@ -319,7 +347,42 @@ struct block_view block_view(struct block *block, uint64_t since_ns)
 
 struct block_reader block_read(const struct block_view *view)
 {
-	return (struct block_reader){view->log, view->log + view->log_bytes, view->log_base_us};
+	return (struct block_reader){view->log, view->log + view->log_bytes, view->log_state};
+}
+
+static void stack_get(struct block_reader *reader, struct moment *moment, unsigned int state)
+{
+	bool is_usual = state == USUAL_SAMPLE;
+	bool waits = !is_usual && state != SCHED_STATE_RUNNING;
+
+	moment->state = waits ? state : SCHED_STATE_RUNNING;
+	moment->node = number_get(reader);
+	moment->title = number_get(reader);
+
+	uint64_t weight_us = is_usual ? reader->state.sample_weight_us : number_get(reader);
+
+	if (!waits)
+		reader->state.sample_weight_us = weight_us;
+	moment->weight_ns = weight_us * NS_PER_US;
+	moment->samples = is_usual ? 1 : number_get(reader);
+	moment->facts = is_usual ? 0 : number_get(reader);
+
+	uint64_t earlier = waits ? number_get(reader) : 0;
+
+	moment->earlier_ns = (earlier >> 1) * NS_PER_MS;
+	moment->older_than_daemon = earlier & 1;
+	moment->unseen_ns = waits ? number_get(reader) * NS_PER_MS : 0;
+}
+
+static void span_get(struct block_reader *reader, struct moment *moment)
+{
+	moment->state = SCHED_STATE_RUNNING;
+	moment->span.until_ns = moment->until_ns;
+	moment->span.running_ns = number_get(reader);
+	moment->span.runnable_ns = number_get(reader);
+	moment->span.blocked_ns = number_get(reader);
+	moment->span.sweeps = number_get(reader);
+	moment->span.lost = number_get(reader);
 }
 
 bool block_next(struct block_reader *reader, struct moment *moment)
@@ -330,29 +393,11 @@ bool block_next(struct block_reader *reader, struct moment *moment)
 	uint64_t head = number_get(reader);
 
 	moment->kind = head & 1;
-	moment->state = head >> 1 & 3;
 	moment->thread = head >> 3;
 	moment->until_ns = time_get(reader);
-	if (moment->kind == MOMENT_STACK) {
-		moment->weight_ns = number_get(reader) * NS_PER_US;
-		moment->samples = number_get(reader);
-		moment->node = number_get(reader);
-		moment->title = number_get(reader);
-		moment->facts = number_get(reader);
-
-		bool waits = moment->state != SCHED_STATE_RUNNING;
-		uint64_t earlier = waits ? number_get(reader) : 0;
-
-		moment->earlier_ns = (earlier >> 1) * NS_PER_MS;
-		moment->older_than_daemon = earlier & 1;
-		moment->unseen_ns = waits ? number_get(reader) * NS_PER_MS : 0;
-	} else {
-		moment->span.until_ns = moment->until_ns;
-		moment->span.running_ns = number_get(reader);
-		moment->span.runnable_ns = number_get(reader);
-		moment->span.blocked_ns = number_get(reader);
-		moment->span.sweeps = number_get(reader);
-		moment->span.lost = number_get(reader);
-	}
+	if (moment->kind == MOMENT_STACK)
+		stack_get(reader, moment, head >> 1 & 3);
+	else
+		span_get(reader, moment);
 	return true;
 }

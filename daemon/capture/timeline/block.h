@@ -38,15 +38,21 @@ struct moment {
 
 /* A stack is a site on top of its caller's stack, which has a lower index. Node 0 is empty. */
 struct node {
-	uint32_t caller;
-	uint32_t site;
+	uint16_t caller;
+	uint16_t site;
+};
+
+/* What the next moment in a log is written relative to. */
+struct log_state {
+	uint64_t time_us;
+	uint64_t sample_weight_us;
 };
 
 struct block_view {
 	struct block *block;
 	const uint8_t *log;
 	size_t log_bytes;
-	uint64_t log_base_us;
+	struct log_state log_state;
 	const struct node *nodes;
 	uint32_t n_nodes;
 	struct site *const *sites;
@@ -62,7 +68,7 @@ struct block_view {
 struct block_reader {
 	const uint8_t *at;
 	const uint8_t *end;
-	uint64_t time_us;
+	struct log_state state;
 };
 
 struct block *block_new(uint32_t serial);
@@ -76,7 +82,7 @@ size_t block_bytes(const struct block *block);
 size_t block_novelty_bytes(const struct block *block);
 uint64_t block_end_ns(const struct block *block);
 
-/* Fills in @moment's indexes. @scene may be NULL. */
+/* Fills in @moment's indexes. @scene may be NULL. A stack without room is left out. */
 void block_intern(struct block *block, struct moment *moment, struct thread *thread,
 		  const struct scene *scene);
 void block_log(struct block *block, const struct moment *moment);

@@ -3,6 +3,7 @@
 #include "daemon/capture/timeline/timeline.h"
 
 #include <criterion/criterion.h>
+#include <inttypes.h>
 
 #define START_NS (1000 * NS_PER_S)
 
@@ -231,6 +232,82 @@ Test(timeline, a_late_period_skips_most_of_a_block_and_loses_nothing)
 		     g_array_index(all, struct block_view, 0).log_bytes / 3);
 	g_array_unref(all);
 	g_array_unref(late);
+	rig_close(&rig);
+}
+
+Test(timeline, moments_read_back_as_they_were_logged)
+{
+	static const struct moment logged[] = {
+		{.weight_ns = 10000, .samples = 1, .node = 7, .title = 1},
+		{.weight_ns = 10000, .samples = 1, .node = 8, .thread = 300},
+		{.state = SCHED_STATE_BLOCKED, .weight_ns = 5000, .earlier_ns = NS_PER_MS},
+		{.weight_ns = 10000, .samples = 1, .node = 9},
+		{.weight_ns = 10000, .samples = 1, .facts = 2},
+		{.state = SCHED_STATE_RUNNABLE, .weight_ns = 10000, .samples = 1},
+		{.weight_ns = 5000, .samples = 1},
+		{.weight_ns = 5000, .samples = 2},
+	};
+	struct block *block = block_new(1);
+	struct moment read;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(logged); i++)
+		block_log(block, &logged[i]);
+
+	struct block_view view = block_view(block, 0);
+	struct block_reader reader = block_read(&view);
+
+	for (const struct moment *was = logged; was < logged + G_N_ELEMENTS(logged); was++) {
+		cr_assert(block_next(&reader, &read));
+		cr_assert(read.thread == was->thread && read.state == was->state);
+		cr_assert(read.weight_ns == was->weight_ns && read.samples == was->samples);
+		cr_assert(read.node == was->node && read.title == was->title);
+		cr_assert(read.facts == was->facts && read.earlier_ns == was->earlier_ns);
+	}
+	cr_assert_not(block_next(&reader, &read));
+	block_unref(view.block);
+	block_unref(block);
+}
+
+Test(timeline, more_stacks_than_a_block_can_number_keep_their_sites)
+{
+	struct rig rig;
+	uint64_t n_stacks = 70000, until_ns = START_NS + n_stacks * NS_PER_MS;
+
+	rig_open(&rig, 1 << 30);
+	for (uint64_t i = 1; i <= n_stacks; i++)
+		rig_sample(&rig, START_NS + i * NS_PER_MS, NS_PER_MS, i);
+	rig_span(&rig, until_ns, until_ns - START_NS, 0);
+
+	g_autoptr(profile_t) profile = rig_query(&rig, (struct viewer){true}, START_NS, until_ns);
+
+	for (uint64_t addr = UINT16_MAX - 1; addr <= UINT16_MAX + 2; addr++) {
+		g_autofree char *name = g_strdup_printf("app+0x%" PRIx64, addr);
+
+		cr_assert_eq(time_in(profile, name), NS_PER_MS, "%s", name);
+	}
+	cr_assert_eq(time_in(profile, "app+0x1"), NS_PER_MS);
+	rig_close(&rig);
+}
+
+/* A stall's stacks all go in one block, however deep they are. */
+Test(timeline, a_stack_without_room_in_its_block_is_left_out)
+{
+	struct rig rig;
+	struct moment moments[3] = {0};
+
+	rig_open(&rig, 1 << 30);
+
+	struct block *block = timeline_reserve(rig.timeline, 0, G_N_ELEMENTS(moments));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(moments); i++) {
+		g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func(site_unref);
+
+		while (sites->len < 30000)
+			g_ptr_array_add(sites, module_get_site(rig.module, i, false));
+		block_intern(block, &moments[i], rig.thread, &(struct scene){sites});
+	}
+	cr_assert_eq(moments[1].node, 60000);
+	cr_assert_eq(moments[2].node, 0);
 	rig_close(&rig);
 }
 
