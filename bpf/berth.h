@@ -24,30 +24,26 @@ static __always_inline struct berth *berth_of(struct task_struct *task)
 	return &berths[(__u32)task->pid % N_BERTHS];
 }
 
+/* NULL unless the thread was parked with that count of @switches. */
+static __always_inline struct berth *berth_if_parked_at(struct task_struct *task, __u32 switches)
+{
+	struct berth *berth = berth_of(task);
+	bool is_its_own = berth->swept_ns && berth->start_ns == task->start_time;
+
+	return is_its_own && berth->switches == switches ? berth : NULL;
+}
+
 /* Where the thread's newest sweeps are counted instead of in @memo; or NULL. */
 static __always_inline struct berth *berth_find(struct task_struct *task,
 						const struct thread_memo *memo)
 {
-	if (!memo->is_parked)
-		return NULL;
-
-	struct berth *berth = berth_of(task);
-
-	return berth->swept_ns && berth->start_ns == task->start_time &&
-			       berth->switches == memo->switches
-		       ? berth
-		       : NULL;
+	return memo->is_parked ? berth_if_parked_at(task, memo->switches) : NULL;
 }
 
 /* Where the thread is parked, unless it has been switched since; or NULL. */
 static __always_inline struct berth *berth_if_unmoved(struct task_struct *task)
 {
-	struct berth *berth = berth_of(task);
-
-	return berth->swept_ns && berth->start_ns == task->start_time &&
-			       berth->switches == task_switches(task)
-		       ? berth
-		       : NULL;
+	return berth_if_parked_at(task, task_switches(task));
 }
 
 /* Counts this sweep for a blocked thread. False unless it is parked. */

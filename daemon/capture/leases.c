@@ -171,9 +171,7 @@ void leases_review(struct leases *leases)
 	settings->leases = leases->all->len;
 	timers_set_period(leases->timers,
 			  period_shorter(period_ns(review.timer_hz), review.base_period_ns));
-	/* One PID of 0 stands for all. */
-	if (review.sweep_all || pids->len > MAX_SWEPT_SINGLY)
-		g_array_set_size(g_array_set_size(pids, 0), 1);
+	sweeper_widen_list(pids, review.sweep_all);
 	sweeper_set_leased(leases->sweeper, pids->len ? g_steal_pointer(&pids) : NULL,
 			   review.sweep_hz);
 	g_clear_pointer(&leases->rates, g_hash_table_unref);

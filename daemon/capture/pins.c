@@ -82,9 +82,8 @@ static void pins_review(struct pins *pins)
 	}
 	for (size_t i = 0; i < MAX_PINS; i++) {
 		pins->n_processes[i] = pids[i] ? pids[i]->len : 0;
-		/* One PID of 0 stands for all. */
-		if (pins->n_processes[i] > MAX_SWEPT_SINGLY)
-			g_array_set_size(g_array_set_size(pids[i], 0), 1);
+		if (pids[i])
+			sweeper_widen_list(pids[i], false);
 		sweeper_set_pinned(pins->sweeper, i, pids[i], pins->all[i].hz);
 	}
 }

@@ -1,11 +1,12 @@
 #include "daemon/server/json_text.h"
 
+#include "daemon/profile/digits.h"
+
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
 
-/* So many digits are exact in a double, and so is their quotient by a power of ten, once rounded.
- */
+/* So many digits are exact in a double, as is their rounded quotient by a power of ten. */
 #define MAX_DIGITS 15
 #define WRITTEN_DECIMALS 4
 #define WRITTEN_SCALE 1e4
@@ -70,17 +71,11 @@ static bool write_string(struct writer *writer, const char *string, size_t lengt
 	return true;
 }
 
-/* @digits, with a point before the last @decimals of them. */
 static void write_decimal(GString *text, uint64_t digits, int decimals)
 {
-	char buffer[sizeof("18446744073709551615.")], *end = buffer + sizeof(buffer), *at = end;
+	char buffer[sizeof("18446744073709551615.")], *end = buffer + sizeof(buffer);
+	const char *at = digits_prepend(end, digits, decimals);
 
-	do {
-		*--at = (char)('0' + digits % 10);
-		digits /= 10;
-		if (--decimals == 0)
-			*--at = '.';
-	} while (digits || decimals >= 0);
 	text_append(text, at, end - at);
 }
 

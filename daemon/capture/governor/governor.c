@@ -272,10 +272,10 @@ static void governor_take_budgets(struct governor *governor)
 }
 
 /* Far below its budget, and with no new files to read, memory needs less watching. */
-static bool governor_memory_is_due(const struct governor *governor, uint64_t now_ns)
+static bool governor_memory_is_due(const struct governor *governor, uint64_t review_ns,
+				   uint64_t now_ns)
 {
 	const struct governor_status *status = &governor->status;
-	uint64_t review_ns = status->budgets.window_ns / CPU_POLICY_REVIEWS_PER_WINDOW;
 	bool is_ample = status->memory_charged_bytes < status->budgets.memory_bytes / AMPLE_SHARE &&
 			governor->checked_ns > governor->capture->stirred_ns;
 
@@ -297,7 +297,7 @@ void governor_maintain(struct governor *governor, uint64_t now_ns)
 				      timers_buffer_bytes(capture->timers);
 	if (is_due)
 		governor_review_cpu(governor, now_ns);
-	if (governor_memory_is_due(governor, now_ns))
+	if (governor_memory_is_due(governor, review_ns, now_ns))
 		governor_check_memory(governor, now_ns);
 	governor_apply_rates(governor);
 	governor_announce_cpu(governor, now_ns);

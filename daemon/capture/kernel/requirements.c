@@ -48,12 +48,12 @@ static bool check_privileges(GError **error)
 	return !missing;
 }
 
-static bool check_btf(const char *path, GError **error)
+static bool check_btf(GError **error)
 {
-	if (access(path, R_OK) == 0)
+	if (access(KERNEL_BTF, R_OK) == 0)
 		return true;
 	g_set_error(error, CAPTURE_ERROR, CAPTURE_ERROR_FAILED,
-		    "kernel BTF %s: %s; " NEEDS_BTF_REMEDY, path, g_strerror(errno));
+		    "kernel BTF %s: %s; " NEEDS_BTF_REMEDY, KERNEL_BTF, g_strerror(errno));
 	return false;
 }
 
@@ -76,7 +76,6 @@ bool requirements_check(const char *proc_root, GError **error)
 	struct utsname host = {0};
 
 	uname(&host);
-	return requirements_check_kernel(host.release, host.version, error) &&
-	       check_btf(KERNEL_BTF, error) && check_privileges(error) &&
-	       check_proc(proc_root, error);
+	return requirements_check_kernel(host.release, host.version, error) && check_btf(error) &&
+	       check_privileges(error) && check_proc(proc_root, error);
 }

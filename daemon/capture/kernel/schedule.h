@@ -6,7 +6,7 @@
 
 struct schedule {
 	uint64_t due_ns;
-	double cost_ns; /* of one sweep, smoothed like the next two */
+	double cost_ns; /* of one sweep, smoothed */
 	double lively;	/* processes */
 	double interval_ns;
 	unsigned int slowdown; /* 0 is none, like 1 */

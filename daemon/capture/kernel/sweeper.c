@@ -7,6 +7,9 @@
 
 #define COPY_DEADLINE_NS (400 * NS_PER_MS)
 
+/* Past this many processes, one pass over the whole host is cheaper than one over each. */
+#define MAX_SWEPT_SINGLY 32
+
 struct sweeper *sweeper_new(struct profd_bpf *bpf, struct mailbox *mailbox, unsigned int max_hz,
 			    GError **error)
 {
@@ -78,6 +81,14 @@ void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown)
 	g_mutex_lock(&sweeper->lock);
 	sweeper->host.slowdown = slowdown;
 	g_mutex_unlock(&sweeper->lock);
+}
+
+void sweeper_widen_list(GArray *pids, bool wants_all)
+{
+	uint32_t all = 0;
+
+	if (wants_all || pids->len > MAX_SWEPT_SINGLY)
+		g_array_append_val(g_array_set_size(pids, 0), all);
 }
 
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz)

@@ -11,9 +11,6 @@
 #include "daemon/capture/mailbox.h"
 #include "daemon/capture/pinning.h"
 
-/* Past this many processes, one pass over the whole host is cheaper than one over each. */
-#define MAX_SWEPT_SINGLY 32
-
 struct sweeper;
 
 struct sweeper_stats {
@@ -40,6 +37,9 @@ void sweeper_free(struct sweeper *sweeper);
 
 /* Sweeps the host @slowdown times more rarely than it would, but still once a second. */
 void sweeper_set_slowdown(struct sweeper *sweeper, unsigned int slowdown);
+
+/* Turns @pids into the list that stands for all, if that is wanted or cheaper to sweep. */
+void sweeper_widen_list(GArray *pids, bool wants_all);
 
 /* Also sweeps @pids (uint32_t; 0 stands for all) at @hz. Takes @pids, which may be NULL. */
 void sweeper_set_leased(struct sweeper *sweeper, GArray *pids, unsigned int hz);

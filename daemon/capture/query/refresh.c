@@ -133,8 +133,8 @@ static void refresh_request_sweep(struct refresh *refresh)
 	}
 	refresh_for_each_thread(refresh, thread_note_holder, holder_tids);
 	g_array_append_vals(pids, refresh->holder_pids, refresh->n_holders);
-	if (scope->viewer.privileged && (pids->len > MAX_SWEPT_SINGLY || pids->len >= n_living))
-		g_array_set_size(g_array_set_size(pids, 0), 1);
+	if (scope->viewer.privileged)
+		sweeper_widen_list(pids, pids->len >= n_living);
 	refresh->begun_ns = clock_now_ns();
 	refresh->ticket = sweeper_request(capture->sweeper, (uint32_t *)pids->data, pids->len);
 }
