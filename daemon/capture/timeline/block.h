@@ -22,7 +22,8 @@ struct moment {
 	uint64_t until_ns; /* to the microsecond */
 
 	enum sched_state state;
-	uint64_t weight_ns; /* off the CPU, the interval's length */
+	bool older_than_daemon; /* of a wait */
+	uint64_t weight_ns;	/* off the CPU, the interval's length */
 	uint32_t samples;
 	uint32_t node;
 	uint32_t title; /* 0: none, like the next */
@@ -31,7 +32,6 @@ struct moment {
 	/* Off the CPU only. The times are to the millisecond. */
 	uint64_t earlier_ns; /* how long the wait had lasted when the interval began */
 	uint64_t unseen_ns;  /* the end of the interval, after the last sweep that saw the wait */
-	bool older_than_daemon;
 
 	struct span span;
 };
