@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -15,6 +16,12 @@ void pages_release(const void *start, size_t size)
 
 	if (low < high)
 		madvise((void *)low, high - low, MADV_DONTNEED);
+}
+
+void pages_release_spare(void *block, size_t used_bytes)
+{
+	if (block)
+		pages_release((char *)block + used_bytes, malloc_usable_size(block) - used_bytes);
 }
 
 static int object_release(struct dl_phdr_info *object, size_t size G_GNUC_UNUSED, void *data)

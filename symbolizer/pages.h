@@ -11,5 +11,8 @@ enum loaded_pages {
 /* The whole pages in that range. A file's come back when read; any others then read as zeros. */
 void pages_release(const void *start, size_t size);
 
+/* Those of a block from malloc() that lie past its first @used_bytes. @block may be NULL. */
+void pages_release_spare(void *block, size_t used_bytes);
+
 /* Those of the program and its libraries. Starting up touches most of them for the last time. */
 void pages_release_loaded(enum loaded_pages which);

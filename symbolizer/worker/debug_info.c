@@ -53,8 +53,9 @@ struct debug_info {
 	enum digestion digestion;
 };
 
-/* The largest sections, and libdw alone reads them. */
-static const char *const die_sections[] = {".debug_info", ".debug_abbrev"};
+/* The sections that libdw alone reads, the largest first. */
+static const char *const die_sections[] = {".debug_info", ".debug_abbrev", ".debug_rnglists",
+					   ".debug_ranges"};
 
 static bool is_digested(const struct debug_info *info)
 {
@@ -344,6 +345,7 @@ bool debug_info_digest(struct debug_info *info)
 	close_dwarf(info);
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
 		elf_section_empty(elf_file_section(info->main.file, die_sections[i]));
+	line_cache_thin(info->main.lines, info->main.file);
 	info->digestion = DIGESTION_DONE;
 	return true;
 }

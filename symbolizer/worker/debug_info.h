@@ -33,8 +33,8 @@ void debug_info_rest(struct debug_info *info, size_t max_cached_bytes);
 
 /*
  * For a compressed file of moderate size, such as libc's: reads every unit, and gives back the
- * inflated DIEs, which are several times larger. That also spares each later batch libdw's listing
- * of the units. Returns whether there was anything to do.
+ * inflated DIEs and lines, which are several times larger. That also spares each later batch
+ * libdw's listing of the units. Returns whether there was anything to do.
  */
 bool debug_info_digest(struct debug_info *info);
 

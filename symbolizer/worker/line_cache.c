@@ -12,6 +12,10 @@ struct line_cache {
 	GPtrArray *blocks; /* of struct unit_lines */
 	GStringChunk *dirs;
 	size_t bytes;
+
+	const struct elf_file *thinned; /* NULL while the section stays */
+	bool is_emptied;
+	size_t copied_bytes;
 };
 
 struct unit_lines {
@@ -19,6 +23,7 @@ struct unit_lines {
 	uint64_t offset;
 	const char *comp_dir;	  /* may be NULL */
 	struct line_table *table; /* NULL until it is read */
+	GBytes *encoding;	  /* of @table; may be NULL */
 };
 
 struct line_cache *line_cache_new(const struct line_sections *sections)
@@ -32,9 +37,15 @@ struct line_cache *line_cache_new(const struct line_sections *sections)
 
 void line_cache_free(struct line_cache *cache)
 {
+	GHashTableIter iter;
+	void *lines;
+
 	if (!cache)
 		return;
 	line_cache_drop_tables(cache);
+	g_hash_table_iter_init(&iter, cache->by_offset);
+	while (g_hash_table_iter_next(&iter, NULL, &lines))
+		g_bytes_unref(((struct unit_lines *)lines)->encoding);
 	g_hash_table_unref(cache->by_offset);
 	g_ptr_array_unref(cache->blocks);
 	g_string_chunk_free(cache->dirs);
@@ -77,6 +88,11 @@ size_t line_cache_bytes(const struct line_cache *cache)
 	return cache ? cache->bytes : 0;
 }
 
+static const struct elf_section *line_section_of(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_line");
+}
+
 void line_cache_drop_tables(struct line_cache *cache)
 {
 	GHashTableIter iter;
@@ -88,15 +104,53 @@ void line_cache_drop_tables(struct line_cache *cache)
 	while (g_hash_table_iter_next(&iter, NULL, &lines))
 		g_clear_pointer(&((struct unit_lines *)lines)->table, line_table_free);
 	cache->bytes = 0;
+	if (cache->thinned && !cache->is_emptied) {
+		elf_section_empty(line_section_of(cache->thinned));
+		cache->is_emptied = true;
+	}
+}
+
+void line_cache_thin(struct line_cache *cache, const struct elf_file *file)
+{
+	const struct elf_section *section = line_section_of(file);
+
+	if (section && section->inflated.next)
+		cache->thinned = file;
+	line_cache_drop_tables(cache);
+}
+
+static GBytes *line_cache_copy_encoding(struct line_cache *cache, uint64_t offset)
+{
+	if (cache->is_emptied && !elf_file_refill(cache->thinned, line_section_of(cache->thinned)))
+		return g_bytes_new(NULL, 0);
+	cache->is_emptied = false;
+
+	struct cursor encoding = line_table_encoding(cache->sections.line, offset);
+
+	cache->copied_bytes += encoding.left;
+	/* With so many units in use, little is saved, and the section would be refilled often. */
+	if (cache->copied_bytes > cache->sections.line.left / 2)
+		cache->thinned = NULL;
+	return g_bytes_new(encoding.next, encoding.left);
 }
 
 static struct line_table *unit_lines_read(struct unit_lines *lines)
 {
-	if (!lines->table) {
-		lines->table =
-			line_table_new(&lines->cache->sections, lines->offset, lines->comp_dir);
-		lines->cache->bytes += line_table_bytes(lines->table);
-	}
+	struct line_cache *cache = lines->cache;
+
+	if (lines->table)
+		return lines->table;
+	if (cache->thinned && !lines->encoding)
+		lines->encoding = line_cache_copy_encoding(cache, lines->offset);
+
+	struct line_sections sections = cache->sections;
+
+	if (lines->encoding)
+		sections.line = cursor_over(g_bytes_get_data(lines->encoding, NULL),
+					    g_bytes_get_size(lines->encoding));
+	lines->table =
+		line_table_new(&sections, lines->encoding ? 0 : lines->offset, lines->comp_dir);
+	cache->bytes += line_table_bytes(lines->table);
 	return lines->table;
 }
 

@@ -127,14 +127,28 @@ static void read_entries(const struct line_table *table, const struct line_secti
 	}
 }
 
+/* Takes a unit off the front of @rest, and returns what follows its length. */
+static struct cursor split_unit(struct cursor *rest, uint8_t *offset_size)
+{
+	uint64_t length = cursor_u32(rest);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	return cursor_split(rest, length == UINT32_MAX ? cursor_u64(rest) : length);
+}
+
+struct cursor line_table_encoding(struct cursor section, uint64_t offset)
+{
+	struct cursor start = cursor_at(section, offset), rest = start;
+	uint8_t offset_size;
+
+	split_unit(&rest, &offset_size);
+	return cursor_over(start.next, rest.failed ? 0 : start.left - rest.left);
+}
+
 static void read_header(struct line_table *table, const struct line_sections *sections,
 			struct cursor rest)
 {
-	uint64_t length = cursor_u32(&rest);
-
-	table->offset_size = length == UINT32_MAX ? 8 : 4;
-
-	struct cursor unit = cursor_split(&rest, length == UINT32_MAX ? cursor_u64(&rest) : length);
+	struct cursor unit = split_unit(&rest, &table->offset_size);
 
 	table->version = cursor_u16(&unit);
 	if (table->version < 2 || table->version > 5)

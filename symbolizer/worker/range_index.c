@@ -1,5 +1,7 @@
 #include "symbolizer/worker/range_index.h"
 
+#include "symbolizer/pages.h"
+
 #include <stdbool.h>
 
 GArray *range_index_new(void)
@@ -45,6 +47,7 @@ void range_index_seal(GArray *index)
 
 		range->outer = first_containing(index, i, range->low);
 	}
+	pages_release_spare(index->data, index->len * sizeof(struct range));
 }
 
 GArray range_index_part(const GArray *all, uint32_t first, uint32_t count)

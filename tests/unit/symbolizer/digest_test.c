@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #define KEEP_MS 600000
-#define N_ADDRESSES 5000
 
 SCRATCH_SUITE(digest);
 
@@ -55,20 +54,20 @@ Test(digest, is_undone_to_list_inlined_functions)
 }
 
 /* Everything that is said of addresses all over libc's code; NULL without its DWARF. */
-static char *describe_libc(struct subject *self)
+static char *describe_libc(struct subject *self, size_t n_addresses)
 {
 	const struct code_segment *text = layout_of(self)->segments;
-	g_autofree struct symbol_request *requests = g_new0(struct symbol_request, N_ADDRESSES);
+	g_autofree struct symbol_request *requests = g_new0(struct symbol_request, n_addresses);
 
-	for (size_t i = 0; i < N_ADDRESSES; i++)
-		requests[i].elf_vaddr = text->elf_vaddr + text->size / N_ADDRESSES * i;
+	for (size_t i = 0; i < n_addresses; i++)
+		requests[i].elf_vaddr = text->elf_vaddr + text->size / n_addresses * i;
 
 	struct symbol_batch *batch =
-		symbolizer_name(self->symbolizer, &self->file, requests, N_ADDRESSES, NULL);
+		symbolizer_name(self->symbolizer, &self->file, requests, n_addresses, NULL);
 	GString *said = g_string_new(NULL);
 
 	cr_assert(batch);
-	for (const struct symbol *at = batch->symbols; at < batch->symbols + N_ADDRESSES; at++)
+	for (const struct symbol *at = batch->symbols; at < batch->symbols + n_addresses; at++)
 		for (const struct symbol_frame *f = at->frames; f < at->frames + at->n_frames; f++)
 			g_string_append_printf(said, "%" PRIx64 " %s %s:%u %s\n",
 					       at->function_vaddr, f->function ?: "", f->file ?: "",
@@ -82,19 +81,23 @@ static char *describe_libc(struct subject *self)
 
 Test(digest, changes_no_name_in_libc)
 {
+	/* New units, the same again from their copies, more, and too many to go on copying. */
+	static const size_t batches[] = {20, 20, 70, 5000, 4999};
 	struct symbolizer_options options = {.debug_dirs =
 						     (const char *[]){"/usr/lib/debug", NULL}};
 	g_autoptr(subject) plain = subject_new_with(LIBC, options);
 	g_autoptr(subject) digested = subject_new_with(LIBC, options);
-	g_autofree char *expected = describe_libc(plain);
+	g_autofree char *first = describe_libc(plain, 1);
 
-	if (!expected)
+	if (!first)
 		cr_skip_test("needs libc6-dbg");
 	cr_assert(symbol_at(digested, 0));
 	symbolizer_trim(digested->symbolizer, KEEP_MS);
+	for (size_t i = 0; i < G_N_ELEMENTS(batches); i++) {
+		g_autofree char *expected = describe_libc(plain, batches[i]);
+		g_autofree char *actual = describe_libc(digested, batches[i]);
 
-	g_autofree char *actual = describe_libc(digested);
-
-	cr_assert(g_strcmp0(actual, expected) == 0);
+		cr_assert(g_strcmp0(actual, expected) == 0, "batch %zu", i);
+	}
 	cr_assert_eq(symbolizer_get_stats(digested->symbolizer).worker_restarts, 0);
 }
