@@ -37,10 +37,7 @@ size_t arch_count_branches_to(const struct elf_file *file, const struct elf_sect
 			      uint64_t target_vaddr);
 
 /* The text of the instruction at @elf_vaddr, or NULL. It lasts until the next call. */
-struct disassembler *disassembler_new(void);
-void disassembler_free(struct disassembler *disassembler);
-const char *disassembler_text(struct disassembler *disassembler, const struct elf_file *file,
-			      uint64_t elf_vaddr);
+const char *arch_disassemble(const struct elf_file *file, uint64_t elf_vaddr);
 
 /* A system call that seccomp has trapped, as its signal handler sees it. */
 long arch_syscall_argument(const ucontext_t *context, unsigned int index);

@@ -81,8 +81,6 @@ static GArray *list_jobs(struct cursor requests)
 static void run_jobs(struct batch *batch, struct module *module, const GArray *jobs,
 		     gint64 dwarf_deadline_us)
 {
-	struct disassembler *disassembler = NULL;
-
 	for (guint i = 0; i < jobs->len; i++) {
 		const struct job *job = &g_array_index(jobs, struct job, i);
 		uint64_t elf_vaddr = job->request.elf_vaddr;
@@ -92,14 +90,10 @@ static void run_jobs(struct batch *batch, struct module *module, const GArray *j
 				: module_find(module, elf_vaddr,
 					      g_get_monotonic_time() < dwarf_deadline_us);
 
-		if (job->request.disassemble) {
-			disassembler = disassembler ?: disassembler_new();
-			symbol.instruction =
-				disassembler_text(disassembler, module_binary(module), elf_vaddr);
-		}
+		if (job->request.disassemble)
+			symbol.instruction = arch_disassemble(module_binary(module), elf_vaddr);
 		add_symbol(batch, job->position, &symbol);
 	}
-	disassembler_free(disassembler);
 }
 
 void batch_write(struct module *module, struct cursor requests, gint64 dwarf_deadline_us,

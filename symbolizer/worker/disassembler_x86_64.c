@@ -8,33 +8,24 @@ struct disassembler {
 	GString *text;
 };
 
-struct disassembler *disassembler_new(void)
+/* One for the life of the worker, since each reads all of Capstone's table of instructions. */
+static struct disassembler *disassembler_get(void)
 {
-	struct disassembler *disassembler = g_new0(struct disassembler, 1);
+	static struct disassembler only;
 
-	disassembler->text = g_string_new(NULL);
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK) {
+	if (!only.text)
+		only.text = g_string_new(NULL);
+	if (!only.handle && cs_open(CS_ARCH_X86, CS_MODE_64, &only.handle) == CS_ERR_OK) {
 		/* As perf, gdb and objdump print it. */
-		cs_option(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-		disassembler->instruction = cs_malloc(disassembler->handle);
+		cs_option(only.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+		only.instruction = cs_malloc(only.handle);
 	}
-	return disassembler;
+	return &only;
 }
 
-void disassembler_free(struct disassembler *disassembler)
+const char *arch_disassemble(const struct elf_file *file, uint64_t elf_vaddr)
 {
-	if (!disassembler)
-		return;
-	if (disassembler->instruction)
-		cs_free(disassembler->instruction, 1);
-	cs_close(&disassembler->handle);
-	g_string_free(disassembler->text, true);
-	g_free(disassembler);
-}
-
-const char *disassembler_text(struct disassembler *disassembler, const struct elf_file *file,
-			      uint64_t elf_vaddr)
-{
+	struct disassembler *disassembler = disassembler_get();
 	struct cursor code = elf_file_at(file, elf_vaddr);
 	cs_insn *instruction = disassembler->instruction;
 
