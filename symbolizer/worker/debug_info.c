@@ -291,10 +291,12 @@ static void describe_scope(struct debug_info *info, const struct unit *unit, str
 	Dwarf_Die unit_die;
 	Dwarf_Die contents;
 	Dwarf_Die die;
+	uint64_t die_offset = scope->die_offset;
 
 	scope->is_described = true;
+	scope->function = NULL;
 	if (!open_unit(info, unit, &unit_die, &contents) ||
-	    !dwarf_offdie(dwarf_cu_getdwarf(contents.cu), scope->die_offset, &die))
+	    !dwarf_offdie(dwarf_cu_getdwarf(contents.cu), die_offset, &die))
 		return;
 
 	g_autofree char *name = die_name_new(&die, info->functions);

@@ -8,6 +8,7 @@
 enum {
 	MAX_NESTING = 512,
 	NAMES_BLOCK_BYTES = 32 << 10,
+	RECENT_NAMES = 509,
 };
 
 struct scope_forest {
@@ -15,6 +16,7 @@ struct scope_forest {
 	GArray *ranges; /* an index for each tree, end to end */
 	GStringChunk *names;
 	size_t names_bytes;
+	const char *recent_names[RECENT_NAMES]; /* most inlined calls are of a few functions */
 };
 
 /* A tree while it is read. */
@@ -165,8 +167,14 @@ const char *scope_forest_keep_name(struct scope_forest *forest, const char *name
 {
 	if (!name)
 		return NULL;
-	forest->names_bytes += strlen(name) + 1;
-	return g_string_chunk_insert(forest->names, name);
+
+	const char **recent = &forest->recent_names[g_str_hash(name) % RECENT_NAMES];
+
+	if (!*recent || strcmp(*recent, name) != 0) {
+		*recent = g_string_chunk_insert(forest->names, name);
+		forest->names_bytes += strlen(name) + 1;
+	}
+	return *recent;
 }
 
 struct scope *scope_forest_at(const struct scope_forest *forest, uint32_t index)

@@ -10,17 +10,18 @@
 #include <glib.h>
 #include <stdint.h>
 
+/* The forest's owner describes it: sets the flag, @function and the two of its declaration. */
 struct scope {
-	uint64_t die_offset;
-	uint32_t caller; /* one more than the index of the scope it is inlined into; or 0 */
+	union {
+		uint64_t die_offset;  /* until it is described */
+		const char *function; /* from scope_forest_keep_name() */
+	};
+	uint32_t is_described : 1;
+	uint32_t caller : 31; /* one more than the index of the scope it is inlined into; or 0 */
 	uint32_t call_file;
 	uint32_t call_line;
-
-	/* For the forest's owner to fill in. */
-	bool is_described;
 	uint32_t decl_file;
 	struct unit_lines *decl_lines; /* in which @decl_file counts */
-	const char *function;	       /* from scope_forest_keep_name() */
 };
 
 /* One unit's part of a forest. */
