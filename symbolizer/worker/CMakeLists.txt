@@ -6,7 +6,7 @@ find_library(CAPSTONE_LIBRARY NAMES libcapstone.a capstone REQUIRED)
 add_library(profd_symbolizer_worker STATIC
   batch.c cfi_program.c cfi_section.c cpython.c debug_files.c debug_info.c die_name.c elf_file.c
   elf_symbols.c function_name.c function_table.c grants.c inflate.c layout.c line_cache.c line_table.c module.c
-  module_cache.c range_index.c sandbox.c variable_table.c scope_tree.c table_builder.c
+  module_cache.c range_index.c sandbox.c variable_table.c scope_tree.c stowage.c table_builder.c
   probes/body.c probes/decoder_x86_64.c probes/list.c probes/sites.c probes/usdt_x86_64.c
   go/go_file.c go/go_rules_x86_64.c go/pclntab.c
   arch_x86_64.c disassembler_x86_64.c plt_x86_64.c)

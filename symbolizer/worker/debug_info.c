@@ -336,6 +336,7 @@ static bool digest_units(struct debug_info *info, size_t max_bytes)
 bool debug_info_digest(struct debug_info *info)
 {
 	const struct elf_section *dies = elf_file_section(info->main.file, die_sections[0]);
+	const struct elf_section *lines = elf_file_section(info->main.file, ".debug_line");
 
 	if (info->digestion == DIGESTION_IMPOSSIBLE || info->digestion == DIGESTION_DONE ||
 	    !dies->inflated.left || dies->inflated.left > DIGEST_MAX_BYTES)
@@ -347,7 +348,8 @@ bool debug_info_digest(struct debug_info *info)
 	close_dwarf(info);
 	for (size_t i = 0; i < G_N_ELEMENTS(die_sections); i++)
 		elf_section_empty(elf_file_section(info->main.file, die_sections[i]));
-	line_cache_thin(info->main.lines, info->main.file);
+	if (lines && lines->inflated.next)
+		line_cache_stow(info->main.lines);
 	info->digestion = DIGESTION_DONE;
 	return true;
 }

@@ -1,5 +1,7 @@
 #include "symbolizer/worker/line_cache.h"
 
+#include "symbolizer/worker/stowage.h"
+
 #include <dwarf.h>
 
 #define DIRS_BLOCK_BYTES 4096
@@ -12,10 +14,7 @@ struct line_cache {
 	GPtrArray *blocks; /* of struct unit_lines */
 	GStringChunk *dirs;
 	size_t bytes;
-
-	const struct elf_file *thinned; /* NULL while the section stays */
-	bool is_emptied;
-	size_t copied_bytes;
+	struct stowage *stowage; /* of the section; may be NULL */
 };
 
 struct unit_lines {
@@ -23,7 +22,6 @@ struct unit_lines {
 	uint64_t offset;
 	const char *comp_dir;	  /* may be NULL */
 	struct line_table *table; /* NULL until it is read */
-	GBytes *encoding;	  /* of @table; may be NULL */
 };
 
 struct line_cache *line_cache_new(const struct line_sections *sections)
@@ -37,15 +35,10 @@ struct line_cache *line_cache_new(const struct line_sections *sections)
 
 void line_cache_free(struct line_cache *cache)
 {
-	GHashTableIter iter;
-	void *lines;
-
 	if (!cache)
 		return;
 	line_cache_drop_tables(cache);
-	g_hash_table_iter_init(&iter, cache->by_offset);
-	while (g_hash_table_iter_next(&iter, NULL, &lines))
-		g_bytes_unref(((struct unit_lines *)lines)->encoding);
+	stowage_free(cache->stowage);
 	g_hash_table_unref(cache->by_offset);
 	g_ptr_array_unref(cache->blocks);
 	g_string_chunk_free(cache->dirs);
@@ -88,11 +81,6 @@ size_t line_cache_bytes(const struct line_cache *cache)
 	return cache ? cache->bytes : 0;
 }
 
-static const struct elf_section *line_section_of(const struct elf_file *file)
-{
-	return elf_file_section(file, ".debug_line");
-}
-
 void line_cache_drop_tables(struct line_cache *cache)
 {
 	GHashTableIter iter;
@@ -104,53 +92,34 @@ void line_cache_drop_tables(struct line_cache *cache)
 	while (g_hash_table_iter_next(&iter, NULL, &lines))
 		g_clear_pointer(&((struct unit_lines *)lines)->table, line_table_free);
 	cache->bytes = 0;
-	if (cache->thinned && !cache->is_emptied) {
-		elf_section_empty(line_section_of(cache->thinned));
-		cache->is_emptied = true;
-	}
+	if (cache->stowage)
+		stowage_empty(cache->stowage);
 }
 
-void line_cache_thin(struct line_cache *cache, const struct elf_file *file)
+void line_cache_stow(struct line_cache *cache)
 {
-	const struct elf_section *section = line_section_of(file);
-
-	if (section && section->inflated.next)
-		cache->thinned = file;
-	line_cache_drop_tables(cache);
+	cache->stowage = cache->stowage ?: stowage_new(cache->sections.line);
 }
 
-static GBytes *line_cache_copy_encoding(struct line_cache *cache, uint64_t offset)
+static bool line_cache_restore(struct line_cache *cache, uint64_t offset)
 {
-	if (cache->is_emptied && !elf_file_refill(cache->thinned, line_section_of(cache->thinned)))
-		return g_bytes_new(NULL, 0);
-	cache->is_emptied = false;
-
-	struct cursor encoding = line_table_encoding(cache->sections.line, offset);
-
-	cache->copied_bytes += encoding.left;
-	/* With so many units in use, little is saved, and the section would be refilled often. */
-	if (cache->copied_bytes > cache->sections.line.left / 2)
-		cache->thinned = NULL;
-	return g_bytes_new(encoding.next, encoding.left);
+	return !cache->stowage ||
+	       (stowage_restore(cache->stowage, offset, LINE_TABLE_LENGTH_BYTES) &&
+		stowage_restore(cache->stowage, offset,
+				line_table_size_at(cache->sections.line, offset)));
 }
 
 static struct line_table *unit_lines_read(struct unit_lines *lines)
 {
+	static const struct line_sections none;
 	struct line_cache *cache = lines->cache;
 
-	if (lines->table)
-		return lines->table;
-	if (cache->thinned && !lines->encoding)
-		lines->encoding = line_cache_copy_encoding(cache, lines->offset);
-
-	struct line_sections sections = cache->sections;
-
-	if (lines->encoding)
-		sections.line = cursor_over(g_bytes_get_data(lines->encoding, NULL),
-					    g_bytes_get_size(lines->encoding));
-	lines->table =
-		line_table_new(&sections, lines->encoding ? 0 : lines->offset, lines->comp_dir);
-	cache->bytes += line_table_bytes(lines->table);
+	if (!lines->table) {
+		lines->table = line_table_new(
+			line_cache_restore(cache, lines->offset) ? &cache->sections : &none,
+			lines->offset, lines->comp_dir);
+		cache->bytes += line_table_bytes(lines->table);
+	}
 	return lines->table;
 }
 

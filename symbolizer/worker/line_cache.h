@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "symbolizer/worker/elf_file.h"
 #include "symbolizer/worker/line_table.h"
 
 #include <elfutils/libdw.h>
@@ -22,11 +21,8 @@ struct unit_lines *line_cache_locate(struct line_cache *cache, Dwarf_Die *unit_d
 size_t line_cache_bytes(const struct line_cache *cache);
 void line_cache_drop_tables(struct line_cache *cache);
 
-/*
- * Drops the tables, and from now on gives @file's inflated .debug_line back with them. A table's
- * encoding is copied when it is first read, since most new addresses lie in the same few units.
- */
-void line_cache_thin(struct line_cache *cache, const struct elf_file *file);
+/* For a .debug_line that was inflated: from now on its pages go when the tables are dropped. */
+void line_cache_stow(struct line_cache *cache);
 
 /* As line_table_file() and line_table_find(). @lines may be NULL. */
 const char *unit_lines_file(struct unit_lines *lines, uint64_t index);

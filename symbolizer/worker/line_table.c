@@ -136,13 +136,13 @@ static struct cursor split_unit(struct cursor *rest, uint8_t *offset_size)
 	return cursor_split(rest, length == UINT32_MAX ? cursor_u64(rest) : length);
 }
 
-struct cursor line_table_encoding(struct cursor section, uint64_t offset)
+size_t line_table_size_at(struct cursor section, uint64_t offset)
 {
 	struct cursor start = cursor_at(section, offset), rest = start;
 	uint8_t offset_size;
 
 	split_unit(&rest, &offset_size);
-	return cursor_over(start.next, rest.failed ? 0 : start.left - rest.left);
+	return rest.failed ? 0 : start.left - rest.left;
 }
 
 static void read_header(struct line_table *table, const struct line_sections *sections,

@@ -18,8 +18,9 @@ struct line_sections {
 	struct cursor str;
 };
 
-/* The part of .debug_line that the table at @offset takes; empty if it is corrupt. */
-struct cursor line_table_encoding(struct cursor section, uint64_t offset);
+/* How much of .debug_line the table at @offset takes, or 0. It reads only so many bytes. */
+#define LINE_TABLE_LENGTH_BYTES 12
+size_t line_table_size_at(struct cursor section, uint64_t offset);
 
 /* Reads the header only. A corrupt table has no files and no lines. @comp_dir may be NULL. */
 struct line_table *line_table_new(const struct line_sections *sections, uint64_t offset,

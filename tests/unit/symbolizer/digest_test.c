@@ -81,8 +81,8 @@ static char *describe_libc(struct subject *self, size_t n_addresses)
 
 Test(digest, changes_no_name_in_libc)
 {
-	/* New units, the same again from their copies, more, and too many to go on copying. */
-	static const size_t batches[] = {20, 20, 70, 5000, 4999};
+	/* The lines go back after each batch, and only those of its units are restored. */
+	static const size_t batches[] = {20, 20, 70, 5000};
 	struct symbolizer_options options = {.debug_dirs =
 						     (const char *[]){"/usr/lib/debug", NULL}};
 	g_autoptr(subject) plain = subject_new_with(LIBC, options);
