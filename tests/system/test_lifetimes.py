@@ -214,6 +214,21 @@ def test_60000_mappings(build, workload, observe):
     assert_path(after_mapping, (*MAIN, "plugin_run", "first_work"))
 
 
+def test_mappings_are_followed_beside_other_profilers(build, workload, start_daemon):
+    """Most kernels pad a notice of new BPF code with stale bytes when it has several listeners."""
+    profctl = start_daemon("--freq", TEST_HZ).profctl
+    on_one_cpu = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
+    # These go round that CPU's buffer, in steps that fit into it.
+    for _ in range(6):
+        filler = workload("mappings", 500, build.workload("first.so"), **on_one_cpu).kill()
+        profctl.samples("--pid", filler.pid)
+    start_daemon()
+    start_daemon(**on_one_cpu)
+
+    process = workload("spin", **on_one_cpu).burn(ENOUGH_S).freeze()
+    assert_leaf_path(profctl.samples("--pid", process.pid, "--comm", "spin"), SPIN)
+
+
 @pytest.mark.parametrize("found_by", ["build ID", "debug link"])
 def test_own_namespaces_with_debug_files_inside(build, scratch, spawn, profctl, found_by):
     program, image = build.workload("spin_static"), scratch / "image"

@@ -1,5 +1,6 @@
 #include "daemon/capture/kernel/feed.h"
 
+#include "daemon/capture/kernel/notices.h"
 #include "daemon/capture/kernel/ring.h"
 
 #include <sys/epoll.h>

@@ -1,6 +1,7 @@
 #include "daemon/capture/kernel/timers.h"
 
 #include "daemon/capture/clock.h"
+#include "daemon/capture/kernel/notices.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define BUFFER_BYTES (256U << 10)
-#define LARGEST_NOTICE_BYTES (PATH_MAX + 128)
+#define MAPPED_BYTES (PAGE_BYTES + NOTICE_BUFFER_BYTES)
 #define CPU_CHECK_NS NS_PER_S
 /* Reading an event interrupts its CPU and waits for it, so without cause that is seldom done. */
 #define CHECKS_PER_READING 30
@@ -55,7 +55,7 @@ struct timers {
 static void timer_close(struct timer *timer)
 {
 	if (timer->page)
-		munmap(timer->page, PAGE_BYTES + BUFFER_BYTES);
+		munmap(timer->page, MAPPED_BYTES);
 	if (timer->fd >= 0)
 		close(timer->fd);
 	*timer = (struct timer){.fd = -1};
@@ -84,15 +84,14 @@ static int timer_open(struct timers *timers, int cpu)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = BUFFER_BYTES / 4,
+		.wakeup_watermark = NOTICE_BUFFER_BYTES / 4,
 	};
 
 	timer->fd = syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	if (timer->fd < 0)
 		return errno;
 
-	void *page = mmap(NULL, PAGE_BYTES + BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-			  timer->fd, 0);
+	void *page = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, timer->fd, 0);
 	int program = bpf_program__fd(timers->bpf->progs.sample_cpu);
 
 	timer->page = page == MAP_FAILED ? NULL : page;
@@ -249,36 +248,6 @@ void timers_maintain(struct timers *timers, uint64_t n_samples, bool is_dozing, 
 	timers->readings_owed -= timers->readings_owed > 0;
 }
 
-uint64_t notice_time_ns(const struct perf_event_header *notice)
-{
-	return *(const uint64_t *)((const char *)notice + notice->size - sizeof(uint64_t));
-}
-
-static uint64_t timer_read_notices(struct timer *timer, uint64_t until_ns, GByteArray *notices)
-{
-	const uint8_t *data = (uint8_t *)timer->page + PAGE_BYTES;
-	uint64_t head = __atomic_load_n(&timer->page->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = timer->page->data_tail, last_ns = 0;
-	/* The kernel tells of a loss only once it has room again, which is too late. */
-	bool full = head - tail > BUFFER_BYTES - LARGEST_NOTICE_BYTES;
-
-	while (tail < head) {
-		size_t at = tail % BUFFER_BYTES;
-		size_t size = ((const struct perf_event_header *)(data + at))->size;
-		size_t first = MIN(size, BUFFER_BYTES - at);
-		uint64_t time_ns = *(const uint64_t *)(data + (at + size - 8) % BUFFER_BYTES);
-
-		if (time_ns > until_ns)
-			break;
-		g_byte_array_append(notices, data + at, first);
-		g_byte_array_append(notices, data, size - first);
-		last_ns = time_ns;
-		tail += size;
-	}
-	__atomic_store_n(&timer->page->data_tail, tail, __ATOMIC_RELEASE);
-	return full ? last_ns : UINT64_MAX;
-}
-
 uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArray *notices)
 {
 	uint64_t missing_since_ns = timers->missing_since_ns;
@@ -288,7 +257,7 @@ uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArra
 		if (timers->cpus[cpu].fd < 0)
 			continue;
 
-		uint64_t since_ns = timer_read_notices(&timers->cpus[cpu], until_ns, notices);
+		uint64_t since_ns = notices_take(timers->cpus[cpu].page, until_ns, notices);
 
 		missing_since_ns = MIN(missing_since_ns, since_ns);
 	}
@@ -297,5 +266,5 @@ uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArra
 
 size_t timers_buffer_bytes(const struct timers *timers)
 {
-	return (size_t)timers->n_cpus * (PAGE_BYTES + BUFFER_BYTES);
+	return (size_t)timers->n_cpus * MAPPED_BYTES;
 }

@@ -6,8 +6,6 @@
 
 #include "daemon/capture/kernel/programs.h"
 
-#include <linux/perf_event.h>
-
 struct timers;
 
 /* A buffer that fills up wakes @epoll_fd. */
@@ -19,11 +17,7 @@ void timers_set_period(struct timers *timers, uint32_t period_ns);
 /* Varies the period, and follows CPUs that come and go. @n_samples counts from the start. */
 void timers_maintain(struct timers *timers, uint64_t n_samples, bool is_dozing, uint64_t now_ns);
 
-/*
- * Moves the notices up to @until_ns to the end of @notices. Each ends with its time. Returns the
- * time from which some may be missing, or UINT64_MAX.
- */
+/* As notices_take(), for every CPU. */
 uint64_t timers_read_notices(struct timers *timers, uint64_t until_ns, GByteArray *notices);
 
-uint64_t notice_time_ns(const struct perf_event_header *notice);
 size_t timers_buffer_bytes(const struct timers *timers);
