@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define KEEP_MS 600000
+#define N_DAMAGED_FILES 100
 
 SCRATCH_SUITE(digest);
 
@@ -51,6 +52,44 @@ Test(digest, is_undone_to_list_inlined_functions)
 	cr_assert(strstr(list->functions->refusal, "only inlined"));
 	probe_list_free(list);
 	assert_chain(self, probe, FULL_CHAIN);
+}
+
+/* Makes ./damaged: ./app with a few random bytes in one section, and then compressed. */
+static void damage_section(const char *section, GRand *random)
+{
+	g_autofree char *bytes = NULL;
+	size_t size;
+
+	shell("objcopy --dump-section %s=section app", section);
+	cr_assert(g_file_get_contents("section", &bytes, &size, NULL));
+	for (int n_left = g_rand_int_range(random, 1, 4); n_left; n_left--)
+		bytes[g_rand_int_range(random, 0, size)] = (char)g_rand_int(random);
+	cr_assert(g_file_set_contents("section", bytes, size, NULL));
+	shell("objcopy --update-section %s=section app plain; rm -f damaged; "
+	      "objcopy --compress-debug-sections=zlib plain damaged",
+	      section);
+}
+
+Test(digest, changes_no_name_in_a_damaged_file)
+{
+	uint64_t probe = build_sample("gcc -g");
+	g_autoptr(subject) self = subject_new("app");
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	unsigned int n_spoiled = 0;
+
+	for (int round = 0; round < N_DAMAGED_FILES; round++) {
+		damage_section(round % 2 ? ".debug_info" : ".debug_line", random);
+		subject_switch(self, "damaged");
+
+		const char *before = chain_at(self, probe);
+
+		symbolizer_trim(self->symbolizer, KEEP_MS);
+		assert_chain(self, probe, before);
+		symbolizer_forget(self->symbolizer, self->file.id);
+		n_spoiled += strcmp(before, FULL_CHAIN) != 0;
+	}
+	cr_assert_gt(n_spoiled, 0);
+	cr_assert_eq(symbolizer_get_stats(self->symbolizer).worker_restarts, 0);
 }
 
 /* Everything that is said of addresses all over libc's code; NULL without its DWARF. */
