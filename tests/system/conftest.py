@@ -152,11 +152,12 @@ def require():
 
 @pytest.fixture(scope="session")
 def find_python(require):
-    """Skips unless it runs: a version manager leaves stubs for versions that are not selected."""
+    """Skips unless it runs. pyenv's stubs run only the version that is selected."""
 
     def find(name):
         argv = [require(name), "-c", "import sys; print(sys.executable)"]
-        asked = subprocess.run(argv, capture_output=True, text=True)
+        env = {**os.environ, "PYENV_VERSION": name.removeprefix("python")}
+        asked = subprocess.run(argv, capture_output=True, text=True, env=env)
         if asked.returncode:
             pytest.skip(f"{name} does not run")
         return Path(asked.stdout.strip())
