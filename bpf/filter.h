@@ -121,7 +121,7 @@ __noinline __u64 filter_match(__u32 generation, __u64 cgroup_addr, __u64 uids)
 
 static __always_inline __u64 task_match_rules(struct task_struct *task, __u32 generation)
 {
-	const struct cred *cred = task->real_cred;
+	const struct cred *cred = task_view(task)->real_cred;
 
 	return filter_match(generation, (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp),
 			    (__u64)cred->euid.val << 32 | cred->uid.val);
@@ -156,12 +156,6 @@ static __noinline bool exclusion_send(struct task_struct *task, const struct thr
 	return true;
 }
 
-static __always_inline struct process_key task_process_key(struct task_struct *task)
-{
-	return (struct process_key){task->group_leader->start_time, task_pid(task),
-				    task->self_exec_id};
-}
-
 /* Whether @task may be looked at. Keeps the daemon abreast when that changes. @memo may be NULL. */
 static __always_inline bool task_admit(struct task_struct *task, struct thread_memo *memo)
 {
@@ -192,11 +186,11 @@ int list_excluded(struct bpf_iter__task *context)
 	thread.matched = task_match_rules(task, thread.generation);
 	if (!filter_excludes(&filters[thread.generation & 1], thread.matched))
 		return 0;
-	thread.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	thread.cgroup_id = task_view(task)->cgroups->dfl_cgrp->kn->id;
 	thread.pid = task_pid(task);
 	thread.tid = task_tid(task);
-	thread.uid = task->real_cred->uid.val;
-	bpf_core_read(thread.process_comm, COMM_BYTES, &task->group_leader->comm);
+	thread.uid = task_view(task)->real_cred->uid.val;
+	bpf_core_read(thread.process_comm, COMM_BYTES, &task_view(task)->group_leader->comm);
 	bpf_seq_write(context->meta->seq, &thread, sizeof(thread));
 	return 0;
 }

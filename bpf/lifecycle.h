@@ -64,7 +64,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 		memo->process = status.process;
 		memo->tid = status.tid;
 		memo->with_title = settings.record_titles;
-		memo->code_pages = child->mm->exec_vm;
+		memo->code_pages = task_mm(child)->exec_vm;
 	}
 	event_send(&status, sizeof(status), false);
 	return 0;
@@ -77,7 +77,7 @@ static __always_inline bool program_is_fleeting(struct task_struct *task)
 	__u8 present = 1;
 
 	if (bpf_map_lookup_elem(&known_programs, &key))
-		return task->mm->exe_file->f_inode->i_nlink == 0;
+		return task_mm(task)->exe_file->f_inode->i_nlink == 0;
 	bpf_map_update_elem(&known_programs, &key, &present, BPF_ANY);
 	return true;
 }
@@ -145,12 +145,12 @@ int BPF_PROG(follow_exit, struct task_struct *task)
 	struct thread_memo *memo = memo_find(task);
 
 	if (!task_admit(task, memo)) {
-		if (task->signal->live.counter == 0)
+		if (task_view(task)->signal->live.counter == 0)
 			excluded_process_end(task);
 		return 0;
 	}
 	status_read(&status, RECORD_EXIT, task, memo);
-	if (task->signal->live.counter == 0) {
+	if (task_view(task)->signal->live.counter == 0) {
 		status.header.flags |= RECORD_LAST_THREAD;
 		python_follow_exit(&status.process);
 	}

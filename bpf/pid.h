@@ -1,7 +1,7 @@
 /* Numbers processes and threads as the daemon's PID namespace does. */
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/task_view.h"
 
 /* The daemon's PID namespace, and its depth. */
 __u64 own_pid_ns;
@@ -40,7 +40,7 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 
 static __always_inline __u32 task_pid(struct task_struct *task)
 {
-	return task_tid(task->group_leader);
+	return task_tid(task_view(task)->group_leader);
 }
 
 /* Run once by the daemon, on itself. */

@@ -26,7 +26,7 @@ struct {
 
 static __always_inline __u64 program_identify(struct task_struct *task)
 {
-	struct inode *inode = task->mm->exe_file->f_inode;
+	struct inode *inode = task_mm(task)->exe_file->f_inode;
 	__u64 hash = hash_mix(hash_mix(hash_key, inode->i_sb->s_dev), inode->i_generation);
 
 	return hash_mix(hash_mix(hash, inode->i_ino), inode->i_size);
@@ -64,8 +64,7 @@ static __always_inline __u64 program_recall(struct task_struct *task, struct thr
 static __always_inline void python_follow_fork(struct task_struct *parent,
 					       const struct process_key *child)
 {
-	struct process_key key = {parent->group_leader->start_time, task_pid(parent),
-				  parent->self_exec_id};
+	struct process_key key = task_process_key(parent);
 	struct python_process *python = python_find(&key);
 
 	if (python)
@@ -91,8 +90,8 @@ static __always_inline void python_follow_exec(struct task_struct *task,
 		return;
 	python = python_find(process);
 	if (python) {
-		python->runtime_addr += task->mm->start_code;
-		python->code_type_addr += task->mm->start_code;
+		python->runtime_addr += task_mm(task)->start_code;
+		python->code_type_addr += task_mm(task)->start_code;
 	}
 }
 

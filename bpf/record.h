@@ -73,9 +73,10 @@ static __always_inline bool record_send(void *ring, struct scratch *scratch, boo
 static __always_inline __u64 title_read(struct segment *segment, struct task_struct *task,
 					struct task_struct *remote, __u64 known_hash)
 {
-	__u64 start = task->mm->arg_start, length = task->mm->arg_end - start;
+	struct mm_struct *mm = task_mm(task);
+	__u64 start = mm->arg_start, length = mm->arg_end - start;
 	/* setproctitle() may run on into the environment. */
-	__u64 size = task->mm->env_end - start, hash = 1;
+	__u64 size = mm->env_end - start, hash = 1;
 	__u64 *words = (__u64 *)segment->data;
 
 	if (!settings.record_titles)

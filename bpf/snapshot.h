@@ -63,7 +63,7 @@ static __always_inline void stack_copy_range(struct stack_copy *copy, __u64 sp, 
 /* A pthread's stack lies just below its thread control block. */
 static __always_inline __u64 stack_end(struct task_struct *task, __u64 sp)
 {
-	__u64 main_end = task->mm->start_stack + 8, thread_end = task_thread_pointer(task);
+	__u64 main_end = task_mm(task)->start_stack + 8, thread_end = task_thread_pointer(task);
 
 	if (main_end - sp < STACK_MAX_DEPTH_BYTES)
 		return main_end;
@@ -81,16 +81,17 @@ record_add_user_context(struct scratch *scratch, struct task_struct *task, struc
 		return NULL;
 
 	struct user_context *context = (struct user_context *)segment->data;
+	struct mm_struct *mm = task_mm(task);
 
 	bpf_probe_read_kernel(context->regs, sizeof(context->regs), (void *)bpf_task_pt_regs(task));
-	context->code_start = task->mm->start_code;
-	context->code_end = task->mm->end_code;
-	context->initial_sp = task->mm->start_stack;
+	context->code_start = mm->start_code;
+	context->code_end = mm->end_code;
+	context->initial_sp = mm->start_stack;
 	context->program_id = program_recall(task, memo);
-	if (memo && memo->code_pages != (__u32)task->mm->exec_vm) {
+	if (memo && memo->code_pages != (__u32)mm->exec_vm) {
 		if (memo->code_pages)
 			((struct record_header *)scratch->bytes)->flags |= RECORD_NEW_CODE;
-		memo->code_pages = task->mm->exec_vm;
+		memo->code_pages = mm->exec_vm;
 	}
 	segment_close(scratch, segment, SEGMENT_USER_CONTEXT, sizeof(*context), 0);
 	return context;

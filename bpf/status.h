@@ -21,12 +21,20 @@ static __always_inline enum sched_state task_state(struct task_struct *task)
 /* False for kernel threads, after exit has let go of the memory, and while exec builds it. */
 static __always_inline bool task_has_image(struct task_struct *task)
 {
-	return !(task->flags & PF_KTHREAD) && task->mm && task->mm->start_code;
+	struct mm_struct *mm = task_mm(task);
+
+	return !(task->flags & PF_KTHREAD) && mm && mm->start_code;
 }
 
 static __always_inline bool task_has_user_stack(struct task_struct *task)
 {
 	return task_has_image(task) && !(task->flags & PF_IO_WORKER);
+}
+
+static __always_inline struct process_key task_process_key(struct task_struct *task)
+{
+	return (struct process_key){task_view(task)->group_leader->start_time, task_pid(task),
+				    task->self_exec_id};
 }
 
 static __always_inline bool task_is_dumpable(struct task_struct *task)
@@ -242,9 +250,9 @@ static __always_inline void status_begin(struct thread_status *status, enum reco
 
 /* @memo may be NULL. */
 static __noinline void status_read(struct thread_status *status, enum record_type type,
-				   struct task_struct *task, struct thread_memo *memo)
+				   struct task_struct *trusted, struct thread_memo *memo)
 {
-	struct task_struct *leader = task->group_leader;
+	struct task_struct *task = task_view(trusted), *leader = task->group_leader;
 
 	status_begin(status, type, task, memo ? &memo->surroundings : NULL);
 	status->header.type = type;

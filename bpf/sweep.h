@@ -63,7 +63,7 @@ static __always_inline struct scratch *sweeper_find_scratch(void)
 static __always_inline bool memory_is_contended(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->mm->mmap_lock.count) &&
-	       (task->mm->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS);
+	       (task_mm(task)->mmap_lock.count.counter & RWSEM_WRITER_OR_WAITERS);
 }
 
 /* Returns the thread's wait, or NULL. */
@@ -270,7 +270,7 @@ int sweep_threads(struct bpf_iter__task *context)
 	    !process_period_ns(memo->process.pid))
 		return SWEEP_NEXT;
 
-	struct sweep_target target = {memo->process.pid, task->real_cred->uid.val,
+	struct sweep_target target = {memo->process.pid, task_view(task)->real_cred->uid.val,
 				      memo->is_lively && !thread_is_own(memo)};
 
 	if (!task_has_user_stack(task) || bpf_map_lookup_elem(&hung, &target.pid))
