@@ -34,19 +34,47 @@ static __always_inline __u64 task_thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+struct sigframe_search {
+	struct task_struct *task;
+	__u64 highest_state;
+	__u64 saved_sp;
+};
+
+static __always_inline long sigframe_try(struct sigframe_search *search, __u64 index,
+					 struct task_struct *remote)
+{
+	__u64 state = search->highest_state - index * FPU_STATE_ALIGN, word = 0;
+
+	if (!user_read(&word, 8, state + SIGFRAME_FPU_POINTER, remote) || word != state)
+		return 0;
+	if (user_read(&word, 8, state + SIGFRAME_SAVED_SP, remote))
+		search->saved_sp = word;
+	return 1;
+}
+
+static long sigframe_try_own(__u32 index, struct sigframe_search *search)
+{
+	return sigframe_try(search, index, NULL);
+}
+
+static long sigframe_try_remote(__u32 index, struct sigframe_search *search)
+{
+	return search->task ? sigframe_try(search, index, search->task) : 1;
+}
+
 /*
  * The stack pointer saved by the signal that moved a thread to the alternate stack that ends at
  * @top, or 0. The FPU state's size varies, so the frame is found by its pointer to that state.
+ * The verifier would follow each turn of a plain loop, for a third of the daemon's start.
  */
 static __always_inline __u64 signal_interrupted_sp(__u64 top, struct task_struct *remote)
 {
-	__u64 state = (top - FPU_STATE_MIN_BYTES) & ~(__u64)(FPU_STATE_ALIGN - 1);
-	__u64 word = 0;
+	struct sigframe_search search = {remote, (top - FPU_STATE_MIN_BYTES) &
+							 ~(__u64)(FPU_STATE_ALIGN - 1)};
 
-	for (int i = 0; i < FPU_STATE_MAX_BYTES / FPU_STATE_ALIGN; i++) {
-		if (user_read(&word, 8, state + SIGFRAME_FPU_POINTER, remote) && word == state)
-			return user_read(&word, 8, state + SIGFRAME_SAVED_SP, remote) ? word : 0;
-		state -= FPU_STATE_ALIGN;
-	}
-	return 0;
+	if (remote)
+		bpf_loop(FPU_STATE_MAX_BYTES / FPU_STATE_ALIGN, sigframe_try_remote, &search, 0);
+	else
+		bpf_loop(FPU_STATE_MAX_BYTES / FPU_STATE_ALIGN, sigframe_try_own, &search, 0);
+	return search.saved_sp;
 }

@@ -17,6 +17,7 @@ from harness.paths import (
 )
 from harness.waits import settle
 
+IN_HANDLER = (*MAIN, "provoke", "faults_at_entry", "__restore_rt", "on_signal", "inner")
 BIG_STACKS = {"deep": ["deep"] * 700, "wide": ["wide"] * 30, "untouched": ["untouched"]}
 
 
@@ -49,10 +50,16 @@ def test_big_stack_while_blocked(workload, profctl, shape):
 
 @pytest.mark.parametrize("args", [(), ("alternate",)], ids=["own stack", "alternate stack"])
 def test_signal_handler(sample, args):
-    assert_leaf_path(
-        sample("signal_handler", *args),
-        (*MAIN, "provoke", "faults_at_entry", "__restore_rt", "on_signal", "inner"),
+    assert_leaf_path(sample("signal_handler", *args), IN_HANDLER)
+
+
+def test_blocked_on_the_alternate_stack(workload, profctl):
+    pid = workload("signal_handler", "alternate", "blocked").pid
+    settle(pid)
+    stacks = wait_until(
+        lambda: through(profctl.folded("--pid", pid, "--state", "blocked"), "pause"), "a sweep", 0.1
     )
+    assert_path(stacks, (*IN_HANDLER, "pause"))
 
 
 def test_makecontext_stack(sample):

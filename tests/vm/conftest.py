@@ -15,7 +15,7 @@ IMAGE = BUILD / "guest/root.img"
 
 PROGRAMS = (
     *("big_stack", "bpf_loop", "call_shapes", "deadlock", "prologue_fp", "read_file", "spin"),
-    *("on_request", "threads"),
+    *("on_request", "signal_handler", "threads"),
 )
 
 # Emulated, a sample costs far more, and the daemon would be over any budget.

@@ -42,6 +42,19 @@ def test_blocked_stacks(guest, older_threads):
     assert any("futex_wait" in stack.kernel for stack in joining)
 
 
+def test_alternate_signal_stack(guest, start):
+    path = (*MAIN, "provoke", "faults_at_entry", LIBC, "on_signal", "inner")
+    asleep, running = start("signal_handler alternate blocked"), start("signal_handler alternate")
+    stacks = guest.samples_in(running, "inner")
+    guest(f"kill -STOP {running}")
+    assert matching(stacks, *path) == stacks
+
+    def pausing():
+        return matching(guest.folded(f"--pid {asleep} --state blocked"), *path, "pause")
+
+    guest.wait_until(pausing, "the pause")
+
+
 def test_python_frames(guest, start):
     running, asleep = (start(f"/usr/bin/python3 -I -S /frames.py {c}") for c in ("spin", "asleep"))
     top = (r"_start;.*;<module>_\[j\]", r"main_\[j\]")

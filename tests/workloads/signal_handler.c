@@ -1,11 +1,19 @@
-/* signal_handler [alternate]: runs in the handler of a signal taken at a function's first byte. */
+/*
+ * signal_handler [alternate [blocked]]: stays in the handler of a signal taken at a function's
+ * first byte.
+ */
 #include "edges.h"
 #include "workload.h"
 
 #include <signal.h>
+#include <stdbool.h>
+
+static volatile bool blocks;
 
 static FRAME void inner(void)
 {
+	while (blocks)
+		pause();
 	SPIN();
 }
 
@@ -30,6 +38,7 @@ int main(int argc, char **argv)
 	stack_t alternate = {.ss_sp = memory, .ss_size = sizeof(memory)};
 
 	(void)argv;
+	blocks = argc > 2;
 	if (argc > 1)
 		CHECK(sigaltstack(&alternate, NULL) == 0);
 	CHECK(sigaction(SIGILL, &action, NULL) == 0);
