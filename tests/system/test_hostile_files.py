@@ -175,9 +175,16 @@ def test_stack_page_that_never_arrives(build, spawn, workload, profctl):
     assert_mostly([s for s in stacks if "nanosleep" in "".join(s.kernel)], stacks, 0.8)
 
 
-def test_stack_page_on_a_dead_file_system(build, spawn, workload, start_daemon, scratch):
-    daemon = start_daemon()
-    profctl = daemon.profctl
+@pytest.fixture
+def only_daemon(daemon, start_daemon):
+    """The second to fault on a page waits for its lock, and there not even SIGKILL reaches it."""
+    daemon.process.freeze()
+    yield start_daemon()
+    daemon.process.send(signal.SIGCONT)
+
+
+def test_stack_page_on_a_dead_file_system(build, only_daemon, spawn, workload, scratch):
+    profctl = only_daemon.profctl
     hostile = spawn(build.workload("dead_file_system"), scratch)
     if hostile.read_line() != "ready":
         pytest.skip("this kernel has no FUSE")
@@ -189,7 +196,7 @@ def test_stack_page_on_a_dead_file_system(build, spawn, workload, start_daemon, 
     sleeping = [s for s in stacks if "nanosleep" in "".join(s.kernel)]
     assert_mostly([s for s in sleeping if s.marker == "[stack unavailable]"], stacks, 0.8)
     # It must stop cleanly while its thread is still stuck.
-    daemon.stop()
+    only_daemon.stop()
 
 
 @pytest.fixture
