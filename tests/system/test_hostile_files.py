@@ -179,8 +179,10 @@ def test_stack_page_that_never_arrives(build, spawn, workload, profctl):
 def only_daemon(daemon, start_daemon):
     """The second to fault on a page waits for its lock, and there not even SIGKILL reaches it."""
     daemon.process.freeze()
-    yield start_daemon()
-    daemon.process.send(signal.SIGCONT)
+    try:
+        yield start_daemon()
+    finally:
+        daemon.process.send(signal.SIGCONT)
 
 
 def test_stack_page_on_a_dead_file_system(build, only_daemon, spawn, workload, scratch):

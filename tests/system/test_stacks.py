@@ -21,6 +21,13 @@ IN_HANDLER = (*MAIN, "provoke", "faults_at_entry", "__restore_rt", "on_signal", 
 BIG_STACKS = {"deep": ["deep"] * 700, "wide": ["wide"] * 30, "untouched": ["untouched"]}
 
 
+def paused_stacks(profctl, pid):
+    settle(pid)
+    return wait_until(
+        lambda: through(profctl.folded("--pid", pid, "--state", "blocked"), "pause"), "a sweep", 0.1
+    )
+
+
 @pytest.mark.parametrize("layout", ["", "_static", "_static_pie", "_no_pie", "_lld", "_mold"])
 def test_callback_from_libc(sample, layout):
     stacks = sample("callback" + layout)
@@ -40,11 +47,7 @@ def test_big_stack(sample, shape, where, root):
 
 @pytest.mark.parametrize("shape", BIG_STACKS)
 def test_big_stack_while_blocked(workload, profctl, shape):
-    pid = workload("big_stack", shape, "blocked").pid
-    settle(pid)
-    stacks = wait_until(
-        lambda: through(profctl.folded("--pid", pid, "--state", "blocked"), "pause"), "a sweep", 0.1
-    )
+    stacks = paused_stacks(profctl, workload("big_stack", shape, "blocked").pid)
     assert_leaf_path(stacks, (*MAIN, "descend", *BIG_STACKS[shape], "bottom", "pause"))
 
 
@@ -54,11 +57,7 @@ def test_signal_handler(sample, args):
 
 
 def test_blocked_on_the_alternate_stack(workload, profctl):
-    pid = workload("signal_handler", "alternate", "blocked").pid
-    settle(pid)
-    stacks = wait_until(
-        lambda: through(profctl.folded("--pid", pid, "--state", "blocked"), "pause"), "a sweep", 0.1
-    )
+    stacks = paused_stacks(profctl, workload("signal_handler", "alternate", "blocked").pid)
     assert_path(stacks, (*IN_HANDLER, "pause"))
 
 
